@@ -5,12 +5,15 @@ pub mod fake_nrepl;
 mod http;
 mod mcp;
 pub mod runtimes;
+mod snapshot;
 mod world;
 
 use std::time::{Duration, Instant};
 
+pub use expect_test::{Expect, expect};
 pub use http::{Http, HttpResponse};
 pub use mcp::{Answer, Mcp, Shim};
+pub use snapshot::{assert_reply, mask};
 pub use world::{Ran, World};
 
 /// Only a failing test waits this long.

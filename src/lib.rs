@@ -1,21 +1,23 @@
 //! A pool of Clojure REPLs that outlives its clients, and Clojure-aware tools, over MCP.
 //!
-//! `docs/architecture.md` maps the layers. Dependencies point down only.
+//! `docs/architecture.md` gives the order of these layers, and a test holds the code to it.
 
+pub mod agents;
+pub mod analysis;
+pub mod base;
 pub mod cli;
 pub mod config;
-pub mod daemon;
-pub mod files;
-pub mod mcp;
+pub mod edit;
+pub mod fs;
+pub mod live;
 pub mod nrepl;
-pub mod pool;
+pub mod os;
 pub mod project;
+pub mod repl;
+pub mod server;
 pub mod session;
 pub mod store;
 pub mod syntax;
-pub mod system;
-pub mod text;
 pub mod tools;
-pub mod wire;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

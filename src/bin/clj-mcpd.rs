@@ -1,5 +1,5 @@
 //! The daemon.
 
 fn main() -> std::process::ExitCode {
-    clj_mcp::daemon::main()
+    clj_mcp::server::main()
 }

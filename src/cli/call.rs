@@ -9,9 +9,9 @@ use serde_json::{Map, Value, json};
 
 use super::remote::Place;
 use super::{exit_code, say};
+use crate::base::wire::RemoteRequest;
 use crate::cli::client;
-use crate::system::home::{self, Home};
-use crate::wire::RemoteRequest;
+use crate::os::home::{self, Home};
 
 #[derive(clap::Args)]
 struct Server {

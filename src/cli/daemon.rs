@@ -5,10 +5,10 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 
 use super::say;
+use crate::base::text;
+use crate::base::wire::Command;
 use crate::cli::client;
-use crate::system::home::Home;
-use crate::text;
-use crate::wire::Command;
+use crate::os::home::Home;
 
 /// Start, stop or restart the daemon. Managed REPLs live through all three
 #[derive(clap::Args)]

@@ -8,8 +8,8 @@ use serde_json::json;
 
 use super::remote::Place;
 use super::{exit_code, repl, say};
+use crate::base::wire::{Command, Eval, MAX_MESSAGE_BYTES};
 use crate::syntax::edn;
-use crate::wire::{Command, Eval, MAX_MESSAGE_BYTES};
 
 /// Evaluate Clojure in the project's REPL. Exits 1 if the code throws or times out
 #[derive(clap::Args)]

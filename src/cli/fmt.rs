@@ -14,8 +14,8 @@ use ignore::{WalkBuilder, WalkState};
 use parking_lot::Mutex;
 
 use super::{exit_code, overwrite, say};
-use crate::files::cljfmt_config::CljfmtConfig;
-use crate::files::is_clojure;
+use crate::fs::is_clojure;
+use crate::project::cljfmt_config::CljfmtConfig;
 use crate::syntax::format::{Options, format};
 
 /// What cljfmt takes when its configuration has no `:paths` and no `:file-pattern`.

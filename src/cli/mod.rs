@@ -71,7 +71,7 @@ impl Command {
             Self::Tools(arguments) => arguments.run(),
             Self::Call(arguments) => arguments.run(),
             Self::Keeper { folder } => {
-                crate::pool::keeper::run(&crate::pool::keeper::Folder(folder)).map(|()| ExitCode::SUCCESS)
+                crate::repl::keeper::run(&crate::repl::keeper::ReplDir(folder)).map(|()| ExitCode::SUCCESS)
             }
             Self::Fmt(arguments) => arguments.run(),
             Self::Prompt(arguments) => arguments.run(),
@@ -130,7 +130,7 @@ fn say(line: impl std::fmt::Display) -> Result<()> {
 
 fn overwrite(path: &std::path::Path, text: &str) -> Result<()> {
     anyhow::ensure!(!std::fs::metadata(path)?.permissions().readonly(), "it is read-only");
-    Ok(crate::files::write_atomically(path, text.as_bytes())?)
+    Ok(crate::os::write_atomically(path, text.as_bytes())?)
 }
 
 fn exit_code(failed: bool) -> ExitCode {

@@ -7,8 +7,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::remote::Place;
 use super::say;
+use crate::base::wire::{Command, Prompt};
 use crate::syntax::edn;
-use crate::wire::{Command, Prompt};
 
 /// Give one prompt to a model that has every tool, and watch it work
 #[derive(clap::Args)]

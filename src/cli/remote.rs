@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::Value;
 
+use crate::base::wire::{Command, Frame};
 use crate::cli::client::{self, Outcome};
+use crate::os::home::Home;
 use crate::syntax::edn;
-use crate::system::home::Home;
-use crate::wire::{Command, Frame};
 
 /// Where a command runs.
 #[derive(Clone, clap::Args)]

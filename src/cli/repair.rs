@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{exit_code, overwrite, say};
-use crate::files::is_clojure;
+use crate::fs::is_clojure;
 use crate::syntax::parse;
 use crate::syntax::repair::{Repaired, repair};
 

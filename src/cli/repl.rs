@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::remote::Place;
 use super::{say, status};
+use crate::base::wire::{Command, ReplStatus};
 use crate::cli::client;
-use crate::system::home::Home;
-use crate::wire::{Command, ReplStatus};
+use crate::os::home::Home;
 
 /// Manage the project's REPLs
 #[derive(clap::Args)]

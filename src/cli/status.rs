@@ -5,9 +5,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::say;
+use crate::base::wire::{ReplStatus, Status};
 use crate::cli::client;
-use crate::system::home::Home;
-use crate::wire::{ReplStatus, Status};
+use crate::os::home::Home;
 
 /// What init scripts answer for a service that is not running.
 const NOT_RUNNING: u8 = 3;

@@ -7,10 +7,10 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 
 use super::say;
+use crate::base::wire::{Command, TrustAction};
 use crate::cli::client;
+use crate::os::home::Home;
 use crate::syntax::edn;
-use crate::system::home::Home;
-use crate::wire::{Command, TrustAction};
 
 /// Let a project's config run commands, widen file access and direct keys, as it now stands
 #[derive(clap::Args)]

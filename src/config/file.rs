@@ -108,7 +108,7 @@ fn is_broken_link(path: &Path) -> bool {
 /// Whether the file or its folder belongs to neither this user nor root.
 fn is_foreign(path: &Path) -> bool {
     let mut owners = path.ancestors().take(2).filter_map(|path| Some(path.symlink_metadata().ok()?.uid()));
-    owners.any(|owner| owner != 0 && owner != crate::system::platform::user_id())
+    owners.any(|owner| owner != 0 && owner != crate::os::platform::user_id())
 }
 
 fn settings(text: &str, origin: Origin) -> Result<Edn, String> {

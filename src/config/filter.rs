@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{names, tool_name};
-use crate::session::Env;
+use crate::base::Env;
 use crate::syntax::edn::Edn;
 
 #[derive(Clone, Debug, Default)]

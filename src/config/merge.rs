@@ -10,8 +10,8 @@ use super::{
     CljsConfig, Config, Filter, Formatting, Grant, Options, PadConfig, ReplConfig, WriteGuard, is_true, names,
     number_of, text_of, tool_name,
 };
+use crate::base::text;
 use crate::syntax::edn::{self, Edn};
-use crate::text;
 
 const INSTRUCTIONS: &str = include_str!("../../config/instructions.md");
 /// Clients cut instructions at 2,048 characters.

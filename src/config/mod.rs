@@ -28,7 +28,7 @@ pub use options::Options;
 pub use source::Source;
 pub use trust::Trust;
 
-use crate::files::AllowedPath;
+use crate::fs::AllowedPath;
 use crate::syntax::edn::Edn;
 
 /// The folder, in the user's home and in a project, that holds `config.edn`.

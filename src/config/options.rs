@@ -4,8 +4,8 @@ use anyhow::{Context, Result, anyhow, bail};
 
 use super::keys;
 use super::shape::Field;
+use crate::base::text;
 use crate::syntax::edn::{self, Edn};
-use crate::text;
 
 /// An unknown option that is this few edits from a valid one is a misspelling.
 const MAX_TYPOS: usize = 2;

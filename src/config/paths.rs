@@ -29,7 +29,7 @@ impl Places {
     /// With its links followed. It need not exist.
     pub fn real(&self, written: &str) -> PathBuf {
         let path = self.absolute(written);
-        crate::files::real_path(&path).unwrap_or(path)
+        crate::os::real_path(&path).unwrap_or(path)
     }
 }
 

@@ -2,9 +2,9 @@
 //!
 //! A fault never quotes a value, which could be a secret.
 
+use crate::base::text;
 use crate::syntax::edn::Edn;
 use crate::syntax::{Kind, Node};
-use crate::text;
 
 pub enum Shape {
     Any,

@@ -14,7 +14,7 @@ use super::grants::Review;
 use super::merge::{self, Merged};
 use super::paths::Places;
 use super::{Config, FOLDER, Grant, Options, Trust};
-use crate::session::Env;
+use crate::base::Env;
 use crate::syntax::edn::Edn;
 
 pub struct Source {

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Message;
 use super::bencode::Decoder;
-use crate::system::platform;
+use crate::os::platform;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const READ_SIZE: usize = 8 << 10;

@@ -8,8 +8,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
 
-use crate::session::Env;
-use crate::text;
+use crate::base::{Env, text};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 

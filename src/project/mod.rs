@@ -2,17 +2,21 @@
 
 pub mod build;
 pub mod classpath;
-pub mod idle;
+pub mod cljfmt_config;
 pub mod index;
 pub mod kondo;
-pub mod overview;
 pub mod pad;
+pub mod toolchain;
+mod workspace;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
 use anyhow::{Context, Result, ensure};
 use dashmap::DashMap;
+pub use workspace::Workspace;
+
+use crate::base::idle;
 
 /// Lives while a session uses it. What must last longer is in the store or the pool.
 pub struct Project {

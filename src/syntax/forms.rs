@@ -1,7 +1,7 @@
 //! The forms of a file as people name them: `defn area`, `defmethod area :box`.
 
 use super::{Kind, Lexer, Node, Tree};
-use crate::text;
+use crate::base::text;
 
 /// How far below the top level a definition is looked for, in `do`, `let`, `comment` and their like.
 const MAX_NESTING: usize = 3;

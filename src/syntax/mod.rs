@@ -3,7 +3,6 @@
 //! Any input gives a tree plus errors, and the tree prints back byte for byte.
 //! Nothing here does I/O or knows of REPLs, sessions or MCP.
 
-pub mod analysis;
 pub mod edit;
 pub mod edn;
 mod error;

@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow, bail};
 use serde_json::Value;
 
 use super::{Arguments, Definition};
-use crate::text;
+use crate::base::text;
 
 pub fn check(mut arguments: Arguments, tool: &Definition) -> Result<Arguments> {
     let no_properties = Arguments::new();

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::writing::{self, Access, DryRun};
 use super::{Hints, Reply, Tool};
-use crate::files::with_plain_line_ends;
+use crate::fs::with_plain_line_ends;
 use crate::session::Call;
 use crate::syntax::edit::{Named, Operation, edit_named};
 

@@ -7,12 +7,12 @@ use serde::Deserialize;
 use tokio::sync::mpsc;
 
 use super::{Hints, Reply, Tool};
-use crate::pool::{self, Dialect, Ending, Evaluation, Repl, Request, Target};
+use crate::base::wire::Frame;
+use crate::base::{blocking, text};
+use crate::live::cljs::Mode;
+use crate::repl::{self, Dialect, Ending, Evaluation, Repl, Request, Target};
 use crate::session::Call;
 use crate::syntax::repair;
-use crate::tools::live::cljs::Mode;
-use crate::wire::Frame;
-use crate::{files, text};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
 pub(super) const LONGEST_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -95,8 +95,9 @@ impl ClojureEval {
         let repair_note;
         (request.code, repair_note) = repaired(self.code).await?;
         let patience = if request.background { DEFAULT_TIMEOUT } else { request.timeout };
-        let (repl, runtime) = pool::resolve(call, Target { name: self.repl, port: self.port }, patience).await?;
-        let (seat, is_for_model) = (call.session.seat()?.id, request.tap.is_none());
+        let (repl, runtime) =
+            crate::session::repl_choice::resolve(call, Target { name: self.repl, port: self.port }, patience).await?;
+        let (seat, is_for_model) = (call.client.session()?.id, request.tap.is_none());
         let mode = match runtime.dialect {
             Dialect::Shadow => {
                 let asking = Mode::of(&repl, &runtime, seat, request.lane);
@@ -106,11 +107,11 @@ impl ClojureEval {
         };
         let mode_note = mode.as_ref().filter(|_| call.config.cljs.repl_message).map(|mode| mode.message().into());
         let mode = mode.unwrap_or(Mode::Clojure);
-        let evaluation = pool::evaluate(call, &repl, request).await?;
+        let evaluation = repl::evaluate(call, &repl, request).await?;
         // Asked afterwards, since the code may itself have reloaded what had changed.
         let has_returned = matches!(evaluation.ending(), Some(Ending::Succeeded | Ending::Failed));
         let stale_note = match is_for_model && has_returned && mode == Mode::Clojure && !call.is_unattended() {
-            true => runtime.stale_note(&call.session.project.root, seat).await,
+            true => runtime.stale_note(call.root(), seat).await,
             false => None,
         };
         let stale_note = stale_note.map(|note| match call.config.offers_tool("clojure_reload", true) {
@@ -131,7 +132,7 @@ pub(super) async fn repaired(code: String) -> Result<(String, Option<String>)> {
     if code.len() <= SMALL_CODE_BYTES && crate::syntax::parse(&code).errors().is_empty() {
         return Ok((code, None));
     }
-    files::blocking(move || {
+    blocking(move || {
         let Some(repaired) = repair::repair(&code).context("The code does not read, so nothing ran")? else {
             return Ok((code, None));
         };

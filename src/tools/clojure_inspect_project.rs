@@ -3,8 +3,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Hints, Reply, Tool};
-use crate::project::overview;
 use crate::session::Call;
+use crate::tools::overview;
 
 /// Summarise the project: source and test paths, dependencies, aliases, tasks and namespaces. Needs no REPL.
 #[derive(Deserialize, JsonSchema)]

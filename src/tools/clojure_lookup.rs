@@ -3,8 +3,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Hints, Reply, Tool};
+use crate::live::lookup::{self, Show};
 use crate::session::Call;
-use crate::tools::live::lookup::{self, Show};
 
 /// Look up a var or namespace of the project or its libraries: doc and arglists, source, usages (through aliases and
 /// refers), or search by part of a name. Asks the live REPL if there is one, and needs none.

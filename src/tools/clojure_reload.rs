@@ -3,9 +3,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Hints, Reply, Tool};
-use crate::files;
+use crate::base::blocking;
+use crate::live::Jvm;
 use crate::session::Call;
-use crate::tools::live::Jvm;
 
 /// Reload the loaded namespaces that changed on disk, and their dependents, in order (JVM). Keeps `defonce` values,
 /// removes deleted vars and tests, and stops at the first error.
@@ -25,7 +25,7 @@ impl Tool for ClojureReload {
     async fn run(self, call: &Call) -> Result<Reply> {
         let jvm = Jvm::resolve(call, self.repl, "use (require 'the.namespace :reload)").await?;
         let survey = jvm.survey().await?;
-        let steps = files::blocking(move || {
+        let steps = blocking(move || {
             let asked = self.namespaces.iter().flatten().map(|given| survey.namespace_meant(given));
             survey.plan(&asked.filter(|name| !name.is_empty()).collect::<Vec<_>>(), &[])
         });

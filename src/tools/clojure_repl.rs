@@ -9,8 +9,8 @@ use tokio::time::Instant;
 
 use super::runtime_status::{self, SCHEMA_VERSION};
 use super::{Hints, Reply, Tool};
-use crate::pool::launch::{self, Launcher, Wish};
-use crate::pool::{self, DEFAULT_NAME, Origin, Repl, Start, State, Target};
+use crate::repl::launch::{self, Launcher, Wish};
+use crate::repl::{self, DEFAULT_NAME, Origin, Repl, Start, State, Target};
 use crate::session::{Call, Selected};
 
 /// After this the reply says that the REPL is still starting.
@@ -88,7 +88,7 @@ impl ClojureRepl {
             Action::Restart => (Some(self.restart(call).await?), None),
             Action::Interrupt => {
                 let repl = self.existing(call)?;
-                let lines = pool::interrupt(&repl, call.session.seat()?.id).await;
+                let lines = repl::interrupt(&repl, call.client.session()?.id).await;
                 (
                     Some(repl),
                     Some(if lines.is_empty() { "Nothing of yours is running.".into() } else { lines.join(" ") }),
@@ -116,7 +116,7 @@ impl ClojureRepl {
     }
 
     async fn start(&self, call: &Call) -> Result<(Option<Arc<Repl>>, Option<String>)> {
-        let (pool, project) = (&call.session.shared.pool, &call.session.project.root);
+        let (pool, project) = (call.pool(), call.root());
         let name = self.new_name()?.unwrap_or(DEFAULT_NAME);
         let (repl, note) = match pool.get(project, name).filter(|running| !running.has_ended()) {
             Some(running) => {
@@ -130,16 +130,16 @@ impl ClojureRepl {
                 } else {
                     launch::configured(call).await
                 };
-                (pool.start(call, Start { project: project.clone(), name: name.into(), launch: launch? })?, None)
+                (pool.start(call, Start { project: project.into(), name: name.into(), launch: launch? })?, None)
             }
         };
         await_start(call, &repl).await?;
         Ok((Some(repl), note))
     }
 
-    async fn wished_launch(&self, call: &Call) -> Result<crate::pool::keeper::Launch> {
+    async fn wished_launch(&self, call: &Call) -> Result<crate::repl::keeper::Launch> {
         let aliases = self.aliases.clone().filter(|aliases| !aliases.is_empty());
-        launch::for_project(call, call.session.project.root.clone(), Wish { launcher: self.launcher, aliases }).await
+        launch::for_project(call, call.root().to_path_buf(), Wish { launcher: self.launcher, aliases }).await
     }
 
     /// The REPL that it leaves keeps running.
@@ -147,9 +147,9 @@ impl ClojureRepl {
         let port = self.port.context("`attach` needs `port`. `list_nrepl_ports` finds servers.")?;
         let named_host = json!(self.host);
         let host = named_host.as_str().or(call.config.repl.host.as_deref()).unwrap_or("localhost");
-        let (shared, project, name) = (&call.session.shared, &call.session.project.root, self.new_name()?);
+        let (shared, project, name) = (&call.client.shared, call.root(), self.new_name()?);
         let was_known = shared.pool.at(project, host, port).is_some();
-        let (mut repl, _) = pool::reach(shared, project, host, port).await?;
+        let (mut repl, _) = crate::session::repl_choice::reach(shared, project, host, port).await?;
         if name.is_some() {
             let unnamed = std::mem::replace(&mut repl, shared.pool.attach(project, name, host, port)?);
             if !was_known {
@@ -161,8 +161,11 @@ impl ClojureRepl {
     }
 
     async fn stop(&self, call: &Call) -> Result<String> {
-        let (repl, seat, shared) = (self.existing(call)?, call.session.seat()?, &call.session.shared);
-        let was_selected = pool::locate(call, &Target::default()).ok().flatten().is_some_and(|own| own.id == repl.id);
+        let (repl, seat, shared) = (self.existing(call)?, call.client.session()?, &call.client.shared);
+        let was_selected = crate::session::repl_choice::locate(call, &Target::default())
+            .ok()
+            .flatten()
+            .is_some_and(|own| own.id == repl.id);
         let others = self.confirm(call, &repl)?;
         // An attached REPL stays in the pool for as long as others use it.
         if repl.folder().is_some() || others.is_empty() {
@@ -184,7 +187,7 @@ impl ClojureRepl {
         };
         self.confirm(call, &old)?;
         let launch = if self.has_wish() { self.wished_launch(call).await? } else { launch.clone() };
-        let pool = &call.session.shared.pool;
+        let pool = call.pool();
         pool.stop(&old).await;
         let repl = pool.start(call, Start { project: old.project.clone(), name: old.name.clone(), launch })?;
         await_start(call, &repl).await?;
@@ -192,19 +195,19 @@ impl ClojureRepl {
     }
 
     fn existing(&self, call: &Call) -> Result<Arc<Repl>> {
-        let (pool, project) = (&call.session.shared.pool, &call.session.project.root);
+        let (pool, project) = (call.pool(), call.root());
         match self.name.as_deref() {
             // Any other default would be a surprise to someone who is stopping things.
             Some(DEFAULT_NAME) => pool.get(project, DEFAULT_NAME),
-            _ => pool::locate(call, &Target { name: self.name.clone(), port: None })?,
+            _ => crate::session::repl_choice::locate(call, &Target { name: self.name.clone(), port: None })?,
         }
         .context("There is no such REPL. `runtime_status` lists this project's.")
     }
 
     /// Gives a sentence that names the other sessions in the REPL, if there are any.
     fn confirm(&self, call: &Call, repl: &Repl) -> Result<String> {
-        let (seats, own) = (&call.session.shared.seats, call.session.seat()?.id);
-        let label = |seat: Arc<crate::session::Seat>| {
+        let (seats, own) = (&call.client.shared.sessions, call.client.session()?.id);
+        let label = |seat: Arc<crate::session::Session>| {
             format!("{}{}", seat.label(), if seats.is_in_use(&seat) { "" } else { " (idle)" })
         };
         let others: Vec<String> = seats
@@ -232,5 +235,5 @@ async fn await_start(call: &Call, repl: &Repl) -> Result<()> {
     {
         bail!(repl.explain(&failure));
     }
-    call.session.seat()?.select(Selected::Repl(repl.name.clone()))
+    call.client.session()?.select(Selected::Repl(repl.name.clone()))
 }

@@ -6,8 +6,8 @@ use serde::Deserialize;
 
 use super::clojure_eval::LONGEST_TIMEOUT;
 use super::{Hints, Reply, Tool};
+use crate::live::Jvm;
 use crate::session::Call;
-use crate::tools::live::Jvm;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 

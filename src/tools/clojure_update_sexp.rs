@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::clojure_edit_replace_sexp::ReplaceSexp;
 use super::{Hints, Reply, Tool};
 use crate::config::Config;
-use crate::session::{Call, Session};
+use crate::session::{Call, Client};
 use crate::syntax::edit::Operation;
 
 /// Replace an expression at any depth of a Clojure file, or insert beside it. Whitespace is ignored in matching.
@@ -22,7 +22,7 @@ impl Tool for UpdateSexp {
     const TITLE: &str = "Replace or insert an expression";
     const HINTS: Hints = Hints::DESTRUCTIVE;
 
-    fn is_default(_: &Session, _: &Config) -> bool {
+    fn is_default(_: &Client, _: &Config) -> bool {
         false
     }
 

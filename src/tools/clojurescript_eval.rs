@@ -6,11 +6,11 @@ use serde::Deserialize;
 
 use super::clojure_eval::{LONGEST_TIMEOUT, repaired};
 use super::{Hints, Reply, Tool};
+use crate::base::text;
 use crate::config::Config;
-use crate::pool::{REPLY_BYTES, Request, Target};
-use crate::session::{Call, Session};
-use crate::text;
-use crate::tools::live::cljs::{self, Evaluated, Mode};
+use crate::live::cljs::{self, Evaluated, Mode};
+use crate::repl::{REPLY_BYTES, Request, Target};
+use crate::session::{Call, Client};
 
 /// The first call may wait for a build to compile.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -39,8 +39,8 @@ impl Tool for ClojureScriptEval {
     const TITLE: &str = "Evaluate ClojureScript";
     const HINTS: Hints = Hints::DESTRUCTIVE;
 
-    fn is_default(session: &Session, config: &Config) -> bool {
-        cljs::is_in_use(&session.project.root, config)
+    fn is_default(client: &Client, config: &Config) -> bool {
+        cljs::is_in_use(&client.project.root, config)
     }
 
     async fn run(self, call: &Call) -> Result<Reply> {

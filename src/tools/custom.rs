@@ -8,11 +8,11 @@ use serde_json::{Map, Value, json};
 use tokio::time::Instant;
 
 use super::{Arguments, Definition, Hints, Reply};
+use crate::base::{blocking, text};
 use crate::config::{Argument, CustomTool};
-use crate::pool::{self, REPLY_BYTES, Request, Target};
+use crate::repl::{self, REPLY_BYTES, Request, Target};
 use crate::session::Call;
 use crate::syntax::edn::{self, Edn};
-use crate::{files, text};
 
 const CALL_FUNCTION: &str = include_str!("clj/call_function.clj");
 const MAX_ARGUMENT_BYTES: usize = 4 << 20;
@@ -50,11 +50,11 @@ async fn run(tool: Arc<CustomTool>, arguments: Arguments, call: Call) -> Result<
     let request = |code| Request { code, lane: "work", timeout, started, ..Request::default() };
     let (function, namespace) = (&tool.function, tool.function.split('/').next().unwrap_or_default());
     let load = format!("(when-not (resolve '{function}) (require '{namespace}))");
-    let code = files::blocking(move || code(&tool, &arguments)).await?;
-    let (repl, _) = pool::resolve(&call, Target::default(), timeout).await?;
-    let mut evaluation = pool::evaluate(&call, &repl, request(load)).await?;
+    let code = blocking(move || code(&tool, &arguments)).await?;
+    let (repl, _) = crate::session::repl_choice::resolve(&call, Target::default(), timeout).await?;
+    let mut evaluation = repl::evaluate(&call, &repl, request(load)).await?;
     if !evaluation.has_failed() {
-        evaluation = pool::evaluate(&call, &repl, request(code)).await?;
+        evaluation = repl::evaluate(&call, &repl, request(code)).await?;
     }
     let summary = evaluation.summary();
     if evaluation.has_failed() {

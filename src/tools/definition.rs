@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 
 use super::{arguments, schema};
 use crate::config::Config;
-use crate::session::{Call, Session};
+use crate::session::{Call, Client};
 
 pub type Arguments = Map<String, Value>;
 
@@ -23,7 +23,7 @@ pub trait Tool: DeserializeOwned + JsonSchema + Send + 'static {
     const AS_SENT: &[&str] = &[];
 
     /// Whether a session is offered the tool when its config does not name it.
-    fn is_default(_session: &Session, _config: &Config) -> bool {
+    fn is_default(_session: &Client, _config: &Config) -> bool {
         true
     }
 
@@ -87,7 +87,7 @@ pub struct Definition {
     pub schema: Arc<Map<String, Value>>,
     pub hints: Hints,
     pub as_sent: &'static [&'static str],
-    pub is_default: fn(&Session, &Config) -> bool,
+    pub is_default: fn(&Client, &Config) -> bool,
     /// Gets arguments that fit the schema.
     pub run: Arc<Run>,
 }
@@ -116,9 +116,9 @@ impl Definition {
             tokio::spawn((self.run)(arguments, call.clone())).await?
         };
         let outcome = run.await;
-        call.session.shared.worked.notify_one();
+        call.client.shared.worked.notify_one();
         outcome.unwrap_or_else(|error| {
-            let advice = if call.session.has_project {
+            let advice = if call.client.has_project {
                 ""
             } else {
                 "\nThis client named no project. Add `:project-dir` to its command, or `?project=/abs/dir` to its URL."

@@ -8,11 +8,12 @@ use serde::Deserialize;
 use super::grep::{MAX_LINE_CHARACTERS, count_matches};
 use super::reading::Cut;
 use super::{Hints, Reply, Tool};
-use crate::files::pattern::LineSearch;
-use crate::files::{self, has_extension};
+use crate::base::blocking;
+use crate::base::text::{self, Rows};
+use crate::fs::has_extension;
+use crate::fs::pattern::LineSearch;
 use crate::project::classpath::{self, Contents, Entry, Library};
 use crate::session::Call;
-use crate::text::{self, Rows};
 
 /// Each costs one run of the build tool.
 const MAX_SOURCE_FETCHES: usize = 4;
@@ -57,7 +58,7 @@ impl Tool for DepsGrep {
         let search = LineSearch::new(&self.pattern, self.case_insensitive == Some(true), 0)?;
         let glob = self.glob.as_ref().map(|glob| Glob::new(&format!("*{}", glob.trim_start_matches(['*', '/']))));
         let glob = glob.transpose().map_err(|error| anyhow!("The glob is not valid: {}", error.kind()))?;
-        let classpath = classpath::classpath(call).await?;
+        let classpath = call.classpath().await?;
         let chosen: Vec<_> = classpath.libraries().filter(|(library, _)| library.is_named(&self.library)).collect();
         if chosen.is_empty() {
             let names = classpath.libraries().flat_map(|(library, _)| [&*library.group, &*library.artifact]);
@@ -70,7 +71,7 @@ impl Tool for DepsGrep {
         let notes = if self.r#type == Language::Java { fetch_missing_sources(call, &chosen).await } else { Vec::new() };
         let places = chosen.iter().flat_map(|(_, entry)| [Some(entry.path.clone()), entry.sources_jar()]).flatten();
         let (places, call): (Vec<PathBuf>, _) = (places.collect(), call.clone());
-        let found = files::blocking(move || self.search(&places, search, glob.map(|it| it.compile_matcher()), &call));
+        let found = blocking(move || self.search(&places, search, glob.map(|it| it.compile_matcher()), &call));
         Ok([vec![found.await?], notes].concat().join("\n").into())
     }
 }
@@ -84,7 +85,7 @@ async fn fetch_missing_sources(call: &Call, chosen: &[(&Library, &Entry)]) -> Ve
             notes.push("More libraries have no Java sources yet. Name one as `group/artifact` to fetch them.".into());
             break;
         }
-        let cause = classpath::fetch_sources(call, library).await.err();
+        let cause = classpath::fetch_sources(&call.workspace(), library).await.err();
         if entry.sources_jar().is_none() {
             let cause = cause.map_or(String::new(), |cause| format!(": {}", text::shorten(&format!("{cause:#}"), 400)));
             notes.push(format!("The Java sources of {library} could not be fetched{cause}"));
@@ -111,7 +112,7 @@ impl DepsGrep {
         for place in places {
             let mut contents = Contents::open(place)?;
             for name in contents.names().into_iter().filter(is_wanted) {
-                ensure!(!call.cancel.is_cancelled(), "The search was cancelled.");
+                ensure!(!call.job.cancel.is_cancelled(), "The search was cancelled.");
                 let (address, mut is_first) = (contents.address(&name), true);
                 let Ok(bytes) = contents.read(&name).inspect_err(|error| _ = rows.add(format_args!("({error:#})")))
                 else {

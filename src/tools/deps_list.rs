@@ -5,10 +5,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Hints, Reply, Tool};
-use crate::files::pattern;
-use crate::project::classpath::classpath;
+use crate::base::text::Rows;
+use crate::fs::pattern;
 use crate::session::Call;
-use crate::text::Rows;
 
 /// List the libraries on the classpath, with their versions.
 #[derive(Deserialize, JsonSchema)]
@@ -24,7 +23,7 @@ impl Tool for DepsList {
 
     async fn run(self, call: &Call) -> Result<Reply> {
         let pattern = pattern::regex(self.pattern.as_deref().unwrap_or_default(), true)?;
-        let classpath = classpath(call).await?;
+        let classpath = call.classpath().await?;
         let mut libraries = BTreeSet::new();
         for (library, _) in classpath.libraries() {
             let whole = format!("{}/{}", library.group, library.artifact);

@@ -6,10 +6,11 @@ use serde::Deserialize;
 
 use super::reading::Numbering;
 use super::{Hints, Reply, Tool};
-use crate::files::{self, Document};
-use crate::project::classpath::{Contents, classpath};
+use crate::base::blocking;
+use crate::base::text::{self, Rows};
+use crate::fs::{self, Document};
+use crate::project::classpath::Contents;
 use crate::session::Call;
-use crate::text::{self, Rows};
 
 const NUMBERING: Numbering = Numbering { separator: '→', max_characters: 2000, offset_name: "offset" };
 
@@ -31,9 +32,9 @@ impl Tool for DepsRead {
     async fn run(self, call: &Call) -> Result<Reply> {
         let (place, name) = self.locate(call).await?;
         let mut rows = Rows::within(call.config.max_read_bytes);
-        files::blocking(move || {
+        blocking(move || {
             let bytes = Contents::open(&place)?.read(&name)?;
-            files::ensure_text(&bytes, &name)?;
+            fs::ensure_text(&bytes, &name)?;
             let limit = self.limit.filter(|limit| *limit > 0).unwrap_or(usize::MAX);
             NUMBERING.add_text(&mut rows, Document::new(bytes).text(), self.offset.unwrap_or(0), limit)?;
             Ok(String::from(rows).into())
@@ -45,9 +46,9 @@ impl Tool for DepsRead {
 impl DepsRead {
     /// A jar or folder that the client may read, and the file's name in it.
     async fn locate(&self, call: &Call) -> Result<(PathBuf, String)> {
-        let (root, shown) = (&call.session.project.root, text::shorten(&self.file_path, 300));
+        let (root, shown) = (call.root(), text::shorten(&self.file_path, 300));
         let Some((jar, name)) = self.file_path.split_once(".jar:") else {
-            let (path, classpath) = (files::real_path(&root.join(&self.file_path))?, classpath(call).await?);
+            let (path, classpath) = (crate::os::real_path(&root.join(&self.file_path))?, call.classpath().await?);
             let within = |place: &Path| Some((place.into(), path.strip_prefix(place).ok()?.to_str()?.into()));
             return classpath.entries.iter().filter(|it| it.path != path).find_map(|it| within(&it.path)).with_context(
                 || {
@@ -57,13 +58,13 @@ impl DepsRead {
                 },
             );
         };
-        let jar = files::real_path(&root.join(format!("{jar}.jar")))?;
-        let repository = files::real_path(&call.session.client.env.home()?.join(".m2/repository"))?;
+        let jar = crate::os::real_path(&root.join(format!("{jar}.jar")))?;
+        let repository = crate::os::real_path(&call.env().home()?.join(".m2/repository"))?;
         if !jar.starts_with(repository) && call.path(&jar).is_err() {
             let outside =
                 || format!("{} is not on the classpath, in ~/.m2/repository or in an allowed directory", jar.display());
-            let (classpath, wanted) = (classpath(call).await.with_context(outside)?, jar.clone());
-            let known = files::blocking(move || {
+            let (classpath, wanted) = (call.classpath().await.with_context(outside)?, jar.clone());
+            let known = blocking(move || {
                 let mut jars =
                     classpath.entries.iter().flat_map(|it| [Some(it.path.clone()), it.sources_jar()]).flatten();
                 Ok(jars.find(|known| known.canonicalize().is_ok_and(|real| real == wanted)))

@@ -4,11 +4,11 @@ use serde::Deserialize;
 
 use super::writing::{self, Access, Current, Draft, DryRun};
 use super::{Hints, Reply, Tool};
-use crate::files::{diff, with_plain_line_ends};
+use crate::base::text;
+use crate::fs::{diff, with_plain_line_ends};
 use crate::session::Call;
 use crate::syntax::edit::Edited;
 use crate::syntax::{LineIndex, Position, parse};
-use crate::text;
 
 const MAX_LINES_LISTED: usize = 20;
 

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::writing::{self, Access, Current, Draft, DryRun};
 use super::{Hints, Reply, Tool};
-use crate::files::{self, Document, MAX_DOCUMENT_BYTES, diff};
+use crate::fs::{self, Document, MAX_DOCUMENT_BYTES, diff};
 use crate::session::Call;
 use crate::syntax::edit::Edited;
 use crate::syntax::parse;
@@ -48,7 +48,7 @@ fn draft(file: &Current, content: String) -> Result<Draft> {
     // A reader is shown this for bytes that are not UTF-8, and so can only send them back as this.
     let keeps_bytes =
         sent.text().contains(char::REPLACEMENT_CHARACTER) && str::from_utf8(file.document.bytes()).is_err();
-    if !files::is_clojure(&file.path, sent.text()) {
+    if !fs::is_clojure(&file.path, sent.text()) {
         return Ok(Draft { style: (!keeps_bytes).then_some(sent), ..edited.into() });
     }
     edited.text = writing::repaired(edited.text, "`content`", &mut edited.notes)?;

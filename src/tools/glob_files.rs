@@ -4,7 +4,8 @@ use serde::Deserialize;
 
 use super::grep::DEFAULT_MAX_RESULTS;
 use super::{Hints, Reply, Tool};
-use crate::files::{self, Found, Walk};
+use crate::base::blocking;
+use crate::fs::{Found, Walk};
 use crate::session::Call;
 
 /// Find files by glob, newest first. `*.clj` looks in one folder and `**/*.clj` in all below. Skips git-ignored files.
@@ -24,7 +25,7 @@ impl Tool for GlobFiles {
 
     async fn run(self, call: &Call) -> Result<Reply> {
         let (call, max) = (call.clone(), self.max_results.filter(|max| *max > 0).unwrap_or(DEFAULT_MAX_RESULTS));
-        files::blocking(move || Ok(self.find(&call)?.listing(max).into())).await
+        blocking(move || Ok(self.find(&call)?.listing(max).into())).await
     }
 }
 
@@ -40,6 +41,6 @@ impl GlobFiles {
         }
         let glob = if glob.is_empty() { "*" } else { glob };
         let depth = (!glob.contains("**")).then(|| glob.split('/').count());
-        Walk::matching(&root, &format!("/{glob}"))?.max_depth(depth).all(&call.cancel)
+        Walk::matching(&root, &format!("/{glob}"))?.max_depth(depth).all(&call.job.cancel)
     }
 }

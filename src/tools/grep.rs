@@ -8,10 +8,11 @@ use serde::Deserialize;
 
 use super::reading::Cut;
 use super::{Hints, Reply, Tool};
-use crate::files::pattern::LineSearch;
-use crate::files::{self, Found, Walk};
+use crate::base::blocking;
+use crate::base::text::{self, Rows};
+use crate::fs::pattern::LineSearch;
+use crate::fs::{self, Found, Walk};
 use crate::session::Call;
-use crate::text::{self, Rows};
 
 pub(super) const DEFAULT_MAX_RESULTS: usize = 1000;
 pub(super) const MAX_LINE_CHARACTERS: usize = 500;
@@ -39,7 +40,7 @@ impl Tool for Grep {
 
     async fn run(self, call: &Call) -> Result<Reply> {
         let call = call.clone();
-        Ok(files::blocking(move || self.search(&call)).await?.into())
+        Ok(blocking(move || self.search(&call)).await?.into())
     }
 }
 
@@ -51,7 +52,7 @@ impl Grep {
             return self.in_file(&path, &mut search);
         }
         let walk = self.include.as_ref().map_or_else(|| Ok(Walk::new(&path)), |glob| Walk::matching(&path, glob))?;
-        let found = walk.keep(&call.cancel, || {
+        let found = walk.keep(&call.job.cancel, || {
             let mut search = search.clone();
             move |path: &Path| search.is_in(File::open(path)?)
         })?;
@@ -64,8 +65,8 @@ impl Grep {
     }
 
     fn in_file(&self, path: &Path, search: &mut LineSearch) -> Result<String> {
-        let mut source = BufReader::new(files::open_regular(path)?);
-        files::ensure_text(source.fill_buf()?, path.display())?;
+        let mut source = BufReader::new(fs::open_regular(path)?);
+        fs::ensure_text(source.fill_buf()?, path.display())?;
         let mut rows = Rows::default();
         let matches = self.add_lines(source, search, &mut rows)?;
         if rows.is_full() {

@@ -3,7 +3,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Hints, Reply, Tool};
-use crate::pool::discovery;
+use crate::repl::discovery;
 use crate::session::Call;
 
 /// List the nREPL servers running on this machine, with each one's port, dialect and folder.
@@ -16,6 +16,6 @@ impl Tool for ListNreplPorts {
     const HINTS: Hints = Hints::READ_ONLY;
 
     async fn run(self, call: &Call) -> Result<Reply> {
-        Ok(discovery::report(&call.session.shared.pool, &call.session.project.root).await.into())
+        Ok(discovery::report(call.pool(), call.root()).await.into())
     }
 }

@@ -7,9 +7,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Hints, Reply, Tool};
-use crate::files;
+use crate::base::blocking;
+use crate::base::text::Rows;
 use crate::session::Call;
-use crate::text::Rows;
 
 const DEFAULT_LIMIT: usize = 100;
 /// No more folders are opened once this many entries are known.
@@ -44,7 +44,7 @@ impl Tool for Ls {
 
     async fn run(self, call: &Call) -> Result<Reply> {
         let call = call.clone();
-        Ok(files::blocking(move || self.list(&call.path(&self.path)?.into_folder()?)).await?.into())
+        Ok(blocking(move || self.list(&call.path(&self.path)?.into_folder()?)).await?.into())
     }
 }
 

@@ -1,9 +1,8 @@
 //! The tools, one file each, and the registry that MCP, the command line and agents share.
 //!
 //! A tool's argument struct is its schema, and its doc comments are what the model reads.
-//! Tools run on the daemon's one async thread: blocking work goes through [`crate::files::blocking`].
+//! Tools run on the daemon's one async thread: blocking work goes through [`crate::base::blocking`].
 
-pub mod agents;
 mod arguments;
 mod bash;
 mod clojure_edit;
@@ -25,9 +24,10 @@ mod file_edit;
 mod file_write;
 mod glob_files;
 mod grep;
+pub mod lint;
 mod list_nrepl_ports;
-pub mod live;
 mod ls;
+pub mod overview;
 mod paren_repair;
 pub mod prompts;
 mod read_file;

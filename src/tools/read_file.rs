@@ -10,11 +10,13 @@ use serde::Deserialize;
 
 use super::reading::{Cut, Numbering};
 use super::{Hints, Reply, Tool};
-use crate::files::{self, Document, MAX_DOCUMENT_BYTES, Seen, pattern};
+use crate::base::blocking;
+use crate::base::text::Rows;
+use crate::edit::Seen;
+use crate::fs::{self, Document, MAX_DOCUMENT_BYTES, pattern};
 use crate::session::Call;
 use crate::syntax::forms::{Form, top_level};
 use crate::syntax::{LineIndex, Tree, outline, parse, repair};
-use crate::text::Rows;
 
 const DEFAULT_LIMIT: usize = 2000;
 const NUMBERING: Numbering = Numbering { separator: '\t', max_characters: 1000, offset_name: "line_offset" };
@@ -53,7 +55,7 @@ impl Tool for ReadFile {
 
     async fn run(self, call: &Call) -> Result<Reply> {
         let call = call.clone();
-        files::blocking(move || self.read(&call)).await
+        blocking(move || self.read(&call)).await
     }
 }
 
@@ -64,18 +66,18 @@ impl ReadFile {
         if !path.ends_with(&self.path) {
             rows.add(format_args!("File: {path}"));
         }
-        let lock = files::lock(&path);
-        let file = files::open_regular(&path)?;
+        let lock = crate::edit::lock(&path);
+        let file = fs::open_regular(&path)?;
         if file.metadata()?.len() > MAX_DOCUMENT_BYTES {
             drop(lock);
             return self.read_large(file, &path, rows);
         }
-        let bytes = files::read_bounded(&file, &path)?;
+        let bytes = fs::read_bounded(&file, &path)?;
         if let Some(mime_type) = image_type(&bytes) {
             ensure!(bytes.len() <= MAX_IMAGE_BYTES, "{path} is an image of more than {} KiB.", MAX_IMAGE_BYTES >> 10);
             return Ok(Reply { image: Some((mime_type.into(), bytes)), ..Reply::default() });
         }
-        files::ensure_text(&bytes, &path)?;
+        fs::ensure_text(&bytes, &path)?;
         let document = Document::new(bytes);
         let seen = self.show(&path, document.text(), &mut rows)?;
         call.reads.record(&path, document.bytes(), seen);
@@ -92,7 +94,7 @@ impl ReadFile {
 
     fn read_large(&self, file: File, path: &Path, mut rows: Rows) -> Result<Reply> {
         let mut source = BufReader::with_capacity(1 << 16, file);
-        files::ensure_text(source.fill_buf()?, path.display())?;
+        fs::ensure_text(source.fill_buf()?, path.display())?;
         rows.add(format_args!(
             "This file is over {} MiB, so it is read by range only. grep can search it.",
             MAX_DOCUMENT_BYTES >> 20
@@ -107,12 +109,12 @@ impl ReadFile {
         let pattern = patterns.content.as_ref().or(patterns.name.as_ref());
         let wants_range = self.offset() > 0 || self.limit() != DEFAULT_LIMIT;
         let is_collapsed = self.collapsed.unwrap_or(pattern.is_some() || !wants_range);
-        if files::is_clojure(path, text) {
+        if fs::is_clojure(path, text) {
             let tree = parse(text);
             if let Some(error) = tree.first_error() {
                 rows.add(describe_error(text, error));
             } else if is_collapsed
-                && !files::has_extension(path, "edn")
+                && !fs::has_extension(path, "edn")
                 && collapse(&tree, &patterns, self.offset(), rows)?
             {
                 return Ok(Seen::Parts);

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::io::{self, BufRead, Read};
 
-use crate::text::Rows;
+use crate::base::text::Rows;
 
 /// A line, cut at a number of characters.
 pub struct Cut<'l>(pub &'l str, pub usize);

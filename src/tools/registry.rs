@@ -5,10 +5,10 @@ use std::sync::{Arc, LazyLock};
 use anyhow::{Result, bail};
 
 use super::Definition;
+use crate::agents;
+use crate::base::text;
 use crate::config::Config;
-use crate::session::Session;
-use crate::text;
-use crate::tools::agents;
+use crate::session::Client;
 
 const AS_FALLBACK: &str = "A fallback: use it when your own edit tool cannot match its target.";
 
@@ -61,30 +61,30 @@ pub fn built_in() -> &'static [Arc<Definition>] {
 }
 
 /// Every tool that exists for a session, before its filter.
-pub fn all(session: &Session, config: &Config) -> Vec<Arc<Definition>> {
-    let mut tools: Vec<_> = built_in().iter().cloned().chain(agents::definitions(session, config)).collect();
+pub fn all(client: &Client, config: &Config) -> Vec<Arc<Definition>> {
+    let mut tools: Vec<_> = built_in().iter().cloned().chain(agents::definitions(client, config)).collect();
     tools.retain(|tool| !is_custom(&tool.name, config));
     tools.extend(config.tools.iter().map(|tool| Arc::new(super::custom::definition(tool))));
     tools
 }
 
-pub fn offered(session: &Session, config: &Config) -> Vec<Arc<Definition>> {
-    let tools = all(session, config).into_iter().filter(|tool| is_offered(tool, session, config));
+pub fn offered(client: &Client, config: &Config) -> Vec<Arc<Definition>> {
+    let tools = all(client, config).into_iter().filter(|tool| is_offered(tool, client, config));
     tools.map(|tool| described(tool, config)).collect()
 }
 
 /// A tool that is not offered cannot be called either.
-pub fn find(name: &str, session: &Session, config: &Config) -> Result<Arc<Definition>> {
+pub fn find(name: &str, client: &Client, config: &Config) -> Result<Arc<Definition>> {
     let built_in = built_in().iter().find(|tool| tool.name == name && !is_custom(name, config)).cloned();
-    match built_in.or_else(|| all(session, config).into_iter().find(|tool| tool.name == name)) {
-        Some(tool) if is_offered(&tool, session, config) => Ok(tool),
+    match built_in.or_else(|| all(client, config).into_iter().find(|tool| tool.name == name)) {
+        Some(tool) if is_offered(&tool, client, config) => Ok(tool),
         _ if let Some(grant) = config.withheld.iter().find(|grant| grant.would_offer(name)) => {
             bail!("{name} is not available yet. {}", grant.advice())
         }
-        Some(_) if let Some(no_key) = agents::missing_key(name, session, config) => bail!(no_key),
+        Some(_) if let Some(no_key) = agents::missing_key(name, client, config) => bail!(no_key),
         Some(_) => bail!("{name} is not enabled for this session. The user can enable it with `:add-tools [:{name}]`."),
         None => {
-            let offered = offered(session, config);
+            let offered = offered(client, config);
             let advice = text::nearest(name, offered.iter().map(|tool| tool.name.as_str()))
                 .map_or(String::new(), |meant| format!(" Did you mean {meant}?"));
             bail!("There is no tool named {}.{advice}", text::shorten(name, 80))
@@ -92,8 +92,8 @@ pub fn find(name: &str, session: &Session, config: &Config) -> Result<Arc<Defini
     }
 }
 
-fn is_offered(tool: &Definition, session: &Session, config: &Config) -> bool {
-    config.offers_tool(&tool.name, (tool.is_default)(session, config))
+fn is_offered(tool: &Definition, client: &Client, config: &Config) -> bool {
+    config.offers_tool(&tool.name, (tool.is_default)(client, config))
 }
 
 fn is_custom(name: &str, config: &Config) -> bool {

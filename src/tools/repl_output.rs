@@ -3,9 +3,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Hints, Reply, Tool};
-use crate::pool::{self, Evaluation, REPLY_BYTES, Repl, Target};
+use crate::base::text;
+use crate::repl::{Evaluation, REPLY_BYTES, Repl, Target};
 use crate::session::Call;
-use crate::text;
 
 /// Fetch what clojure_eval did not show. With no `id`: output that came after a reply, what the REPL's process
 /// printed, and results nobody waited for. With `id`: that evaluation's new output, or its text from `offset`.
@@ -24,12 +24,14 @@ impl Tool for ReplOutput {
 
     async fn run(self, call: &Call) -> Result<Reply> {
         let repls = match self.repl {
-            Some(name) => pool::locate(call, &Target { name: Some(name), port: None })?.into_iter().collect(),
-            None => call.session.shared.pool.of_project(&call.session.project.root),
+            Some(name) => crate::session::repl_choice::locate(call, &Target { name: Some(name), port: None })?
+                .into_iter()
+                .collect(),
+            None => call.pool().of_project(call.root()),
         };
         let Some(id) = self.id else {
             ensure!(self.offset.unwrap_or(0) == 0, "`offset` needs the `id` of an evaluation.");
-            return Ok(news(&repls, call.session.seat()?.id).into());
+            return Ok(news(&repls, call.client.session()?.id).into());
         };
         let evaluation = repls.iter().flat_map(|repl| repl.history.evaluations()).find(|kept| kept.id as u64 == id);
         let evaluation = evaluation.with_context(|| {

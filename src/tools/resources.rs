@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use crate::base::blocking;
 use crate::config::{Config, CustomResource, NamedFile};
-use crate::files::{self, Document};
+use crate::fs::{self, Document};
 use crate::project::build::BuildTool;
-use crate::session::{Call, Session};
+use crate::session::{Call, Client};
 
 const MARKDOWN: &str = "text/markdown";
 const GUIDES: [(&str, &str, &str); 4] = [
@@ -33,14 +34,14 @@ pub enum Contents {
 }
 
 /// Those whose files are there now.
-pub fn offered(session: &Session, config: &Config) -> Vec<Resource> {
-    let mut resources = possible(session, config);
+pub fn offered(client: &Client, config: &Config) -> Vec<Resource> {
+    let mut resources = possible(client, config);
     resources.retain(|resource| resource.file.as_ref().is_none_or(|file| file.locate(config).is_some()));
     resources
 }
 
 /// All that the filter lets through, whether or not their files are there. A custom one replaces its namesake.
-pub fn possible(session: &Session, config: &Config) -> Vec<Resource> {
+pub fn possible(client: &Client, config: &Config) -> Vec<Resource> {
     let built_in = |name: &str, uri: &str, description: &str, file| Resource {
         name: name.into(),
         uri: uri.into(),
@@ -49,7 +50,7 @@ pub fn possible(session: &Session, config: &Config) -> Vec<Resource> {
         file,
     };
     let guide = |(name, uri, description)| {
-        built_in(name, uri, description, Some(NamedFile { path: session.project.root.join(name), is_confined: true }))
+        built_in(name, uri, description, Some(NamedFile { path: client.project.root.join(name), is_confined: true }))
     };
     let mut resources = Vec::from(GUIDES.map(guide));
     let overview = "The project's paths, dependencies, aliases and namespaces";
@@ -91,34 +92,34 @@ fn mime_type(path: &Path) -> &'static str {
         "gif" => "image/gif",
         "webp" => "image/webp",
         "svg" => "image/svg+xml",
-        _ if files::has_clojure_extension(path) => "text/x-clojure",
+        _ if fs::has_clojure_extension(path) => "text/x-clojure",
         _ => "text/plain",
     }
 }
 
 impl Resource {
     pub async fn read(&self, call: &Call) -> Result<Contents> {
-        let Some(file) = &self.file else { return Ok(Contents::Text(crate::project::overview::describe(call).await?)) };
+        let Some(file) = &self.file else { return Ok(Contents::Text(crate::tools::overview::describe(call).await?)) };
         let path = file.locate(&call.config).context("The resource's file is gone.")?;
         // Alone among binary formats, a PDF may start with a long run of text.
         let is_pdf = self.mime_type == "application/pdf";
-        files::blocking(move || {
+        blocking(move || {
             let bytes = read_bytes(&path)?;
-            let is_text = files::ensure_text(&bytes, "").is_ok() && !is_pdf;
+            let is_text = fs::ensure_text(&bytes, "").is_ok() && !is_pdf;
             Ok(if is_text { Contents::Text(Document::new(bytes).text().into()) } else { Contents::Bytes(bytes) })
         })
         .await
     }
 
     /// The files whose change is a change of this resource.
-    pub fn sources(&self, session: &Session) -> Vec<PathBuf> {
+    pub fn sources(&self, client: &Client) -> Vec<PathBuf> {
         match &self.file {
             Some(file) => vec![file.path.clone()],
-            None => BuildTool::ALL.iter().map(|tool| session.project.root.join(tool.file_name())).collect(),
+            None => BuildTool::ALL.iter().map(|tool| client.project.root.join(tool.file_name())).collect(),
         }
     }
 }
 
 pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
-    files::read_bounded(&files::open_regular(path)?, path)
+    fs::read_bounded(&fs::open_regular(path)?, path)
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::{Hints, Reply, Tool};
-use crate::pool::{self, Repl, Runtime, State, Target};
+use crate::repl::{Repl, Runtime, State, Target};
 use crate::session::Call;
 
 pub const SCHEMA_VERSION: u32 = 1;
@@ -28,7 +28,7 @@ impl Tool for RuntimeStatus {
     const HINTS: Hints = Hints { destructive: Some(false), open_world: Some(true), ..Hints::READ_ONLY };
 
     async fn run(self, call: &Call) -> Result<Reply> {
-        let status = match pool::locate(call, &Target::default()) {
+        let status = match crate::session::repl_choice::locate(call, &Target::default()) {
             Ok(repl) => status(call, repl).await?,
             Err(error) => {
                 let mut status = status(call, None).await?;
@@ -41,7 +41,7 @@ impl Tool for RuntimeStatus {
 }
 
 pub async fn status(call: &Call, repl: Option<Arc<Repl>>) -> Result<Value> {
-    let (seat, project) = (call.session.seat()?, &call.session.project.root);
+    let (seat, project) = (call.client.session()?, call.root());
     let generation = seat.generation();
     let health = match &repl {
         Some(repl) => health(repl).await,
@@ -70,13 +70,7 @@ pub async fn status(call: &Call, repl: Option<Arc<Repl>>) -> Result<Value> {
         Ok(runtime) => add_facts(&mut status, &runtime),
         Err(reason) => status["reason"] = reason.into(),
     }
-    let others = call
-        .session
-        .shared
-        .pool
-        .of_project(project)
-        .into_iter()
-        .filter(|other| repl.is_none_or(|own| own.id != other.id));
+    let others = call.pool().of_project(project).into_iter().filter(|other| repl.is_none_or(|own| own.id != other.id));
     let others: Vec<String> = others
         .map(|other| other.status())
         .map(|other| format!("{} ({}, {})", other.name, other.ownership, other.state))

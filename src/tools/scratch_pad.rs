@@ -4,10 +4,10 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::{Hints, Reply, Tool};
+use crate::base::text;
 use crate::project::pad::{self, Pad, nested};
 use crate::session::Call;
 use crate::syntax::edn::Edn;
-use crate::text;
 
 const MAX_PATH_KEYS: usize = 64;
 const DEFAULT_DEPTH: usize = 5;
@@ -56,7 +56,8 @@ impl Tool for ScratchPad {
 
     async fn run(self, call: &Call) -> Result<Reply> {
         let limit = call.config.max_read_bytes.unwrap_or(usize::MAX).min(text::Rows::MAX_BYTES);
-        let (reply, note) = pad::with(call, move |pad| self.apply(pad, limit)).await?;
+        let (reply, note) =
+            pad::with(call.workspace(), call.client.shared.store.clone(), move |pad| self.apply(pad, limit)).await?;
         Ok([Some(reply), note].into_iter().flatten().collect::<Vec<_>>().join("\n").into())
     }
 }

@@ -8,13 +8,15 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Reply;
+use crate::base::blocking;
+use crate::base::text::{self, Rows};
 use crate::config::Formatting;
-use crate::files::cljfmt_config::{self, CljfmtConfig};
-use crate::files::{self, AllowedPath, Change, Document, MAX_DOCUMENT_BYTES, Seen, diff};
+use crate::edit::{Change, Seen};
+use crate::fs::{self, AllowedPath, Document, MAX_DOCUMENT_BYTES, diff};
+use crate::project::cljfmt_config::{self, CljfmtConfig};
 use crate::session::Call;
 use crate::syntax::edit::Edited;
 use crate::syntax::{format, parse, repair};
-use crate::text::{self, Rows};
 
 /// Each separate piece of new code costs the formatter one pass over the file. This bounds their sum.
 const MAX_FORMATTING_WORK: usize = 128 << 20;
@@ -60,7 +62,7 @@ pub struct Current {
 
 impl Current {
     pub fn is_clojure(&self) -> bool {
-        files::is_clojure(&self.path, self.document.text())
+        fs::is_clojure(&self.path, self.document.text())
     }
 
     pub fn clojure_text(&self) -> Result<&str> {
@@ -109,10 +111,10 @@ pub async fn write(
     change: impl FnOnce(&Current) -> Result<Draft> + Send + 'static,
 ) -> Result<Written> {
     let call = call.clone();
-    files::blocking(move || {
+    blocking(move || {
         ensure!(!path.is_empty() && !path.ends_with('/'), "`file_path` must name a file.");
         let path = call.path(path)?;
-        let _lock = files::lock(&path);
+        let _lock = crate::edit::lock(&path);
         let stamp_before = stamp(&path);
         let current = open(&call, path, access)?;
         let (path, old) = (&current.path, &current.document);
@@ -124,7 +126,7 @@ pub async fn write(
             edited.text.len() as u64 <= MAX_DOCUMENT_BYTES,
             "{path} would be larger than {limit} MiB, so nothing was written."
         );
-        let is_clojure = files::is_clojure(path, &edited.text);
+        let is_clojure = fs::is_clojure(path, &edited.text);
         let was_edited = edited.text != old.text();
         let was_formatted = is_clojure && format_new_code(&mut edited, path, call.config.cljfmt, is_aligned);
         let Edited { text, mut notes, .. } = edited;
@@ -135,7 +137,7 @@ pub async fn write(
         }
         let mut saved = None;
         if is_changed && dry_run == DryRun::No {
-            ensure!(!call.cancel.is_cancelled(), "The call was cancelled, so nothing was written.");
+            ensure!(!call.job.cancel.is_cancelled(), "The call was cancelled, so nothing was written.");
             ensure!(stamp(path) == stamp_before, "File has been modified since last read: {path}\nRead it again.");
             save(&current, &bytes).context("The write failed").map_err(unchanged)?;
             match access {
@@ -173,8 +175,8 @@ fn open(call: &Call, path: AllowedPath, access: Access) -> Result<Current> {
     if access == Access::Create && !path.exists() {
         return Ok(Current { path, document: Document::default(), exists: false });
     }
-    let bytes = files::read_bounded(&files::open_regular(&path)?, &path)?;
-    files::ensure_text(&bytes, &path)?;
+    let bytes = fs::read_bounded(&fs::open_regular(&path)?, &path)?;
+    fs::ensure_text(&bytes, &path)?;
     if access != Access::Repair {
         call.reads.check(&path, &bytes, call.config.write_file_guard)?;
     }
@@ -190,7 +192,7 @@ fn save(current: &Current, bytes: &[u8]) -> std::io::Result<()> {
     if let (false, Some(folder)) = (current.exists, current.path.parent()) {
         std::fs::create_dir_all(folder)?;
     }
-    files::write_atomically(&current.path, bytes)
+    crate::os::write_atomically(&current.path, bytes)
 }
 
 /// Whether that changed anything. A failure leaves the text as it is, with a note.
@@ -259,7 +261,7 @@ impl Written {
     /// Every write is answered through here.
     pub async fn reply(mut self, call: &Call, heading: String) -> Result<Reply> {
         if let Some(change) = self.saved {
-            self.notes.extend(crate::tools::live::lint::after_edit(call, change).await);
+            self.notes.extend(crate::tools::lint::after_edit(call, change).await);
         }
         let heading = match self.dry_run {
             DryRun::No => heading,

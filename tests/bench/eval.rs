@@ -48,7 +48,7 @@ impl<S: Read + Write + AsFd> Direct<S> {
             {
                 return last;
             }
-            clj_mcp::system::platform::acknowledge_now(&self.stream);
+            clj_mcp::os::platform::acknowledge_now(&self.stream);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use clj_mcp::files::write_atomically;
+use clj_mcp::os::write_atomically;
 use clj_mcp::project::classpath::Contents;
 use serde_json::json;
 

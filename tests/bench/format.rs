@@ -10,7 +10,7 @@ use crate::table::{Bench, sample, timed};
 
 pub fn run(_: &Bench) {
     let (mut jar, options) = (Contents::open(&recent_jar()).unwrap(), Options::default());
-    let names = jar.names().into_iter().filter(|name| clj_mcp::files::is_clojure_source(Path::new(name)));
+    let names = jar.names().into_iter().filter(|name| clj_mcp::fs::is_clojure_source(Path::new(name)));
     let texts = names.flat_map(|name| String::from_utf8(jar.read(&name).unwrap()));
     // Leiningen's templates are not all Clojure.
     let texts: Vec<String> = texts.filter(|text| format(text, &options).is_ok()).collect();

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clj_mcp::nrepl::Address;
-use clj_mcp::pool::Runtime;
 use clj_mcp::project::classpath::Contents;
+use clj_mcp::repl::Runtime;
 use serde_json::json;
 
 use crate::support::runtimes::{self, recent_jar};
@@ -22,7 +22,7 @@ const CHECKS: u32 = 100_000;
 pub fn run(bench: &Bench) {
     let origin = std::env::var_os("CLJ_MCP_BENCH_CORPUS").map_or_else(recent_jar, Into::into);
     let mut contents = Contents::open(&origin).unwrap();
-    let names = contents.names().into_iter().filter(|name| clj_mcp::files::is_clojure_source(Path::new(name)));
+    let names = contents.names().into_iter().filter(|name| clj_mcp::fs::is_clojure_source(Path::new(name)));
     let corpus: Vec<(Vec<u8>, String)> = names.map(|name| (contents.read(&name).unwrap(), name)).collect();
     for scale in [1, 10] {
         lookups(bench, &corpus, scale * CORPUS_BYTES);

@@ -213,7 +213,7 @@ fn editors_share_a_managed_jvm_but_other_users_do_not() {
     assert_eq!(client.eval(&from_a_jvm), "[7]");
 
     // Only root can act as another user.
-    if clj_mcp::system::platform::user_id() == 0 {
+    if clj_mcp::os::platform::user_id() == 0 {
         let script = format!(
             "exec 3<>/dev/tcp/127.0.0.1/{port}; printf 'd2:op4:eval4:code14:(def shared 8)e' >&3; head -c 1 <&3"
         );

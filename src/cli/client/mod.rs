@@ -10,9 +10,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 pub use start::{connect_or_start, is_older, is_running, stop};
 
-use crate::session::Env;
-use crate::system::home::Home;
-use crate::wire::{self, Command, Frame, Greeting, Hello, Status};
+use crate::base::Env;
+use crate::base::wire::{self, Command, Frame, Greeting, Hello, Status};
+use crate::os::home::Home;
 
 const GREETING_TIMEOUT: Duration = Duration::from_secs(10);
 

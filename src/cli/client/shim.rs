@@ -14,8 +14,8 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::system::home::Home;
-use crate::wire::{self, Hello, MAX_MESSAGE_BYTES};
+use crate::base::wire::{self, Hello, MAX_MESSAGE_BYTES};
+use crate::os::home::Home;
 
 const PARSE_ERROR: i32 = -32700;
 const INVALID_REQUEST: i32 = -32600;

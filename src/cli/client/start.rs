@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 
 use super::{Connection, connect};
+use crate::base::wire;
 use crate::cli::service::Service;
-use crate::system::home::{self, Home};
-use crate::system::platform::{self, ProcessId, Signal};
-use crate::wire;
+use crate::os::home::{self, Home};
+use crate::os::platform::{self, ProcessId, Signal};
 
 const START_TIMEOUT: Duration = Duration::from_secs(15);
 /// How long an older daemon gets to finish its calls before we use it for now.

@@ -5,14 +5,14 @@ use std::path::Path;
 use anyhow::Result;
 use clap::ValueEnum;
 
+use crate::base::Env;
+use crate::base::wire::Finding;
 use crate::cli::setup::{self, Client, Registration, Setup};
 use crate::config::Options;
-use crate::session::Env;
-use crate::wire::Finding;
 
 pub fn examine(project: &Path) -> Vec<Finding> {
     // In the home folder, several clients' two files are one.
-    let is_project = crate::system::home::user_home().is_ok_and(|home| home != project);
+    let is_project = crate::os::home::user_home().is_ok_and(|home| home != project);
     let setups = Client::value_variants().iter().flat_map(|&client| {
         let local = (is_project && client.has_project_settings()).then(|| Some(project.into()));
         [None].into_iter().chain(local).map(move |project| Setup { client, project })

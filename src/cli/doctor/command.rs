@@ -4,10 +4,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
+use crate::base::text;
+use crate::base::wire::Finding;
 use crate::cli::doctor;
 use crate::cli::{exit_code, say};
-use crate::text;
-use crate::wire::Finding;
 
 /// Check the daemon, the service, this project and the clients, and give each fault's fix. Exits 1 if there is one
 #[derive(clap::Args)]

@@ -7,10 +7,10 @@ pub mod command;
 
 use anyhow::Result;
 
+use crate::base::wire::{Command, Finding, Status};
 use crate::cli::client::{self, Connection};
 use crate::cli::service::Service;
-use crate::system::home::{self, Home};
-use crate::wire::{Command, Finding, Status};
+use crate::os::home::{self, Home};
 
 /// Starts the daemon if none runs, as any client would.
 pub fn examine() -> Result<Vec<Finding>> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::system::home::Home;
+use crate::os::home::Home;
 
 /// A session that crashed never says that it has ended.
 const ABANDONED_AFTER: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -28,7 +28,7 @@ impl Backup {
         let path = self.path(&home);
         fs::create_dir_all(path.parent().unwrap_or(&path))?;
         // Half a backup might parse, and be restored.
-        Ok(crate::files::write_atomically(&path, text.as_bytes())?)
+        Ok(crate::os::write_atomically(&path, text.as_bytes())?)
     }
 
     pub fn take(&self) -> Option<String> {

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use crate::cli::hook::{Hook, Journal, Level};
 use crate::cli::say;
-use crate::system::home;
+use crate::os::home;
 
 /// Claude Code shows the model the error of a hook that exits with this.
 const BLOCKING_ERROR: u8 = 2;

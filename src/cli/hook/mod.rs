@@ -15,7 +15,9 @@ pub use journal::{Journal, Level};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::files::{cljfmt_config, is_clojure, write_atomically};
+use crate::fs::is_clojure;
+use crate::os::write_atomically;
+use crate::project::cljfmt_config;
 use crate::syntax::format::format;
 use crate::syntax::repair::{Refusal, Repaired, repair};
 

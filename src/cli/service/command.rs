@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use crate::cli::client;
 use crate::cli::say;
 use crate::cli::service::Service;
-use crate::system::home::Home;
+use crate::os::home::Home;
 
 /// Start the daemon at login, under systemd or launchd
 #[derive(clap::Args)]

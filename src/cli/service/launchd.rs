@@ -6,8 +6,8 @@ use std::process::Command;
 use anyhow::Result;
 
 use super::{Manager, output_of};
-use crate::system::home::{self, Home};
-use crate::system::platform;
+use crate::os::home::{self, Home};
+use crate::os::platform;
 
 const LABEL: &str = "clj-mcp";
 const PLIST: &str = include_str!("../../../config/launchd/clj-mcp.plist");

@@ -14,8 +14,8 @@ use anyhow::{Context, Result, ensure};
 pub use launchd::Launchd;
 pub use systemd::Systemd;
 
-use crate::files::write_atomically;
-use crate::system::home::{self, Home};
+use crate::os::home::{self, Home};
+use crate::os::write_atomically;
 
 const HOME_VARIABLE: &str = "CLJ_MCP_HOME";
 const PORT_VARIABLE: &str = "CLJ_MCP_HTTP_PORT";

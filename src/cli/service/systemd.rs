@@ -6,8 +6,8 @@ use std::process::Command;
 use anyhow::Result;
 
 use super::{Manager, output_of};
-use crate::system::home::Home;
-use crate::system::platform;
+use crate::os::home::Home;
+use crate::os::platform;
 
 const NAME: &str = "clj-mcp.service";
 const UNIT: &str = include_str!("../../../systemd/clj-mcp.service");

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::ValueEnum;
 
-use crate::system::home::user_home;
+use crate::os::home::user_home;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Client {

@@ -8,7 +8,7 @@ use anyhow::Result;
 use jsonc_parser::cst::{CstNode, CstObject};
 
 use super::{Plan, Registration, json, plan};
-use crate::system::home;
+use crate::os::home;
 
 pub const SKILL_PATH: &str = "skills/repl-driven-development/SKILL.md";
 pub const SKILL: &str = include_str!("../../../config/pi/skills/repl-driven-development/SKILL.md");

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::files::write_atomically;
+use crate::os::write_atomically;
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 

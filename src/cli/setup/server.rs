@@ -5,8 +5,8 @@ use serde::Deserialize;
 
 use super::{Client, NAME, Setup};
 use crate::config::Options;
+use crate::os::home::{self, Home};
 use crate::syntax::edn;
-use crate::system::home::{self, Home};
 
 /// For clients with file tools and a shell of their own. The profile has no way to start, reload or test.
 const ASSISTANT_OPTIONS: [&str; 4] = [

@@ -8,8 +8,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 use tokio_util::sync::CancellationToken;
 use zip::ZipArchive;
 
-use crate::files::{self, Walk};
-use crate::text;
+use crate::base::text;
+use crate::fs::{self, Walk};
 
 /// Also what stops a jar that unpacks without end.
 const MAX_ENTRY_BYTES: u64 = 16 << 20;
@@ -21,7 +21,7 @@ pub struct Contents {
 
 impl Contents {
     pub fn open(path: &Path) -> Result<Self> {
-        let open = || anyhow::Ok(ZipArchive::new(BufReader::new(files::open_regular(path)?))?);
+        let open = || anyhow::Ok(ZipArchive::new(BufReader::new(fs::open_regular(path)?))?);
         let jar = (!path.is_dir()).then(open).transpose().with_context(|| format!("cannot open {}", path.display()))?;
         Ok(Self { path: path.into(), jar })
     }
@@ -53,7 +53,7 @@ impl Contents {
             None => {
                 let inside = |path: &PathBuf| path.starts_with(&self.path) && is_offered(path);
                 let path = self.path.join(name).canonicalize().ok().filter(inside).ok_or_else(|| self.missing(name))?;
-                read(&mut files::open_regular(&path)?)?
+                read(&mut fs::open_regular(&path)?)?
             }
         };
         ensure!(bytes.len() as u64 <= MAX_ENTRY_BYTES, "{name} is larger than {} MiB.", MAX_ENTRY_BYTES >> 20);
@@ -75,5 +75,5 @@ impl Contents {
 
 /// A build file can put any folder on the classpath, and that must not open the user's other files to a client.
 fn is_offered(path: &Path) -> bool {
-    files::is_clojure_source(path) || files::has_extension(path, "java") || path.iter().any(|part| part == ".gitlibs")
+    fs::is_clojure_source(path) || fs::has_extension(path, "java") || path.iter().any(|part| part == ".gitlibs")
 }

@@ -1,4 +1,4 @@
-//! A project's classpath: the live REPL's if there is one, else what its build tool resolves.
+//! A project's classpath: its jars and folders, and what its build tool resolves.
 
 mod contents;
 mod library;
@@ -15,15 +15,12 @@ use parking_lot::Mutex;
 pub use resolve::fetch_sources;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::Workspace;
 use super::build::{Build, BuildTool};
-use crate::files;
-use crate::pool::{self, Dialect};
-use crate::session::Call;
-use crate::syntax::edn;
+use crate::base::blocking;
 
 /// A build file's change is seen at once. This bounds how late one elsewhere is, such as in a local dependency.
 const RESOLVED_LIFETIME: Duration = Duration::from_secs(300);
-const PROBE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// By project and the hash of its build files.
 type Resolved = FxHashMap<(PathBuf, u64), (Instant, Arc<Classpath>)>;
@@ -52,35 +49,10 @@ impl Entry {
     }
 }
 
-/// May run the build tool, and so take seconds the first time.
-pub async fn classpath(call: &Call) -> Result<Arc<Classpath>> {
-    match of_live_repl(call).await {
-        Some(live) => Ok(live),
-        None => of_build_tool(call).await,
-    }
-}
-
-/// `None` too when the REPL's libraries are not on this machine, as in a container.
-async fn of_live_repl(call: &Call) -> Option<Arc<Classpath>> {
-    let (_, runtime) = pool::current(call).await?;
-    let code = match runtime.dialect {
-        Dialect::Babashka => include_str!("live.bb"),
-        dialect if dialect.is_jvm() => include_str!("live.clj"),
-        _ => return None,
-    };
-    let printed = runtime.probe(code, PROBE_TIMEOUT).await;
-    let printed = edn::read(&printed.inspect_err(|error| tracing::warn!("no live classpath: {error:#}")).ok()?).ok()?;
-    let root = call.session.project.root.clone();
-    let base = runtime.facts.cwd.clone().unwrap_or_else(|| root.clone());
-    let paths = printed.name()?.split(':').filter(|path| !path.is_empty()).map(|path| base.join(path)).collect();
-    let live = files::blocking(move || Ok(Classpath::of(paths, Vec::new(), &root, &Build::read(&root)))).await.ok()?;
-    let has_libraries = live.libraries().next().is_some();
-    has_libraries.then_some(live)
-}
-
-async fn of_build_tool(call: &Call) -> Result<Arc<Classpath>> {
-    let root = call.session.project.root.clone();
-    let (build, key) = files::blocking(move || Ok((Build::read(&root), (root.clone(), build_hash(&root))))).await?;
+/// This may run the build tool, and so take seconds the first time.
+pub async fn of_build_tool(workspace: &Workspace) -> Result<Arc<Classpath>> {
+    let root = workspace.root().to_path_buf();
+    let (build, key) = blocking(move || Ok((Build::read(&root), (root.clone(), build_hash(&root))))).await?;
     RESOLVED.lock().retain(|_, (at, _)| at.elapsed() < RESOLVED_LIFETIME);
     if let Some((_, known)) = RESOLVED.lock().get(&key) {
         return Ok(known.clone());
@@ -88,7 +60,7 @@ async fn of_build_tool(call: &Call) -> Result<Arc<Classpath>> {
     let (mut paths, mut notes) = (Vec::new(), build.problems.clone());
     let mut is_complete = true;
     for file in build.files.iter().filter(|file| file.is_readable()) {
-        match resolve::paths(call, file, &mut notes).await {
+        match resolve::paths(workspace, file, &mut notes).await {
             Ok(found) => paths.extend(found),
             Err(error) => {
                 is_complete = false;
@@ -101,7 +73,7 @@ async fn of_build_tool(call: &Call) -> Result<Arc<Classpath>> {
         bail!("The dependencies are not known.\n{cause}\nWith a running REPL, its classpath is used instead.");
     }
     let root = key.0.clone();
-    let classpath = files::blocking(move || Ok(Classpath::of(paths, notes, &root, &build))).await?;
+    let classpath = blocking(move || Ok(Classpath::of(paths, notes, &root, &build))).await?;
     if is_complete {
         RESOLVED.lock().insert(key, (Instant::now(), classpath.clone()));
     }
@@ -109,7 +81,7 @@ async fn of_build_tool(call: &Call) -> Result<Arc<Classpath>> {
 }
 
 impl Classpath {
-    fn of(paths: Vec<PathBuf>, notes: Vec<String>, root: &Path, build: &Build) -> Arc<Self> {
+    pub fn of(paths: Vec<PathBuf>, notes: Vec<String>, root: &Path, build: &Build) -> Arc<Self> {
         let mut seen = FxHashSet::default();
         let real = paths.iter().filter_map(|path| Some((root.join(path), root.join(path).canonicalize().ok()?)));
         let entries = real.filter(|(_, real)| seen.insert(real.clone())).map(|(given, real)| {

@@ -8,12 +8,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 
 use super::Library;
-use crate::files;
+use crate::base::blocking;
+use crate::os::process::{self, Ending};
 use crate::project::build::{BuildFile, BuildTool, defproject};
-use crate::session::Call;
+use crate::project::{Workspace, toolchain};
 use crate::syntax::edn::{self, Edn};
 use crate::syntax::{Kind, Node, parse};
-use crate::system::process::{self, Ending};
 
 /// The first run may download every dependency.
 const TIMEOUT: Duration = Duration::from_secs(180);
@@ -22,32 +22,32 @@ const LEININGEN_LISTS: [&str; 2] = [":dependencies", ":managed-dependencies"];
 const LEININGEN_SETTINGS: [&str; 4] = [":repositories", ":mirrors", ":exclusions", ":offline?"];
 const LEININGEN_DEFAULT_PROFILES: [&str; 2] = [":provided", ":dev"];
 
-pub async fn paths(call: &Call, file: &BuildFile, notes: &mut Vec<String>) -> Result<Vec<PathBuf>> {
+pub async fn paths(workspace: &Workspace, file: &BuildFile, notes: &mut Vec<String>) -> Result<Vec<PathBuf>> {
     let dependencies = file.dependencies();
     let deps = match file.tool {
-        BuildTool::Deps => return clojure_cli(call, "{}").await,
-        BuildTool::Leiningen => return leiningen(call, None, notes).await,
+        BuildTool::Deps => return clojure_cli(workspace, "{}").await,
+        BuildTool::Leiningen => return leiningen(workspace, None, notes).await,
         _ if dependencies.is_empty() => return Ok(Vec::new()),
         BuildTool::Babashka => file.data.get("deps").cloned().unwrap_or(Edn::Nil),
         BuildTool::Shadow => Edn::Map(dependencies.iter().map(|it| maven_dependency(&it.name, &it.version)).collect()),
     };
-    clojure_cli(call, &format!("{{:deps {deps}}}")).await
+    clojure_cli(workspace, &format!("{{:deps {deps}}}")).await
 }
 
 /// Has the build tool put a library's jar of sources beside its jar. Thus the project's own repositories,
 /// mirrors and credentials apply.
-pub async fn fetch_sources(call: &Call, library: &Library) -> Result<()> {
+pub async fn fetch_sources(workspace: &Workspace, library: &Library) -> Result<()> {
     let Library { group, artifact, version } = library;
     let name = format!("{group}/{artifact}");
     let is_plain = name.chars().all(|it| it.is_ascii_alphanumeric() || "._-/".contains(it));
     anyhow::ensure!(is_plain && !library.is_local(), "it is not from a Maven repository");
-    let has = |tool: BuildTool| call.session.project.root.join(tool.file_name()).is_file();
+    let has = |tool: BuildTool| workspace.root().join(tool.file_name()).is_file();
     if has(BuildTool::Leiningen) && !has(BuildTool::Deps) {
         let sources = format!("[{name} {} :classifier \"sources\"]", edn::quote(version));
-        return leiningen(call, Some(sources), &mut Vec::new()).await.map(drop);
+        return leiningen(workspace, Some(sources), &mut Vec::new()).await.map(drop);
     }
     let deps = Edn::Map(vec![maven_dependency(&format!("{name}$sources"), version)]);
-    clojure_cli(call, &format!("{{:deps {deps}}}")).await.map(drop)
+    clojure_cli(workspace, &format!("{{:deps {deps}}}")).await.map(drop)
 }
 
 fn maven_dependency(name: &str, version: &str) -> (Edn, Edn) {
@@ -55,20 +55,20 @@ fn maven_dependency(name: &str, version: &str) -> (Edn, Edn) {
     (Edn::Symbol(name), Edn::Map(vec![(Edn::Keyword("mvn/version".into()), Edn::Str(version.into()))]))
 }
 
-async fn clojure_cli(call: &Call, extra: &str) -> Result<Vec<PathBuf>> {
-    let (env, root) = (&call.session.client.env, &call.session.project.root);
+async fn clojure_cli(workspace: &Workspace, extra: &str) -> Result<Vec<PathBuf>> {
+    let (env, root) = (&workspace.env, workspace.root());
     let arguments = ["clojure", "-Sdeps", extra, "-Spath"];
-    match (crate::pool::launch::clojure_cli(call, root), env.which("bb", root)) {
-        (Ok(clojure), _) => run(call, &clojure, &arguments[1..], root).await,
-        (_, Ok(babashka)) => run(call, &babashka, &arguments, root).await,
+    match (toolchain::clojure_cli(workspace, root), env.which("bb", root)) {
+        (Ok(clojure), _) => run(workspace, &clojure, &arguments[1..], root).await,
+        (_, Ok(babashka)) => run(workspace, &babashka, &arguments, root).await,
         (Err(missing), _) => Err(missing),
     }
 }
 
-async fn leiningen(call: &Call, extra: Option<String>, notes: &mut Vec<String>) -> Result<Vec<PathBuf>> {
-    let root = call.session.project.root.clone();
-    let lein = call.session.client.env.which("lein", &root)?;
-    let (copy, is_whole) = files::blocking(move || {
+async fn leiningen(workspace: &Workspace, extra: Option<String>, notes: &mut Vec<String>) -> Result<Vec<PathBuf>> {
+    let root = workspace.root().to_path_buf();
+    let lein = workspace.env.which("lein", &root)?;
+    let (copy, is_whole) = blocking(move || {
         let original = std::fs::read(root.join(BuildTool::Leiningen.file_name()))?;
         let (plain, is_whole) = plain_project(&String::from_utf8_lossy(&original), &root, extra)?;
         let copy = tempfile::tempdir()?;
@@ -80,7 +80,7 @@ async fn leiningen(call: &Call, extra: Option<String>, notes: &mut Vec<String>) 
         notes.push("project.clj computes some dependencies or settings. Those are left out until a REPL runs.".into());
     }
     let folder = copy.path().canonicalize()?;
-    let mut paths = run(call, &lein, &["classpath"], &folder).await?;
+    let mut paths = run(workspace, &lein, &["classpath"], &folder).await?;
     paths.retain(|path| !path.starts_with(&folder));
     Ok(paths)
 }
@@ -133,12 +133,12 @@ fn value_of<'t>(pairs: &[Node<'t>], key: &str) -> Option<Node<'t>> {
     pairs.chunks_exact(2).find(|pair| pair[0].text() == key).map(|pair| pair[1])
 }
 
-async fn run(call: &Call, program: &Path, arguments: &[&str], folder: &Path) -> Result<Vec<PathBuf>> {
+async fn run(workspace: &Workspace, program: &Path, arguments: &[&str], folder: &Path) -> Result<Vec<PathBuf>> {
     let name = program.display();
-    call.progress.report(format!("Asking {name} for the classpath"));
-    let mut command = call.session.client.env.command(program);
+    workspace.job.progress.report(format!("Asking {name} for the classpath"));
+    let mut command = workspace.env.command(program);
     command.args(arguments).current_dir(folder);
-    let finished = process::run(command, TIMEOUT, &call.cancel, MAX_CLASSPATH_BYTES).await?;
+    let finished = process::run(command, TIMEOUT, &workspace.job.cancel, MAX_CLASSPATH_BYTES).await?;
     match finished.ending {
         Ending::Exited(0) => {
             let printed = finished.out.text(MAX_CLASSPATH_BYTES);

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use ignore::{DirEntry, WalkBuilder};
 
 use super::stamp::Stamp;
-use crate::files;
+use crate::fs;
 
 const IGNORE_FILES: [&str; 2] = [".gitignore", ".ignore"];
 
@@ -33,7 +33,7 @@ impl Listing {
         for entry in entries.by_ref().take(max_entries) {
             match entry.file_type() {
                 Some(kind) if kind.is_dir() => listing.folders.push(entry.into_path()),
-                Some(kind) if kind.is_file() && files::is_clojure_source(entry.path()) => {
+                Some(kind) if kind.is_file() && fs::is_clojure_source(entry.path()) => {
                     listing.sources.push(entry.into_path())
                 }
                 _ => {}

@@ -8,8 +8,8 @@ use std::time::SystemTime;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::stamp::Stamp;
-use crate::files;
-use crate::syntax::analysis::Analysis;
+use crate::analysis::Analysis;
+use crate::fs;
 
 /// A larger file is data, or generated.
 const MAX_SOURCE_BYTES: u64 = 8 << 20;
@@ -46,7 +46,7 @@ impl Source {
     }
 
     pub fn is_for_jvm(&self) -> bool {
-        files::has_extension(&self.path, "clj") || files::has_extension(&self.path, "cljc")
+        fs::has_extension(&self.path, "clj") || fs::has_extension(&self.path, "cljc")
     }
 
     /// Whether `require` would look for its namespace under this name.

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::{MAX_PAD_BYTES, Pad};
-use crate::files::write_atomically;
+use crate::os::write_atomically;
 use crate::syntax::edn::{self, Edn};
 
 /// A full pad, with room for the separators and layout that do not count towards it.

@@ -10,8 +10,8 @@ use std::path::Component;
 use anyhow::{Context, Result, anyhow, ensure};
 use rusqlite::{OptionalExtension, Transaction};
 
-use crate::files;
-use crate::session::Call;
+use super::Workspace;
+use crate::base::blocking;
 use crate::store::Store;
 use crate::syntax::edn::{self, Edn};
 
@@ -26,17 +26,17 @@ pub struct Pad<'a> {
 
 /// Runs `work` with the pad to itself. The note says why the scratch pad file is not being kept current.
 pub async fn with<T: Send + 'static>(
-    call: &Call,
+    workspace: Workspace,
+    store: Store,
     work: impl FnOnce(&mut Pad<'_>) -> Result<T> + Send + 'static,
 ) -> Result<(T, Option<String>)> {
-    let call = call.clone();
-    files::blocking(move || {
-        let project = &call.session.project;
+    blocking(move || {
+        let project = &workspace.project;
         let _turn = project.pad_turn.lock();
-        let (store, settings) = (&call.session.shared.store, &call.config.pad);
+        let (store, settings) = (&store, &workspace.config.pad);
         let mut pad = Pad { store, project: project.root.to_string_lossy().into(), is_changed: false };
         let mirror = settings.mirrored.then(|| {
-            let file = call.config.confine(&settings.file)?;
+            let file = workspace.config.confine(&settings.file)?;
             // A clone can bring a link, and so choose which of the user's other files is overwritten.
             let climbs = settings.file.components().any(|part| part == Component::ParentDir);
             ensure!(

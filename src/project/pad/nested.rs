@@ -2,8 +2,8 @@
 
 use anyhow::{Result, bail};
 
+use crate::base::text;
 use crate::syntax::edn::Edn;
-use crate::text;
 
 pub fn get<'v>(value: &'v Edn, path: &[String]) -> Option<&'v Edn> {
     path.iter().try_fold(value, |value, key| match value {

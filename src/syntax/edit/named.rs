@@ -4,9 +4,9 @@ use anyhow::{Result, anyhow, bail, ensure};
 
 use super::splice::{Run, apply};
 use super::{Code, Edited, MAX_LISTED, Operation, list_places, on_line, parse_whole};
+use crate::base::text;
 use crate::syntax::forms::{Form, on_one_line, top_level, unqualified};
 use crate::syntax::{Kind, Lexer, Node, Position, Tree, parse};
-use crate::text;
 
 pub struct Named<'a> {
     /// The head as the file spells it. `defn` also finds `defn-`.

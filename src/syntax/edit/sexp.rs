@@ -4,9 +4,9 @@ use anyhow::{Result, anyhow, bail, ensure};
 
 use super::splice::{Run, apply};
 use super::{Code, Edited, Operation, is_splice, list_places, on_line, parse_whole};
+use crate::base::text;
 use crate::syntax::forms::on_one_line;
 use crate::syntax::{Kind, Lexer, Node, Position, Tree};
-use crate::text;
 
 const MAX_NEAR_MISSES: usize = 3;
 const MAX_ADDED_BYTES: usize = 16 << 20;

@@ -139,7 +139,7 @@ impl<'t> Run<'t> {
     /// A line break that leads to the run's column.
     fn new_line(self, source: &str) -> String {
         const MAX_INDENT: usize = 200;
-        let before = crate::text::tail(&source[..self.first.start()], MAX_INDENT);
+        let before = crate::base::text::tail(&source[..self.first.start()], MAX_INDENT);
         let line = before.rsplit('\n').next().unwrap_or_default();
         std::iter::once('\n').chain(line.chars().map(|it| if it == '\t' { it } else { ' ' })).collect()
     }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::names::{Names, head_symbol};
-use crate::syntax::analysis::split_symbol;
+use crate::analysis::split_symbol;
 use crate::syntax::edn::Edn;
 use crate::syntax::{Kind, Node};
 

@@ -2,7 +2,7 @@
 //!
 //! Only blanks and commas between tokens change, unless `:sort-ns-references?` is on.
 //! The default options cost one parse and one walk; sorting, splitting and aligning each add a pass.
-//! Finding a project's options is [`crate::files`]' job.
+//! Finding a project's options is [`crate::fs`]' job.
 
 mod align;
 mod excerpt;

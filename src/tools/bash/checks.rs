@@ -72,7 +72,7 @@ pub fn check(script: &str, folder: &Path, call: &Call) -> Result<()> {
 fn as_path(word: &str, folder: &Path, call: &Call) -> Option<PathBuf> {
     let path = Path::new(word);
     if let Ok(below_home) = path.strip_prefix("~") {
-        return Some(call.session.client.env.home().ok()?.join(below_home));
+        return Some(call.env().home().ok()?.join(below_home));
     }
     // `/api/users` and `/pattern/d` are no paths: they start in no folder that exists.
     let top: PathBuf = path.components().take(2).collect();

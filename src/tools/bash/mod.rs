@@ -9,11 +9,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Hints, Reply, Tool};
-use crate::files;
-use crate::pool::{self, Target};
+use crate::base::blocking;
+use crate::os::process::{self, Captured, Ending, Finished};
+use crate::repl::Target;
 use crate::session::Call;
 use crate::syntax::edn::{self, Edn};
-use crate::system::process::{self, Captured, Ending, Finished};
 
 const DEFAULT_TIMEOUT_MS: u64 = 180_000;
 /// For both streams together. Standard error gets half of it, or what standard output leaves.
@@ -50,7 +50,7 @@ impl Tool for Bash {
         let folder = self.working_directory.or_else(|| Some(setting("working-dir")?.name()?.into()));
 
         let (checking, command) = (call.clone(), self.command.clone());
-        let folder = files::blocking(move || {
+        let folder = blocking(move || {
             let folder = checking.path(folder.as_deref().unwrap_or("."))?.into_folder()?;
             checks::check(&command, &folder, &checking)?;
             Ok(folder)
@@ -58,13 +58,13 @@ impl Tool for Bash {
         .await?;
 
         let wants_repl = setting("bash-over-nrepl").map_or(call.config.bash_over_nrepl, |on| *on == Edn::Bool(true));
-        let finished = if wants_repl && pool::locate(call, &Target::default())?.is_some() {
+        let finished = if wants_repl && crate::session::repl_choice::locate(call, &Target::default())?.is_some() {
             run_in_repl(call, &self.command, &folder, timeout).await?
         } else {
-            let env = &call.session.client.env;
+            let env = call.env();
             let mut bash = env.command(env.which("bash", &folder)?);
             bash.args(["-c", "--", &self.command]).current_dir(&folder);
-            process::run(bash, timeout, &call.cancel, OUTPUT_BYTES / 2).await.context("Cannot run bash")?
+            process::run(bash, timeout, &call.job.cancel, OUTPUT_BYTES / 2).await.context("Cannot run bash")?
         };
         Ok(report(&finished, timeout).into())
     }
@@ -88,18 +88,18 @@ fn report(Finished { ending, out, err }: &Finished, timeout: Duration) -> String
 /// As a child of the REPL's JVM, and so on its machine and with its environment.
 async fn run_in_repl(call: &Call, command: &str, folder: &Path, timeout: Duration) -> Result<Finished> {
     static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-    let (_, runtime) = pool::resolve(call, Target::default(), REPL_PATIENCE).await?;
+    let (_, runtime) = crate::session::repl_choice::resolve(call, Target::default(), REPL_PATIENCE).await?;
     ensure!(runtime.dialect.is_jvm(), "`:bash-over-nrepl` needs a JVM, but the REPL is {}.", runtime.dialect.name());
     runtime.load_once(include_str!("shell.clj")).await?;
     let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
     // In a container the project has another path, so its folders are named from the REPL's own.
-    let relative = folder.strip_prefix(&call.session.project.root).unwrap_or(folder);
+    let relative = folder.strip_prefix(call.root()).unwrap_or(folder);
     let [command, folder, relative] = [command, &folder.to_string_lossy(), &relative.to_string_lossy()].map(edn::quote);
     let (ms, keep) = (timeout.as_millis(), OUTPUT_BYTES / 2);
     let code = format!("(clj-mcp.shell/run {id} {command} [{folder} {relative}] {ms} {keep})");
     let printed = tokio::select! {
         printed = runtime.probe(&code, timeout + REPL_PATIENCE) => printed?,
-        () = call.cancel.cancelled() => {
+        () = call.job.cancel.cancelled() => {
             runtime.probe(&format!("(clj-mcp.shell/cancel {id})"), REPL_PATIENCE).await?;
             bail!("The command was cancelled.");
         }

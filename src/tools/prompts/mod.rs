@@ -8,10 +8,11 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, bail};
 
 use self::actions::Action;
+use crate::base::{blocking, text};
 use crate::config::{Argument, Config, NamedFile, Template};
+use crate::fs;
 use crate::session::Call;
 use crate::syntax::edn;
-use crate::{files, text};
 
 /// The system prompt for an assistant that has these tools.
 pub const REPL_GUIDE: &str = include_str!("../../../config/prompts/repl-guide.md");
@@ -159,19 +160,17 @@ impl Prompt {
             Body::Action(action) => return action.run(call, values.remove(&self.arguments[0].name)).await,
             Body::BuiltIn(text) => {
                 let key = edn::quote(values.get(CHAT_KEY).map_or(DEFAULT_CHAT_KEY, String::as_str));
-                let project = call.session.project.root.display().to_string();
+                let project = call.root().display().to_string();
                 values = [("key".into(), key), ("project".into(), project)].into();
                 String::from(*text)
             }
             Body::Text(text) => text.clone(),
             Body::File(file) => {
                 let path = file.locate(&call.config).context("The prompt's file is gone.")?;
-                files::blocking(move || {
-                    Ok(files::Document::new(crate::tools::resources::read_bytes(&path)?).text().into())
-                })
-                .await?
+                blocking(move || Ok(fs::Document::new(crate::tools::resources::read_bytes(&path)?).text().into()))
+                    .await?
             }
         };
-        files::blocking(move || Ok(template::render(&template, &values))).await
+        blocking(move || Ok(template::render(&template, &values))).await
     }
 }

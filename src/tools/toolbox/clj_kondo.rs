@@ -3,9 +3,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
+use crate::base::text;
 use crate::project::kondo::{self, Finding};
 use crate::session::Call;
-use crate::text;
 use crate::tools::{Hints, Reply, Tool};
 
 const MAX_FINDINGS: usize = 100;
@@ -24,7 +24,7 @@ impl Tool for CljKondo {
     const HINTS: Hints = Hints::READ_ONLY;
 
     async fn run(self, call: &Call) -> Result<Reply> {
-        let (env, root) = (&call.session.client.env, &call.session.project.root);
+        let (env, root) = (call.env(), call.root());
         env.which("clj-kondo", root).context("The user must install clj-kondo (github.com/clj-kondo/clj-kondo)")?;
         let path = self.filename.as_ref().map(|name| call.path(name)).transpose()?;
         let mut findings = kondo::lint(env, root, path.as_deref().unwrap_or("<stdin>".as_ref()), &self.code)

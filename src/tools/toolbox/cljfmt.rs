@@ -3,8 +3,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::ensure_small;
-use crate::files;
-use crate::files::cljfmt_config::CljfmtConfig;
+use crate::base::blocking;
+use crate::project::cljfmt_config::CljfmtConfig;
 use crate::session::Call;
 use crate::syntax::format;
 use crate::tools::{Hints, Reply, Tool};
@@ -22,9 +22,8 @@ impl Tool for Cljfmt {
 
     async fn run(self, call: &Call) -> Result<Reply> {
         ensure_small("code", &self.code)?;
-        let as_if_in = call.session.project.root.join("input.clj");
-        let formatted =
-            files::blocking(move || Ok(format::format(&self.code, &CljfmtConfig::find(&as_if_in)?.options)?));
+        let as_if_in = call.root().join("input.clj");
+        let formatted = blocking(move || Ok(format::format(&self.code, &CljfmtConfig::find(&as_if_in)?.options)?));
         Ok(formatted.await.context("Error formatting code")?.into())
     }
 }

@@ -2,7 +2,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::files;
+use crate::base::blocking;
 use crate::session::Call;
 use crate::syntax::{parse, repair};
 use crate::tools::{Hints, Reply, Tool};
@@ -19,7 +19,7 @@ impl Tool for FindMalformedDelimiters {
     const HINTS: Hints = Hints::READ_ONLY;
 
     async fn run(self, _: &Call) -> Result<Reply> {
-        files::blocking(move || {
+        blocking(move || {
             let Some(error) = parse(&self.code).first_error() else {
                 return Ok("No malformed delimiters found.".into());
             };

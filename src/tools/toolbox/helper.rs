@@ -9,10 +9,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use tokio::time::Instant;
 
-use crate::files;
-use crate::pool::keeper::Launch;
-use crate::pool::launch::{self, Launcher, Wish};
-use crate::pool::{Repl, Runtime, Start, State, process_log};
+use crate::base::blocking;
+use crate::repl::keeper::Launch;
+use crate::repl::launch::{self, Launcher, Wish};
+use crate::repl::{Repl, Runtime, Start, State, process_log};
 use crate::session::Call;
 use crate::syntax::edn::{self, Edn};
 
@@ -24,7 +24,7 @@ const PINNED: &str = include_str!("../../../config/toolbox-deps.edn");
 const START_PATIENCE: Duration = Duration::from_secs(180);
 
 pub async fn ready(call: &Call) -> Result<(Arc<Repl>, Arc<Runtime>)> {
-    let (pool, dir) = (&call.session.shared.pool, call.session.shared.home.dir().join(NAME));
+    let (pool, dir) = (call.pool(), call.client.shared.home.dir().join(NAME));
     let repl = match pool.get(&dir, NAME).filter(|repl| !repl.has_ended()) {
         Some(running) => running,
         None => start(call, &dir).await?,
@@ -46,13 +46,13 @@ pub async fn ready(call: &Call) -> Result<(Arc<Repl>, Arc<Runtime>)> {
 }
 
 async fn start(call: &Call, dir: &Path) -> Result<Arc<Repl>> {
-    let root = &call.session.project.root;
-    let classpath = call.session.client.env.get(CLASSPATH_VARIABLE);
+    let root = call.root();
+    let classpath = call.env().get(CLASSPATH_VARIABLE);
     let classpath = classpath.map(|entries| std::env::split_paths(entries).map(|entry| root.join(entry)));
     let paths = classpath.map(|paths| paths.map(|path| edn::quote(&path.to_string_lossy())).collect::<Vec<_>>());
     let wish = Wish { launcher: paths.is_some().then_some(Launcher::Java), aliases: None };
     let project = dir.to_path_buf();
-    files::blocking(move || write_project(&project, paths)).await?;
+    blocking(move || write_project(&project, paths)).await?;
     let launch = launch::for_project(call, dir.into(), wish).await.context(
         "this needs the library in the project's REPL, or else Java and the Clojure CLI \
          (clojure.org/guides/install_clojure) or Leiningen",
@@ -62,11 +62,11 @@ async fn start(call: &Call, dir: &Path) -> Result<Arc<Repl>> {
     config.repl.env_type = None;
     let launch = Launch { restart_on_failure: false, publish: false, ..launch };
     let start = Start { project: dir.into(), name: NAME.into(), launch };
-    call.session.shared.pool.start(&Call { config: Arc::new(config), ..call.clone() }, start)
+    call.pool().start(&Call { config: Arc::new(config), ..call.clone() }, start)
 }
 
 fn write_project(dir: &Path, paths: Option<Vec<String>>) -> Result<()> {
-    let write = |name: &str, text: &str| files::write_atomically(&dir.join(name), text.as_bytes());
+    let write = |name: &str, text: &str| crate::os::write_atomically(&dir.join(name), text.as_bytes());
     std::fs::create_dir_all(dir.join("src"))?;
     write("src/user.clj", include_str!("clj/idle.clj"))?;
     let pinned = edn::read(PINNED).unwrap_or(Edn::Nil);

@@ -6,10 +6,10 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::helper;
-use crate::pool::{self, Ending, Repl, Request, Runtime};
+use crate::base::text;
+use crate::repl::{self, Ending, Repl, Request, Runtime};
 use crate::session::Call;
 use crate::syntax::edn::{self, Edn};
-use crate::text;
 
 /// The first call loads the library from source.
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -28,7 +28,7 @@ enum Attempt {
 pub async fn run(call: &Call, operation: &str, arguments: &[&str]) -> Result<String> {
     let arguments = Edn::Vector(arguments.iter().map(|argument| pieces(argument)).collect());
     let code = format!("(clj-mcp.toolbox/run :{operation} {arguments})");
-    if let Some((repl, runtime)) = pool::current(call).await
+    if let Some((repl, runtime)) = crate::session::repl_choice::current(call).await
         && runtime.dialect.is_jvm()
         && let Attempt::Done(result) = attempt(call, &repl, &runtime, &code).await?
     {
@@ -40,7 +40,7 @@ pub async fn run(call: &Call, operation: &str, arguments: &[&str]) -> Result<Str
             Attempt::Done(result) => return Ok(result),
             Attempt::Lacks(library) => {
                 // The next call starts one with whatever the user has added.
-                call.session.shared.pool.stop(&repl).await;
+                call.pool().stop(&repl).await;
                 bail!(
                     "{library} is not in the project's REPL, nor in {}. Add it to either.",
                     helper::CLASSPATH_VARIABLE
@@ -55,7 +55,7 @@ pub async fn run(call: &Call, operation: &str, arguments: &[&str]) -> Result<Str
 async fn attempt(call: &Call, repl: &Arc<Repl>, runtime: &Runtime, code: &str) -> Result<Attempt> {
     runtime.load_once(include_str!("clj/toolbox.clj")).await?;
     let request = Request { code: code.into(), timeout: TIMEOUT, lane: "work", ..Request::default() };
-    let evaluation = pool::evaluate(call, repl, request).await?;
+    let evaluation = repl::evaluate(call, repl, request).await?;
     let value = evaluation.value().and_then(|value| edn::read(&value).ok()).unwrap_or(Edn::Nil);
     match (evaluation.ending(), value.items()) {
         (Some(Ending::Lost), _) => Ok(Attempt::Lost),

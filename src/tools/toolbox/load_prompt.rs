@@ -4,7 +4,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{ensure_small, save_prompt};
-use crate::files;
+use crate::base::blocking;
+use crate::fs;
 use crate::session::Call;
 use crate::syntax::edn;
 use crate::tools::{Hints, Reply, Tool};
@@ -22,12 +23,12 @@ impl Tool for LoadPrompt {
 
     async fn run(self, call: &Call) -> Result<Reply> {
         let call = call.clone();
-        let loaded = files::blocking(move || {
+        let loaded = blocking(move || {
             let file = save_prompt::file_of(&self.name, &call)?;
             if !file.exists() {
                 return Ok(Reply::error(format!("Prompt not found: {}", self.name)));
             }
-            let document = files::Document::new(files::read_bounded(&files::open_regular(&file)?, &file)?);
+            let document = fs::Document::new(fs::read_bounded(&fs::open_regular(&file)?, &file)?);
             ensure_small(&file.to_string(), document.text())?;
             let prompt = edn::read(document.text()).map_err(|cause| anyhow!("{file}, {cause}"))?;
             let structured = Some(json!({"prompt": Value::from(&prompt)}));

@@ -4,7 +4,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::ensure_small;
-use crate::files::{self, AllowedPath, Change};
+use crate::base::blocking;
+use crate::edit::Change;
+use crate::fs::AllowedPath;
 use crate::session::Call;
 use crate::syntax::edn::Edn;
 use crate::tools::{Hints, Reply, Tool};
@@ -29,11 +31,11 @@ impl Tool for SavePrompt {
         let content = format!("{}\n", with_keywords(Edn::from(&self.content)).pretty());
         ensure_small("content", &content)?;
         let (name, call) = (self.name.clone(), call.clone());
-        let saved = files::blocking(move || {
+        let saved = blocking(move || {
             let file = file_of(&name, &call)?;
             let before = file.is_file().then(|| std::fs::read_to_string(&file).unwrap_or_default());
             std::fs::create_dir_all(file.parent().unwrap_or(&file))?;
-            files::write_atomically(&file, content.as_bytes())?;
+            crate::os::write_atomically(&file, content.as_bytes())?;
             call.changes.inspect(|changes| changes.record(Change { path: file.to_path_buf(), before, after: content }));
             Ok(())
         });

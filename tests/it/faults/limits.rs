@@ -46,7 +46,7 @@ fn each_limit_refuses_under_a_cap_on_memory() {
 
 #[test]
 fn a_connection_past_the_limit_is_told_why() {
-    clj_mcp::system::platform::raise_file_limit();
+    clj_mcp::os::platform::raise_file_limit();
     let world = World::new();
     world.run(&["daemon", "start"]).ok();
     let connect = |_| {

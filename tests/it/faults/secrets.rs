@@ -42,7 +42,7 @@ fn another_user_cannot_use_the_socket_even_if_the_folder_is_opened() {
     world.run(&["daemon", "start"]).ok();
     assert_eq!(world.state().metadata().unwrap().permissions().mode() & 0o777, 0o700);
     assert_eq!(world.state().join("token").metadata().unwrap().permissions().mode() & 0o777, 0o600);
-    if clj_mcp::system::platform::user_id() != 0 {
+    if clj_mcp::os::platform::user_id() != 0 {
         return eprintln!("skipped in part: only root can act as another user");
     }
     let socket = world.state().join("daemon.sock");

@@ -1,4 +1,4 @@
-use clj_mcp::files::cljfmt_config::options_for;
+use clj_mcp::project::cljfmt_config::options_for;
 use clj_mcp::syntax::edn;
 use clj_mcp::syntax::format::{Options, format};
 

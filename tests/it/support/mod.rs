@@ -39,7 +39,7 @@ pub fn kill(pid: i64, signal: libc::c_int) {
 }
 
 pub fn is_alive(pid: i64) -> bool {
-    clj_mcp::system::platform::ProcessId::of(pid as u32).is_some()
+    clj_mcp::os::platform::ProcessId::of(pid as u32).is_some()
 }
 
 #[track_caller]

@@ -1,0 +1,84 @@
+//! What an agent starts from: its tools and its system message.
+
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result, bail, ensure};
+
+use crate::base::{blocking, text};
+use crate::config::agents::{self, Agent, Context};
+use crate::config::tool_name;
+use crate::fs;
+use crate::session::Call;
+use crate::tools::overview;
+use crate::tools::{self, Definition};
+
+const MAX_CONTEXT_BYTES: usize = 200_000;
+/// Among an agent's tools, stands for every one that is on by default or that the config adds.
+pub const ALL: &str = "all";
+const SUMMARY_FILE: &str = "PROJECT_SUMMARY.md";
+
+/// The session's filter plays no part: a profile may hide a tool from the client and leave it to an agent.
+pub fn tools(agent: &Agent, call: &Call) -> Result<Vec<Arc<Definition>>> {
+    let mut tools = tools::all(&call.client, &call.config);
+    let known: Vec<String> = tools.iter().map(|tool| tool_name(&tool.name)).collect();
+    // A tool that no longer exists is harmless, but a misspelling would add or withhold one unnoticed.
+    for name in
+        agent.enabled_tools.iter().chain(&agent.disabled_tools).filter(|name| *name != ALL && !known.contains(name))
+    {
+        if let Some(meant) = text::nearest(name, known.iter().map(String::as_str)) {
+            bail!("The config of {} names a tool :{name}, which does not exist. Did you mean :{meant}?", agent.name);
+        }
+    }
+    let (agents, takes_all) = (agents::all(&call.config), agent.enabled_tools.iter().any(|name| name == ALL));
+    tools.retain(|tool| {
+        let name = tool_name(&tool.name);
+        let is_usual = || {
+            let by_default = (tool.is_default)(&call.client, &call.config);
+            by_default || call.config.offers_tool(&tool.name, false)
+        };
+        (agent.enabled_tools.contains(&name) || (takes_all && is_usual()))
+            && !agent.disabled_tools.contains(&name)
+            && agents.iter().all(|agent| agent.name != tool.name)
+    });
+    Ok(tools)
+}
+
+pub async fn system_message(agent: &Agent, has_tools: bool, call: &Call) -> Result<String> {
+    let root = call.root();
+    let mut parts = vec![agent.system_message.clone().unwrap_or_else(|| agent.description.clone())];
+    if has_tools {
+        parts.push(format!("The project is in {}, and relative paths start there.", root.display()));
+    }
+    let paths = match &agent.context {
+        Context::Nothing => Vec::new(),
+        Context::Files(paths) => paths.clone(),
+        Context::Project => {
+            parts.extend(overview::describe(call).await.ok());
+            Vec::from_iter(root.join(SUMMARY_FILE).is_file().then(|| SUMMARY_FILE.into()))
+        }
+    };
+    let call = call.clone();
+    blocking(move || {
+        let mut bytes = 0;
+        for path in paths {
+            let content = read(&path, &call).with_context(|| format!("The agent's :context names {path}"))?;
+            bytes += content.len();
+            ensure!(bytes <= MAX_CONTEXT_BYTES, "With {path}, the agent's :context is over {MAX_CONTEXT_BYTES} bytes.");
+            parts.push(format!("<file path={path:?}>\n{content}\n</file>"));
+        }
+        Ok(parts.join("\n\n"))
+    })
+    .await
+}
+
+/// A path that is written to lie outside the project was the user's choice. A link that leads out was not.
+fn read(written: &str, call: &Call) -> Result<String> {
+    let root = call.root();
+    let path = call.client.config_source().absolute(written);
+    let leaves = !path.starts_with(root) || Path::new(written).components().next() == Some(Component::ParentDir);
+    let path: PathBuf = if leaves { path } else { call.path(path)?.to_path_buf() };
+    let bytes = fs::read_bounded(&fs::open_regular(&path)?, &path)?;
+    fs::ensure_text(&bytes, written)?;
+    Ok(fs::Document::new(bytes).text().into())
+}

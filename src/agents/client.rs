@@ -1,0 +1,269 @@
+//! One exchange with a model, with retries. A client lives for one call, so an idle daemon holds no TLS state.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use genai::adapter::AdapterKind;
+use genai::chat::{
+    CacheControl, ChatMessage, ChatOptions, ChatRequest, ChatRole, ReasoningEffort, Tool, ToolChoice, ToolConfig,
+};
+use genai::resolver::{AuthData, Endpoint};
+use genai::{ModelIden, ServiceTarget, webc};
+use reqwest::StatusCode;
+use reqwest::header::HeaderMap;
+use serde_json::{Value, json};
+use url::Url;
+
+use super::answer::{self, Answer, Ending};
+use super::catalogue::{Protocol, Secrets, Target};
+use super::settings::Settings;
+use crate::base::{Env, Progress, blocking, text};
+use crate::session::Call;
+use crate::tools::Definition;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+const FIRST_BACKOFF: Duration = Duration::from_millis(500);
+/// A provider that asks for a longer wait is not retried.
+const MAX_BACKOFF: Duration = Duration::from_secs(60);
+const MAX_COMPLAINT_BYTES: usize = 600;
+
+pub struct Client {
+    pub target: Target,
+    pub settings: Settings,
+    pub secrets: Secrets,
+    url: Url,
+    genai: genai::Client,
+}
+
+struct Failure {
+    message: String,
+    is_transient: bool,
+    /// How long the provider asked us to wait.
+    wait: Option<Duration>,
+}
+
+impl Failure {
+    fn new(message: String, is_transient: bool) -> Self {
+        Self { message, is_transient, wait: None }
+    }
+}
+
+impl Client {
+    pub async fn new(target: Target, call: &Call) -> Result<Self> {
+        let settings = Settings::of(&target)?;
+        let gemini_method = format!("{}:generateContent", target.name.trim_start_matches("models/"));
+        let mut url = target.base_url.clone();
+        url.path_segments_mut().map_err(|()| anyhow!("the model's URL has no path"))?.pop_if_empty().extend(
+            match settings.protocol {
+                Protocol::Anthropic => vec!["messages"],
+                Protocol::Gemini => vec!["models", &gemini_method],
+                Protocol::Responses => vec!["responses"],
+                Protocol::Chat | Protocol::Mistral => vec!["chat", "completions"],
+            },
+        );
+        let env = call.env();
+        let (for_url, for_env, timeout) = (url.clone(), env.clone(), settings.timeout);
+        let http = blocking(move || http_client(&for_url, &for_env, timeout)).await?;
+        let genai = genai::Client::builder().with_reqwest(http).build()?;
+        Ok(Self { secrets: Secrets::of(&call.config, env), target, settings, url, genai })
+    }
+
+    /// A request with no conversation yet.
+    pub fn request(&self, system_message: String, tools: &[Arc<Definition>]) -> ChatRequest {
+        let settings = &self.settings;
+        let declare = |tool: &Arc<Definition>| Tool {
+            strict: (settings.protocol != Protocol::Anthropic).then_some(settings.strict_tools),
+            ..Tool::new(tool.name.clone()).with_description(&tool.description).with_schema(json!(*tool.schema))
+        };
+        let mut tools: Vec<Tool> = tools.iter().map(declare).collect();
+        if let Some(last) = tools.last_mut() {
+            last.cache_control = (settings.cache_tools == Some(true)).then_some(CacheControl::Ephemeral);
+        }
+        if settings.code_execution {
+            tools.push(Tool::new("codeExecution").with_config(ToolConfig::Custom(json!({}))));
+        }
+        let mut system = ChatMessage::system(system_message);
+        system.options = (settings.cache_system_message == Some(true)).then(|| CacheControl::Ephemeral.into());
+        ChatRequest { tools: (!tools.is_empty()).then_some(tools), ..ChatRequest::new(vec![system]) }
+    }
+
+    pub async fn ask(&self, request: &ChatRequest, may_use_tools: bool, progress: &Progress) -> Result<Answer> {
+        let mut retries = 0;
+        loop {
+            let failure = match self.ask_once(request.clone(), may_use_tools).await {
+                Ok(Answer { ending: Ending::Failed(why), .. }) => {
+                    Failure::new(format!("could not make an answer: {}", self.quote(&why)), true)
+                }
+                Ok(answer) => return Ok(answer),
+                Err(failure) => failure,
+            };
+            let message = format!("The model :{} {}", self.target.label, failure.message);
+            let wait = failure.wait.unwrap_or_else(|| backoff(retries));
+            let outcome = match retries {
+                _ if !failure.is_transient => String::new(),
+                _ if wait > MAX_BACKOFF => format!("\nIt asks for a wait of {} s.", wait.as_secs()),
+                _ if retries < self.settings.retries => {
+                    progress.report(format!("{message}; trying again in {:.1} s", wait.as_secs_f32()));
+                    tokio::time::sleep(wait).await;
+                    retries += 1;
+                    continue;
+                }
+                0 => String::new(),
+                _ => format!("\nIt was tried {} times.", retries + 1),
+            };
+            return Err(anyhow!("{message}{outcome}"));
+        }
+    }
+
+    async fn ask_once(&self, mut request: ChatRequest, may_use_tools: bool) -> Result<Answer, Failure> {
+        let settings = &self.settings;
+        let mut body = settings.body.clone();
+        if let (None, Some(body)) = (&request.tools, body.as_object_mut()) {
+            body.remove("parallel_tool_calls");
+        }
+        // Each step sends all the earlier ones again, and Anthropic caches only up to a mark.
+        let may_cache = settings.cache_system_message != Some(false) && settings.cache_tools != Some(false);
+        if let Some(results) = request.messages.last_mut().filter(|last| last.role == ChatRole::Tool) {
+            let marks = settings.protocol == Protocol::Anthropic && may_cache;
+            results.options = marks.then(|| CacheControl::Ephemeral.into());
+        }
+        if settings.log_requests {
+            tracing::info!("to :{}: {}", self.target.label, self.secrets.hide(&json!([&body, &request]).to_string()));
+        }
+        let options = ChatOptions {
+            extra_body: Some(body),
+            capture_raw_body: Some(true),
+            tool_choice: (!may_use_tools).then_some(ToolChoice::None),
+            // Without a key, genai turns the caching of newer models off.
+            prompt_cache_key: (self.target.protocol == Protocol::Responses).then(|| "clj-mcp".into()),
+            ..ChatOptions::default()
+        };
+        let response = self.genai.exec_chat(self.service(), request, Some(&options)).await;
+        let log = |raw: &Value| {
+            if settings.log_responses {
+                tracing::info!("from :{}: {}", self.target.label, self.secrets.hide(&raw.to_string()));
+            }
+        };
+        match response {
+            Ok(response) => {
+                response.captured_raw_body.iter().for_each(log);
+                Ok(Answer::of(response, settings.show_code_execution))
+            }
+            Err(genai::Error::ChatResponseGeneration { response_body, .. }) => {
+                log(&response_body);
+                Answer::salvage(&response_body).ok_or_else(|| self.unreadable(&response_body.to_string()))
+            }
+            Err(genai::Error::WebModelCall { webc_error, .. }) => Err(self.failure(webc_error)),
+            Err(other) => Err(Failure::new(format!("was not asked: {}", self.quote(&other.to_string())), false)),
+        }
+    }
+
+    fn service(&self) -> ServiceTarget {
+        let adapter = match self.settings.protocol {
+            Protocol::Anthropic => AdapterKind::Anthropic,
+            Protocol::Gemini => AdapterKind::Gemini,
+            Protocol::Chat => AdapterKind::OpenAI,
+            Protocol::Responses => AdapterKind::OpenAIResp,
+            Protocol::Mistral => AdapterKind::Mistral,
+        };
+        // genai would take the end of a name such as "mistral-medium" for an effort. The request has the true name.
+        let name = &self.target.name;
+        let name = if ReasoningEffort::from_model_name(name).0.is_some() { format!("{name}-") } else { name.clone() };
+        ServiceTarget {
+            model: ModelIden::new(adapter, name),
+            endpoint: Endpoint::from_owned(self.target.base_url.as_str()),
+            auth: AuthData::RequestOverride {
+                url: self.url.to_string(),
+                headers: self.settings.headers.clone().into(),
+            },
+        }
+    }
+
+    fn failure(&self, error: webc::Error) -> Failure {
+        match error {
+            webc::Error::ResponseFailedStatus { status, body, headers } => self.refusal(status, &body, &headers),
+            webc::Error::ResponseFailedNotJson { body, .. } | webc::Error::ResponseFailedInvalidJson { body, .. } => {
+                self.unreadable(&body)
+            }
+            webc::Error::Reqwest(error) if error.is_timeout() && !error.is_connect() => {
+                Failure::new(format!("gave no answer within its :timeout of {:?}.", self.settings.timeout), true)
+            }
+            webc::Error::Reqwest(error) => {
+                let is_transient = !error.is_builder();
+                let cause = anyhow!(error.without_url()).root_cause().to_string();
+                Failure::new(format!("cannot be reached at {}: {}", self.address(), self.quote(&cause)), is_transient)
+            }
+            other => self.unreadable(&other.to_string()),
+        }
+    }
+
+    fn refusal(&self, status: StatusCode, body: &str, headers: &HeaderMap) -> Failure {
+        let parsed: Value = serde_json::from_str(body).unwrap_or_default();
+        let details = || parsed["error"]["details"].as_array().into_iter().flatten();
+        let is_bad_key = matches!(status.as_u16(), 401 | 403) || details().any(|it| it["reason"] == "API_KEY_INVALID");
+        let advice = match status.as_u16() {
+            _ if is_bad_key && self.target.key.is_some() => {
+                format!("\nThe user must check the key in {}.", self.target.key_source)
+            }
+            _ if is_bad_key => "\nNo key was sent, since a provider's key goes only to that provider's own address. \
+                 The user can give this model an `:api-key [:env \"NAME\"]`."
+                .into(),
+            300..400 | 404 => {
+                format!("\nThe user must check the name {} and the URL {}.", self.target.name, self.address())
+            }
+            _ => String::new(),
+        };
+        let header = headers.get("retry-after").and_then(|value| value.to_str().ok());
+        let asked = header.or_else(|| details().find_map(|detail| detail["retryDelay"].as_str()?.strip_suffix('s')));
+        let code = status.to_string().replace(" <unknown status code>", "");
+        Failure {
+            message: format!("answered {code}: {}{advice}", self.quote(answer::complaint(&parsed).unwrap_or(body))),
+            is_transient: (matches!(status.as_u16(), 408 | 429) || status.is_server_error())
+                && parsed["error"]["code"] != "insufficient_quota",
+            wait: asked.and_then(|seconds| Duration::try_from_secs_f64(seconds.parse().ok()?).ok()),
+        }
+    }
+
+    fn unreadable(&self, body: &str) -> Failure {
+        Failure::new(format!("at {} sent what is not a model's answer: {}", self.address(), self.quote(body)), false)
+    }
+
+    /// Without the password or query that the URL may have.
+    fn address(&self) -> String {
+        format!("{}{}", self.url.origin().ascii_serialization(), self.url.path())
+    }
+
+    fn quote(&self, said: &str) -> String {
+        text::shorten(self.secrets.hide(said).trim(), MAX_COMPLAINT_BYTES)
+    }
+}
+
+/// Doubles each time, and is spread so that agents that failed together do not retry together.
+fn backoff(retries: u64) -> Duration {
+    let spread = 0.75 + f64::from(getrandom::u32().unwrap_or_default() % 256) / 1024.0;
+    (FIRST_BACKOFF * (1 << retries.min(6))).mul_f64(spread)
+}
+
+/// Uses the session's proxy and certificates, never the daemon's. Follows no redirect, which would carry the key off.
+fn http_client(url: &Url, env: &Env, timeout: Duration) -> Result<reqwest::Client> {
+    let mut client = reqwest::Client::builder()
+        .user_agent(concat!("clj-mcp/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT)
+        .timeout(timeout)
+        .no_proxy();
+    let variable = |name: &str| env.get(name).or_else(|| env.get(&name.to_uppercase()));
+    let proxy = variable(&format!("{}_proxy", url.scheme())).or_else(|| variable("all_proxy"));
+    if let Some(proxy) = proxy {
+        let proxy = reqwest::Proxy::all(proxy).ok().context("This client's proxy variable does not hold a URL.")?;
+        client = client.proxy(proxy.no_proxy(variable("no_proxy").and_then(reqwest::NoProxy::from_string)));
+    }
+    if url.scheme() == "http" && proxy.is_none() {
+        client = client.tls_certs_only([]);
+    } else if let Some(file) = env.get("SSL_CERT_FILE") {
+        let bundle = std::fs::read(file).with_context(|| format!("cannot read SSL_CERT_FILE, {file}"))?;
+        client = client.tls_certs_merge(reqwest::Certificate::from_pem_bundle(&bundle)?);
+    }
+    client.build().context("cannot set up HTTPS")
+}

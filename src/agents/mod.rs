@@ -1,0 +1,78 @@
+//! Agents: other models, which work with our own tools, offered as tools themselves.
+//!
+//! Listing them reads only config and the session's environment; nothing of HTTP or TLS exists before a call.
+//! An agent can call the tools that it was given and no others, and never another agent.
+
+mod answer;
+mod briefing;
+mod catalogue;
+mod client;
+mod memory;
+pub mod prompt;
+mod run;
+mod settings;
+
+use std::sync::{Arc, LazyLock};
+
+use anyhow::Result;
+use futures::FutureExt;
+use serde_json::{Map, Value, json};
+
+use self::catalogue::NoKey;
+use self::memory::Memory;
+use self::run::Task;
+use crate::config::Config;
+use crate::config::agents::{self, Agent};
+use crate::session::{Call, Client};
+use crate::tools::{self, Definition, Hints, Reply};
+
+static SCHEMA: LazyLock<Arc<Map<String, Value>>> = LazyLock::new(|| {
+    let schema = json!({"type": "object", "properties": {"prompt": {"type": "string"}}, "required": ["prompt"]});
+    Arc::new(schema.as_object().cloned().unwrap_or_default())
+});
+
+/// Each agent as a tool. One whose model has no key in this session is not offered by default.
+pub fn definitions(client: &Client, config: &Config) -> impl Iterator<Item = Arc<Definition>> {
+    let is_free = |agent: &Agent| tools::built_in().iter().all(|tool| tool.name != agent.name);
+    agents::all(config).into_iter().filter(is_free).map(|agent| {
+        let lacks_key = lacks_key(&agent, client, config).is_some();
+        Arc::new(Definition {
+            name: agent.name.clone(),
+            title: String::new(),
+            description: agent.description.clone(),
+            schema: SCHEMA.clone(),
+            hints: Hints::NONE,
+            as_sent: &[],
+            is_default: if lacks_key { |_, _| false } else { |_, _| true },
+            run: Arc::new(move |arguments, call| {
+                let prompt = arguments.get("prompt").and_then(Value::as_str).unwrap_or_default().into();
+                answer(agent.clone(), prompt, call).boxed()
+            }),
+        })
+    })
+}
+
+/// Why the tool of this name is not offered, if it is an agent that wants only a key.
+pub fn missing_key(name: &str, client: &Client, config: &Config) -> Option<NoKey> {
+    let agent = agents::all(config).into_iter().find(|agent| agent.name == name)?;
+    lacks_key(&agent, client, config).filter(|_| config.offers_tool(name, true))
+}
+
+fn lacks_key(agent: &Agent, client: &Client, config: &Config) -> Option<NoKey> {
+    catalogue::resolve(agent.model.as_deref(), config, &client.identity.env).err()?.downcast().ok()
+}
+
+async fn answer(agent: Agent, prompt: String, call: Call) -> Result<Reply> {
+    let target = catalogue::resolve(agent.model.as_deref(), &call.config, call.env())?;
+    let memories = &call.client.agent_memories;
+    let recall = |json: &str| serde_json::from_str::<Memory>(json).unwrap_or_default();
+    let earlier = memories.get(&agent.name).filter(|_| agent.memory_size.is_some()).map(|json| recall(&json));
+    let task = Task { agent: &agent, target, earlier: earlier.unwrap_or_default(), prompt, frames: None };
+    let outcome = task.run(&call).await?;
+    if let (Some(size), Some(turn)) = (agent.memory_size, outcome.turn) {
+        // Read again, since another call of this agent may have ended meanwhile.
+        let mut remembered = memories.entry(agent.name).or_default();
+        *remembered = json!(recall(&remembered).then(turn).window(size)).to_string();
+    }
+    Ok(outcome.reply)
+}

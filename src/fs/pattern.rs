@@ -1,0 +1,155 @@
+//! Clients' regular expressions, and the search of a file's lines with one.
+//!
+//! ripgrep's engine serves where it can. Look-around and back-references, which Java has, take a slower one.
+
+use std::io::{self, Read};
+
+use anyhow::{Result, anyhow, ensure};
+use grep_matcher::{Match, Matcher, NoCaptures};
+use grep_regex::{ErrorKind, RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+
+const MAX_PATTERN_BYTES: usize = 10_000;
+const READ_BYTES: usize = 64 << 10;
+const MAX_LINE_BYTES: usize = 64 << 20;
+
+/// For matching whole texts.
+pub fn regex(pattern: &str, ignores_case: bool) -> Result<fancy_regex::Regex> {
+    let built = fancy_regex::RegexBuilder::new(&unquoted(pattern)?).case_insensitive(ignores_case).build();
+    built.map_err(|error| {
+        let shown = crate::base::text::shorten(pattern, 200);
+        anyhow!("`{shown}` is not a valid regex: {error}. Put a backslash before a literal ( [ {{ * + or ?.")
+    })
+}
+
+/// Spells out Java's `\Q…\E`.
+fn unquoted(pattern: &str) -> Result<String> {
+    ensure!(pattern.len() <= MAX_PATTERN_BYTES, "A pattern may have at most {MAX_PATTERN_BYTES} bytes.");
+    let (mut out, mut rest) = (String::new(), pattern);
+    while let Some((plain, escape)) = rest.split_once('\\') {
+        out.push_str(plain);
+        if let Some(quoted) = escape.strip_prefix('Q') {
+            let (literal, after) = quoted.split_once("\\E").unwrap_or((quoted, ""));
+            out.push_str(&regex::escape(literal));
+            rest = after;
+        } else {
+            let (escaped, after) = escape.split_at(escape.ceil_char_boundary(1));
+            out.extend(["\\", escaped]);
+            rest = after;
+        }
+    }
+    Ok(out + rest)
+}
+
+#[derive(Clone)]
+enum Engine {
+    Fast(RegexMatcher),
+    Backtracking(Backtracking),
+}
+
+/// Clone one for each thread.
+#[derive(Clone)]
+pub struct LineSearch {
+    engine: Engine,
+    counting: Searcher,
+    probing: Searcher,
+}
+
+pub struct Line<'l> {
+    /// From 1.
+    pub number: u64,
+    pub text: &'l str,
+    /// False for a line of context.
+    pub is_match: bool,
+}
+
+impl LineSearch {
+    pub fn new(pattern: &str, ignores_case: bool, context: usize) -> Result<Self> {
+        let mut builder = RegexMatcherBuilder::new();
+        builder.case_insensitive(ignores_case).multi_line(true).crlf(true).line_terminator(Some(b'\n'));
+        let engine = match builder.build(&unquoted(pattern)?) {
+            Ok(matcher) => Engine::Fast(matcher),
+            Err(error) => {
+                let spans_lines = matches!(error.kind(), ErrorKind::NotAllowed(_));
+                ensure!(!spans_lines, "A pattern is matched against one line at a time, so it cannot hold a line end.");
+                Engine::Backtracking(Backtracking(regex(pattern, ignores_case)?))
+            }
+        };
+        let mut searcher = SearcherBuilder::new();
+        searcher.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(MAX_LINE_BYTES));
+        let probing = searcher.line_number(false).build();
+        let counting = searcher.line_number(true).before_context(context).after_context(context).build();
+        Ok(Self { engine, counting, probing })
+    }
+
+    pub fn is_in(&mut self, source: impl Read) -> io::Result<bool> {
+        let mut found = false;
+        // Buffered, the peek for a byte order mark costs no system call of its own.
+        let source = io::BufReader::with_capacity(READ_BYTES, source);
+        self.engine.search(&mut self.probing, source, |_| {
+            found = true;
+            false
+        })?;
+        Ok(found)
+    }
+
+    /// Calls `visit` for each line that matches or is context, until it answers false.
+    pub fn lines(&mut self, source: impl Read, visit: impl FnMut(Line<'_>) -> bool) -> io::Result<()> {
+        self.engine.search(&mut self.counting, source, visit)
+    }
+}
+
+impl Engine {
+    fn search(
+        &self,
+        searcher: &mut Searcher,
+        source: impl Read,
+        visit: impl FnMut(Line<'_>) -> bool,
+    ) -> io::Result<()> {
+        match self {
+            Self::Fast(matcher) => searcher.search_reader(matcher, source, Visitor(visit)),
+            Self::Backtracking(matcher) => searcher.search_reader(matcher, source, Visitor(visit)),
+        }
+    }
+}
+
+#[derive(Clone)]
+struct Backtracking(fancy_regex::Regex);
+
+/// It names no line terminator, so the searcher gives it one line at a time.
+impl Matcher for Backtracking {
+    type Captures = NoCaptures;
+    type Error = fancy_regex::Error;
+
+    fn find_at(&self, line: &[u8], at: usize) -> Result<Option<Match>, Self::Error> {
+        Ok(self
+            .0
+            .is_match(String::from_utf8_lossy(&line[at..]).trim_end_matches('\r'))?
+            .then(|| Match::new(at, line.len())))
+    }
+
+    fn new_captures(&self) -> Result<NoCaptures, Self::Error> {
+        Ok(NoCaptures::new())
+    }
+}
+
+struct Visitor<F>(F);
+
+impl<F: FnMut(Line<'_>) -> bool> Visitor<F> {
+    fn visit(&mut self, number: Option<u64>, bytes: &[u8], is_match: bool) -> io::Result<bool> {
+        let text = String::from_utf8_lossy(bytes);
+        Ok((self.0)(Line { number: number.unwrap_or(0), text: text.trim_end_matches(['\r', '\n']), is_match }))
+    }
+}
+
+impl<F: FnMut(Line<'_>) -> bool> Sink for Visitor<F> {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, line: &SinkMatch<'_>) -> io::Result<bool> {
+        self.visit(line.line_number(), line.bytes(), true)
+    }
+
+    fn context(&mut self, _: &Searcher, line: &SinkContext<'_>) -> io::Result<bool> {
+        self.visit(line.line_number(), line.bytes(), false)
+    }
+}

@@ -1,0 +1,170 @@
+//! Which tests a `target` means.
+
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+use rustc_hash::FxHashMap;
+
+use super::reload::Survey;
+use super::{map, strings};
+use crate::analysis::split_symbol;
+use crate::base::text;
+use crate::project::build::Build;
+use crate::project::index::Source;
+use crate::session::Call;
+use crate::syntax::edn::Edn;
+
+const MAX_STRAYS_NAMED: usize = 5;
+
+/// What the JVM remembers of one namespace's tests.
+#[derive(Default)]
+pub struct Past {
+    pub fingerprint: Option<String>,
+    /// An empty name stands for a failure outside any test.
+    pub failing: Vec<String>,
+}
+
+pub struct Chosen {
+    pub namespace: String,
+    /// All its tests, if `None`.
+    pub only: Option<Vec<String>>,
+    fingerprint: String,
+}
+
+pub enum Selection {
+    Tests(Vec<Chosen>),
+    /// Why there is nothing to run, when that is good news.
+    Nothing(String),
+}
+
+impl Chosen {
+    pub fn to_edn(&self) -> Edn {
+        map([
+            ("name", Edn::Str(self.namespace.clone())),
+            ("only", self.only.as_ref().map_or(Edn::Nil, strings)),
+            ("fingerprint", Edn::Str(self.fingerprint.clone())),
+        ])
+    }
+}
+
+/// Blocks.
+pub fn select(call: &Call, survey: &Survey, past: &FxHashMap<String, Past>, target: &str) -> Result<Selection> {
+    let fingerprints = survey.graph.fingerprints();
+    let fingerprint = |namespace: &str| format!("{:x}", fingerprints.get(namespace).unwrap_or(&0));
+    let choose =
+        |namespace: &str, only| Chosen { namespace: namespace.into(), only, fingerprint: fingerprint(namespace) };
+    let whole = |namespace: &str| choose(namespace, None);
+    let failing = |namespace: &str| {
+        let failing = &past.get(namespace).filter(|past| !past.failing.is_empty())?.failing;
+        Some(choose(namespace, Some(failing.clone()).filter(|names| !names.contains(&String::new()))))
+    };
+    let suite = suite(survey);
+    let (chosen, otherwise): (Vec<_>, _) = match target {
+        "all" | "changed" if suite.is_empty() => {
+            bail!("No tests were found in the project's test and source paths. Give a path as `target`.")
+        }
+        "all" => return Ok(Selection::Tests(suite.into_iter().map(whole).collect())),
+        "changed" => {
+            let is_current = |it: &str| past.get(it).is_some_and(|past| past.fingerprint == Some(fingerprint(it)));
+            let chosen = suite.iter().filter_map(|it| if is_current(it) { failing(it) } else { Some(whole(it)) });
+            (
+                chosen.collect(),
+                "No test depends on a change since the last run, and none is failing. `all` runs them all.",
+            )
+        }
+        "failed" => {
+            let chosen = survey.graph.namespaces().filter_map(|(namespace, _)| failing(namespace));
+            (chosen.collect(), "No test has failed in this REPL, or all that did have passed since.")
+        }
+        _ => {
+            let named = named(call, survey, &suite, target)?;
+            return Ok(Selection::Tests(named.into_iter().map(|(namespace, only)| choose(namespace, only)).collect()));
+        }
+    };
+    Ok(if chosen.is_empty() { Selection::Nothing(otherwise.into()) } else { Selection::Tests(chosen) })
+}
+
+/// Names the test files that no run can reach: a copy that kept its `ns`, or a file with none. Blocks.
+pub fn stray_note(survey: &Survey) -> Option<String> {
+    let is_known = |source: &Source| {
+        source.namespace().is_some_and(|name| survey.graph.files(name).iter().any(|it| it.path == source.path))
+    };
+    let is_member = membership(survey);
+    let strays = survey.index.sources.iter().filter(|source| {
+        let has_tests = source.analysis.loaded_definitions().any(|definition| definition.is_test);
+        has_tests && source.is_for_jvm() && !source.is_in_place() && !is_known(source) && is_member(source)
+    });
+    let paths: Vec<_> = strays.filter_map(|source| source.path.strip_prefix(&survey.project).ok()?.to_str()).collect();
+    let names = text::list(&paths, MAX_STRAYS_NAMED);
+    (!paths.is_empty()).then(|| format!("Never run, since their `ns` is missing or is another file's: {names}."))
+}
+
+/// Scripts, examples and nested projects are left out of the suite, since loading one may do anything.
+fn membership(survey: &Survey) -> impl Fn(&Source) -> bool {
+    let build = Build::read(&survey.project);
+    let declared = build.test_paths().into_iter().chain(build.source_paths()).map(|path| survey.project.join(path));
+    let roots: Vec<_> =
+        declared.chain(survey.roots.iter().cloned()).filter_map(|root| root.canonicalize().ok()).collect();
+    move |source| source.path.starts_with(&survey.project) && roots.iter().any(|root| source.path.starts_with(root))
+}
+
+/// The project's test namespaces.
+fn suite(survey: &Survey) -> Vec<&str> {
+    let is_member = membership(survey);
+    let members =
+        survey.graph.namespaces().filter(|(namespace, source)| has_tests(survey, namespace) && is_member(source));
+    members.map(|(namespace, _)| namespace).collect()
+}
+
+/// Macros may make the tests, so a name or a `:require` that suggests some is enough.
+fn has_tests(survey: &Survey, namespace: &str) -> bool {
+    survey.graph.files(namespace).iter().any(|source| {
+        let is_among_tests =
+            || source.path.strip_prefix(&survey.project).is_ok_and(|path| path.iter().any(|it| it == "test"));
+        namespace.ends_with("-test")
+            || source.analysis.loaded_definitions().any(|definition| definition.is_test)
+            || (source.analysis.header.dependencies().any(|required| required == "clojure.test") && is_among_tests())
+    })
+}
+
+type Named<'a> = Vec<(&'a str, Option<Vec<String>>)>;
+
+/// For code that is no test, the tests that depend on it.
+fn named<'a>(call: &Call, survey: &'a Survey, suite: &[&'a str], target: &'a str) -> Result<Named<'a>> {
+    let graph = &survey.graph;
+    let covering = |namespaces: Vec<&'a str>| {
+        let mut tests: Vec<_> = namespaces.iter().copied().filter(|namespace| has_tests(survey, namespace)).collect();
+        if tests.is_empty() {
+            tests = graph.with_dependents(namespaces).into_iter().filter(|it| suite.contains(it)).collect();
+        }
+        let strays = || stray_note(survey).map_or(String::new(), |note| format!(" {note}"));
+        ensure!(!tests.is_empty(), "{target} has no tests for the JVM, and no test depends on it.{}", strays());
+        Ok(tests.into_iter().map(|namespace| (namespace, None)).collect())
+    };
+    let defined = |namespace: &'a str, name: &str| {
+        let mut definitions = graph.files(namespace).iter().flat_map(|source| source.analysis.loaded_definitions());
+        definitions.find(|definition| definition.name == name)
+    };
+    let target = target.trim_start_matches(['#', '\'']);
+    match split_symbol(target) {
+        (None, namespace) if !graph.files(namespace).is_empty() => return covering(vec![namespace]),
+        (Some(namespace), name) if !graph.files(namespace).is_empty() && !survey.project.join(target).exists() => {
+            return match has_tests(survey, namespace) {
+                true => Ok(vec![(namespace, Some(vec![name.into()]))]),
+                false => covering(vec![namespace]),
+            };
+        }
+        _ => {}
+    }
+    let path = call.path(Path::new(target))?;
+    if path.exists() {
+        let inside = graph.namespaces().filter(|(_, source)| source.path.starts_with(&path));
+        return covering(inside.map(|(namespace, _)| namespace).collect());
+    }
+    let holders = suite.iter().filter(|namespace| defined(namespace, target).is_some_and(|it| it.is_test));
+    let tests: Named<'a> = holders.map(|namespace| (*namespace, Some(vec![target.into()]))).collect();
+    let meant = text::nearest(split_symbol(target).0.unwrap_or(target), graph.namespaces().map(|(name, _)| name));
+    let advice = meant.map_or(String::new(), |meant| format!(" Did you mean {meant}?"));
+    ensure!(!tests.is_empty(), "The project has no namespace, test or path {}.{advice}", text::shorten(target, 200));
+    Ok(tests)
+}

@@ -1,0 +1,38 @@
+//! The environment of the user's login shell.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use crate::base::Env;
+
+const LOGIN_SHELL_TIMEOUT: Duration = Duration::from_secs(5);
+const LOGIN_ENV_LIFETIME: Duration = Duration::from_secs(60);
+/// What a login starts from.
+const LOGIN_VARIABLES: [&str; 7] = ["HOME", "USER", "LOGNAME", "SHELL", "PATH", "LANG", "TMPDIR"];
+
+/// What the user's login shell sets, for clients that cannot send their own.
+pub async fn login_env() -> Env {
+    static CACHE: tokio::sync::Mutex<Option<(Instant, Env)>> = tokio::sync::Mutex::const_new(None);
+    let mut cache = CACHE.lock().await;
+    if let Some((_, env)) = cache.as_ref().filter(|(read, _)| read.elapsed() < LOGIN_ENV_LIFETIME) {
+        return env.clone();
+    }
+    let base: Env = Env::of_process().pairs().filter(|(name, _)| LOGIN_VARIABLES.contains(&&**name)).collect();
+    let env = after_login(&base).await.unwrap_or_else(|error| {
+        tracing::warn!("HTTP clients get a bare environment, since the login shell failed: {error:#}");
+        base
+    });
+    cache.insert((Instant::now(), env)).1.clone()
+}
+
+async fn after_login(base: &Env) -> Result<Env> {
+    let mut shell = tokio::process::Command::from(base.command(base.get("SHELL").unwrap_or("/bin/sh")));
+    // The first NUL parts the variables from whatever the profile prints.
+    shell.args(["-l", "-c", r"printf '\0'; env -0"]).kill_on_drop(true);
+    let output = tokio::time::timeout(LOGIN_SHELL_TIMEOUT, shell.output()).await??;
+    anyhow::ensure!(output.status.success(), "{}", output.status);
+    let printed = String::from_utf8_lossy(&output.stdout);
+    let variables = printed.split('\0').skip(1).filter_map(|entry| entry.split_once('='));
+    Ok(variables.map(|(name, value)| (name.into(), value.into())).collect())
+}

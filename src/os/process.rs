@@ -1,0 +1,110 @@
+//! Runs a child to its end, with bounded output. A timeout or a cancellation ends its whole process group.
+
+use std::collections::VecDeque;
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio_util::sync::CancellationToken;
+
+use crate::os::platform::{Signal, signal_group};
+
+/// How long a child has between the request to end and the kill.
+const GRACE: Duration = Duration::from_millis(500);
+/// How long output is awaited after the exit: what the child left in the background may hold the pipes for good.
+const LINGER: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// As a shell would report it: 128 and the signal's number for a death by signal.
+    Exited(i32),
+    TimedOut,
+    Cancelled,
+}
+
+pub struct Finished {
+    pub ending: Ending,
+    pub out: Captured,
+    pub err: Captured,
+}
+
+/// The start and the end of a stream.
+#[derive(Default)]
+pub struct Captured {
+    pub head: Vec<u8>,
+    pub tail: VecDeque<u8>,
+    /// How many bytes there were in all.
+    pub length: usize,
+}
+
+impl Captured {
+    /// At most about `limit` bytes, with a mark where the middle was left out.
+    pub fn text(&self, limit: usize) -> String {
+        let kept: Vec<u8> = self.head.iter().chain(&self.tail).copied().collect();
+        if kept.len() == self.length && self.length <= limit {
+            return String::from_utf8_lossy(&kept).trim_end().into();
+        }
+        let half = limit.min(kept.len()) / 2;
+        let (head, tail) =
+            (String::from_utf8_lossy(&kept[..half]), String::from_utf8_lossy(&kept[kept.len() - half..]));
+        let (head, tail) = (head.trim_end_matches('\u{fffd}'), tail.trim_start_matches('\u{fffd}').trim_end());
+        format!("{head}\n... (truncated) {} bytes left out ...\n{tail}", self.length - 2 * half)
+    }
+
+    async fn drain(&mut self, stream: &mut (impl AsyncRead + Unpin), keep: usize) {
+        let mut buffer = vec![0; 1 << 16];
+        while let Ok(read @ 1..) = stream.read(&mut buffer).await {
+            let (head, rest) = buffer[..read].split_at(read.min(keep - self.head.len()));
+            self.head.extend(head);
+            self.tail.extend(&rest[rest.len().saturating_sub(keep)..]);
+            self.tail.drain(..self.tail.len().saturating_sub(keep));
+            self.length += read;
+            // A child that prints without end must not hog the daemon's one async thread.
+            tokio::task::yield_now().await;
+        }
+    }
+}
+
+/// Keeps `keep` bytes from each end of each stream.
+pub async fn run(command: Command, timeout: Duration, cancel: &CancellationToken, keep: usize) -> io::Result<Finished> {
+    let mut command = tokio::process::Command::from(command);
+    let mut child = command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let (Some(leader), Some(mut stdout), Some(mut stderr)) = (child.id(), child.stdout.take(), child.stderr.take())
+    else {
+        return Err(io::Error::other("the child has no pipes"));
+    };
+    let supervise = async {
+        let ending = tokio::select! {
+            status = child.wait() => {
+                let exited = |status: std::process::ExitStatus| status.code().unwrap_or(128 + status.signal().unwrap_or(0));
+                return status.map(exited).map(Ending::Exited);
+            }
+            () = tokio::time::sleep(timeout) => Ending::TimedOut,
+            () = cancel.cancelled() => Ending::Cancelled,
+        };
+        signal_group(leader, Signal::Terminate);
+        let _ = tokio::time::timeout(GRACE, child.wait()).await;
+        signal_group(leader, Signal::Kill);
+        Ok(ending)
+    };
+    let (mut out, mut err) = (Captured::default(), Captured::default());
+    let ending = {
+        let drain = async { tokio::join!(out.drain(&mut stdout, keep), err.drain(&mut stderr, keep)) };
+        tokio::pin!(supervise, drain);
+        tokio::select! {
+            _ = &mut drain => supervise.await,
+            ending = &mut supervise => {
+                let _ = tokio::time::timeout(LINGER, drain).await;
+                ending
+            }
+        }
+    }?;
+    // A closed pipe would end what runs on in the background at its next print.
+    tokio::spawn(async move {
+        let (mut out, mut err) = (Captured::default(), Captured::default());
+        tokio::join!(out.drain(&mut stdout, 0), err.drain(&mut stderr, 0))
+    });
+    Ok(Finished { ending, out, err })
+}

@@ -1,0 +1,41 @@
+//! Finds Java, the Clojure CLI and downloaded jars, as the asking client would. All of this blocks.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use super::Workspace;
+use crate::base::Env;
+
+/// The tools.deps CLI. Debian's `clojure` is another program.
+pub fn clojure_cli(workspace: &Workspace, dir: &Path) -> Result<PathBuf> {
+    let chosen = workspace.config.repl.clojure_command.as_deref();
+    let program = workspace.env.which(chosen.unwrap_or("clojure"), dir)?;
+    let is_small = program.metadata().is_ok_and(|file| file.len() < 4096);
+    let is_debians = is_small
+        && std::fs::read_to_string(&program).is_ok_and(|script| script.contains("-cp /usr/share/java/clojure"));
+    ensure!(
+        !is_debians,
+        "{} is Debian's launcher, not the Clojure CLI (clojure.org/guides/install_clojure)",
+        program.display()
+    );
+    Ok(program)
+}
+
+pub fn java(env: &Env, dir: &Path) -> Result<PathBuf> {
+    let in_java_home = env.get("JAVA_HOME").map(|home| format!("{home}/bin/java"));
+    env.which(env.get("JAVA_CMD").or(in_java_home.as_deref()).unwrap_or("java"), dir)
+}
+
+/// The newest release of `group/artifact` in the user's Maven repository, if it is at least `oldest`.
+pub fn maven_jar(env: &Env, coordinate: &str, oldest: &[u64]) -> Option<PathBuf> {
+    let (group, artifact) = coordinate.split_once('/')?;
+    let versions = env.home().ok()?.join(".m2/repository").join(group.replace('.', "/")).join(artifact);
+    let releases = versions.read_dir().ok()?.flatten().filter_map(|entry| {
+        let version = entry.file_name().into_string().ok()?;
+        let numbers: Vec<u64> = version.split('.').map(|number| number.parse().ok()).collect::<Option<_>>()?;
+        let jar = entry.path().join(format!("{artifact}-{version}.jar"));
+        (jar.is_file() && numbers.as_slice() >= oldest).then_some((numbers, jar))
+    });
+    releases.max().map(|(_, jar)| jar)
+}

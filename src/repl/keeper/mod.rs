@@ -1,0 +1,95 @@
+//! The detached parent of one managed REPL. It holds the child's pipes, rotates its log and records its exit,
+//! so the REPL needs nothing from the daemon.
+//!
+//! Keeper and daemon share only a [`ReplDir`]. The keeper's standard input is that folder's lock, already taken.
+
+mod port_proxy;
+mod repl_dir;
+
+use std::io::{self, Write};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+pub use repl_dir::{Launch, Record, ReplDir};
+
+use crate::os::RotatingLog;
+use crate::os::platform::{self, ProcessId, Signal};
+
+const FIRST_BACKOFF: Duration = Duration::from_millis(500);
+/// A REPL that fails this many times in a row, each within [`HEALTHY_LIFE`], is left down.
+const MAX_QUICK_FAILURES: u32 = 6;
+const HEALTHY_LIFE: Duration = Duration::from_secs(60);
+
+pub fn run(folder: &ReplDir) -> Result<()> {
+    let launch = folder.launch()?;
+    let mut record = Record { keeper: ProcessId::of(std::process::id()), ..Record::default() };
+    let mut quick_failures = 0;
+    while !folder.is_stopping() {
+        let started = Instant::now();
+        let status = run_child(folder, &launch, &mut record);
+        record.process = None;
+        record.last_exit = Some(status.as_ref().map_or_else(|error| format!("did not start: {error:#}"), describe));
+        folder.save(&record)?;
+        quick_failures = if started.elapsed() < HEALTHY_LIFE { quick_failures + 1 } else { 1 };
+        let has_failed = status.is_ok_and(|status| !status.success());
+        if !launch.restart_on_failure || !has_failed || quick_failures == MAX_QUICK_FAILURES {
+            break;
+        }
+        std::thread::sleep(FIRST_BACKOFF * 2u32.pow(quick_failures - 1));
+    }
+    Ok(())
+}
+
+fn run_child(folder: &ReplDir, launch: &Launch, record: &mut Record) -> Result<ExitStatus> {
+    let (program, arguments) = launch.command.split_first().context("the command is empty")?;
+    let (mut output, child_output) = io::pipe()?;
+    let mut command = Command::new(program);
+    command.args(arguments).current_dir(&launch.dir).process_group(0);
+    command.stdin(if launch.holds_input { Stdio::piped() } else { Stdio::null() });
+    command.stdout(child_output.try_clone()?).stderr(child_output);
+    if launch.private {
+        let _ = std::fs::remove_file(folder.socket());
+        command.env("CLJ_MCP_NREPL_SOCKET", folder.socket());
+        if record.gate_port.is_none() {
+            record.gate_port = Some(port_proxy::open(folder.socket())?);
+        }
+    }
+    record.log_start = folder.log().metadata().map_or(0, |log| log.len());
+    let mut child = command.spawn().with_context(|| format!("cannot run {program}"))?;
+    drop(command);
+    let _input = child.stdin.take();
+    record.process = ProcessId::of(child.id());
+    // A REPL that is on no record could never be found or stopped.
+    let recorded = folder.save(record).inspect_err(|_| platform::signal_group(child.id(), Signal::Kill));
+
+    let (mut log, (drained, is_drained)) = (NeverFull(RotatingLog::new(folder.log())), mpsc::channel());
+    std::thread::spawn(move || drained.send(io::copy(&mut output, &mut log)));
+    let status = child.wait()?;
+    platform::signal_group(child.id(), Signal::Terminate);
+    let _ = is_drained.recv_timeout(Duration::from_millis(500));
+    recorded.map(|()| status)
+}
+
+fn describe(status: &ExitStatus) -> String {
+    match status.code() {
+        Some(code) => format!("exited with status {code}"),
+        None => format!("was killed by signal {}", status.signal().unwrap_or_default()),
+    }
+}
+
+/// Drops what a full disk refuses, since a child whose pipe is not drained hangs.
+struct NeverFull(RotatingLog);
+
+impl Write for NeverFull {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let _ = self.0.write_all(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,120 @@
+//! The files through which a keeper and any daemon know of each other. Their types only ever gain fields.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::base::Env;
+use crate::os::home;
+use crate::os::platform::{self, ProcessId};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Launch {
+    pub command: Vec<String>,
+    pub dir: PathBuf,
+    /// It listens on the folder's socket, and the keeper offers the loopback port.
+    pub private: bool,
+    /// The port that a user's command is known to take.
+    pub port: Option<u16>,
+    /// Its input stays open and silent, for a command that may exit at end of input.
+    pub holds_input: bool,
+    pub restart_on_failure: bool,
+    /// Whether to name its port in `.nrepl-port`.
+    pub publish: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Record {
+    pub keeper: Option<ProcessId>,
+    /// The child, which leads its process group.
+    pub process: Option<ProcessId>,
+    pub gate_port: Option<u16>,
+    /// Where the child's output starts in the log.
+    pub log_start: u64,
+    /// Such as "exited with status 1".
+    pub last_exit: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ReplDir(pub PathBuf);
+
+impl ReplDir {
+    pub fn socket(&self) -> PathBuf {
+        self.0.join("nrepl")
+    }
+
+    pub fn log(&self) -> PathBuf {
+        self.0.join("log")
+    }
+
+    pub fn launch(&self) -> Result<Launch> {
+        self.load("launch.json").context("the launch is unreadable")
+    }
+
+    /// The REPL's project and name.
+    pub fn owner(&self) -> Option<(PathBuf, String)> {
+        self.load("owner.json")
+    }
+
+    pub fn record(&self) -> Record {
+        self.load("record.json").unwrap_or_default()
+    }
+
+    pub(super) fn save(&self, record: &Record) -> Result<()> {
+        self.store("record.json", record)
+    }
+
+    /// The port that `process` was found on, which its log may since have lost.
+    pub fn found_port(&self, process: ProcessId) -> Option<u16> {
+        self.load::<(ProcessId, u16)>("port.json").filter(|found| found.0 == process).map(|found| found.1)
+    }
+
+    pub fn save_found_port(&self, process: ProcessId, port: u16) -> Result<()> {
+        self.store("port.json", &(process, port))
+    }
+
+    /// A lock, unlike a pid, cannot pass to a stranger.
+    pub fn has_keeper(&self) -> bool {
+        File::open(self.0.join("lock")).is_ok_and(|lock| lock.try_lock_shared().is_err())
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.has_keeper() || self.record().process.is_some_and(ProcessId::is_alive)
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        !self.0.join("launch.json").exists()
+    }
+
+    /// Takes no disk space, so it works on a full disk.
+    pub fn mark_stopping(&self) {
+        let _ = fs::remove_file(self.0.join("launch.json"));
+    }
+
+    /// Starts a keeper with the client's environment. The lock is held from before it starts until it ends.
+    pub fn start_keeper(&self, owner: (&Path, &str), launch: &Launch, env: &Env) -> Result<()> {
+        fs::create_dir_all(&self.0).with_context(|| format!("cannot create {}", self.0.display()))?;
+        self.store("owner.json", &owner)?;
+        self.store("launch.json", launch)?;
+        let lock = home::open_lock(&self.0.join("lock"))?;
+        lock.lock()?;
+        let program = home::sibling_program("clj-mcp")?;
+        let mut keeper = env.command(&program);
+        keeper.arg("keeper").arg(&self.0).current_dir("/").stdin(lock).stdout(Stdio::null()).stderr(Stdio::null());
+        platform::detach(&mut keeper).status().with_context(|| format!("cannot run {}", program.display()))?;
+        Ok(())
+    }
+
+    fn load<T: serde::de::DeserializeOwned>(&self, name: &str) -> Option<T> {
+        serde_json::from_slice(&fs::read(self.0.join(name)).ok()?).ok()
+    }
+
+    fn store(&self, name: &str, value: &impl Serialize) -> Result<()> {
+        home::write_private(&self.0.join(name), &serde_json::to_vec(value)?)
+    }
+}

@@ -1,0 +1,62 @@
+//! The files in which nREPL servers name their ports.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use crate::nrepl::{Address, Connection};
+
+pub const NREPL: &str = ".nrepl-port";
+pub const SHADOW: &str = ".shadow-cljs/nrepl.port";
+
+/// `None` when there is no such file, or it is empty.
+pub fn read(file: &Path) -> Result<Option<u16>> {
+    // A pipe of that name would hang the daemon.
+    if !file.metadata().is_ok_and(|file| file.is_file() && file.len() < 4096) {
+        return Ok(None);
+    }
+    let text = std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
+    let text = text.trim_start_matches('\u{feff}').trim();
+    let port = (!text.is_empty()).then(|| text.parse().ok().filter(|port| *port > 0));
+    port.map(|port| port.with_context(|| format!("{} does not hold a port number", file.display()))).transpose()
+}
+
+/// The ports that a project's files name, each with its file.
+pub fn all(dir: &Path) -> impl Iterator<Item = Result<(u16, PathBuf)>> {
+    [NREPL, SHADOW].into_iter().filter_map(|name| {
+        let file = dir.join(name);
+        read(&file).map(|port| Some((port?, file))).transpose()
+    })
+}
+
+pub fn named_in(dir: &Path) -> Option<u16> {
+    read(&dir.join(NREPL)).ok().flatten()
+}
+
+pub async fn accepts(host: &str, port: u16) -> bool {
+    Connection::open(&Address::Tcp(host.into(), port), Arc::new(drop)).await.is_ok()
+}
+
+/// Names `port` unless a live server has the file. `earlier` is what it named before a runtime overwrote it.
+pub async fn publish(dir: &Path, port: u16, earlier: Option<u16>) {
+    let current = named_in(dir);
+    let mut chosen = port;
+    for other in [earlier, current].into_iter().flatten().filter(|other| *other != port) {
+        if accepts("localhost", other).await {
+            chosen = other;
+        }
+    }
+    // Renaming over the file follows no link that a cloned project may have put there.
+    if current != Some(chosen)
+        && let Err(error) = crate::os::home::write_private(&dir.join(NREPL), chosen.to_string().as_bytes())
+    {
+        tracing::warn!("{error:#}");
+    }
+}
+
+pub fn withdraw(dir: &Path, port: Option<u16>) {
+    if port.is_some() && named_in(dir) == port {
+        let _ = std::fs::remove_file(dir.join(NREPL));
+    }
+}

@@ -1,0 +1,70 @@
+//! Reads what a managed REPL's process printed, from the log that its keeper rotates.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use crate::os::RotatingLog;
+use crate::repl::keeper::ReplDir;
+
+const TAIL_BYTES: usize = 2000;
+
+/// How far a reader has come.
+#[derive(Default)]
+pub struct Cursor {
+    inode: Option<u64>,
+    offset: u64,
+}
+
+impl Cursor {
+    pub fn at(offset: u64) -> Self {
+        Self { inode: None, offset }
+    }
+
+    /// The last `limit` bytes of what is new, marked when more was skipped.
+    pub fn read_new(&mut self, folder: &ReplDir, limit: usize) -> String {
+        let log = folder.log();
+        let Ok(current) = log.metadata() else { return String::new() };
+        let mut text = String::new();
+        if self.inode.replace(current.ino()).is_some_and(|inode| inode != current.ino()) || current.len() < self.offset
+        {
+            let room = limit.saturating_sub(current.len() as usize);
+            text = read_end(&RotatingLog::older(&log), &mut std::mem::take(&mut self.offset), room);
+        }
+        text + &read_end(&log, &mut self.offset, limit)
+    }
+}
+
+fn read_end(path: &Path, offset: &mut u64, limit: usize) -> String {
+    let mut read = || -> std::io::Result<String> {
+        let mut file = File::open(path)?;
+        let length = file.metadata()?.len();
+        let start = length.saturating_sub(limit as u64).max(*offset);
+        file.seek(SeekFrom::Start(start))?;
+        let mut bytes = Vec::new();
+        file.take(length.saturating_sub(start)).read_to_end(&mut bytes)?;
+        let skipped = if start > *offset {
+            format!("[{} earlier bytes are in {}]\n", start - *offset, path.display())
+        } else {
+            String::new()
+        };
+        *offset = length;
+        Ok(skipped + &String::from_utf8_lossy(&bytes))
+    };
+    read().unwrap_or_default()
+}
+
+pub fn tail(folder: &ReplDir, lines: usize) -> String {
+    let text = Cursor::default().read_new(folder, TAIL_BYTES);
+    let mut last: Vec<&str> = text.lines().rev().filter(|line| !line.trim().is_empty()).take(lines).collect();
+    last.reverse();
+    last.join("\n")
+}
+
+/// The log's tail as the end of a message; nothing if the log is empty.
+pub fn excerpt(folder: &ReplDir) -> String {
+    Some(tail(folder, 15))
+        .filter(|tail| !tail.is_empty())
+        .map_or(String::new(), |tail| format!("\nIts last output:\n{tail}"))
+}

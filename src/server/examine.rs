@@ -1,0 +1,57 @@
+//! The part of `clj-mcp doctor` that sees a project as its calls would: config, trust and runtimes.
+
+use std::path::Path;
+
+use crate::base::wire::Finding;
+use crate::project::toolchain;
+use crate::repl::launch;
+use crate::session::Call;
+
+const OTHER_RUNTIMES: [&str; 5] = ["lein", "bb", "nbb", "basilisp", "shadow-cljs"];
+
+pub async fn examine(call: &Call) -> Vec<Finding> {
+    let mut findings = vec![config(call)];
+    findings.extend(call.config.withheld.iter().map(|grant| {
+        let what = format!("{} sets :{}, which is not approved", grant.file.display(), grant.key);
+        Finding::fault("trust", what, "Run `clj-mcp trust` here, if you trust it.")
+    }));
+    findings.extend([runtimes(call), launcher(call).await]);
+    findings
+}
+
+fn config(call: &Call) -> Finding {
+    if let Some(problem) = &call.config.problem {
+        return Finding::fault("config", problem, "Mend that file; the next call reads it again.");
+    }
+    let files = call.client.config_source().files();
+    Finding::fine("config", list(files.iter().filter(|file| file.exists()), "no files, so the defaults apply"))
+}
+
+fn runtimes(call: &Call) -> Finding {
+    let (env, dir) = (call.env(), call.root());
+    let jvm = [toolchain::java(env, dir), toolchain::clojure_cli(&call.workspace(), dir)];
+    let found = jvm.into_iter().chain(OTHER_RUNTIMES.map(|name| env.which(name, dir))).flatten();
+    Finding::fine("runtimes", list(found, "none on the PATH"))
+}
+
+async fn launcher(call: &Call) -> Finding {
+    let project = call.root().display();
+    match launch::configured(call).await {
+        Ok(launch) => {
+            let program = launch.command.first().map_or("", String::as_str);
+            Finding::fine("repl", format!("{program} would start one in {project}"))
+        }
+        Err(_) if call.config.trust_advice("start-nrepl-cmd").is_some() => {
+            Finding::fault("repl", "the project's :start-nrepl-cmd awaits approval", "Run `clj-mcp trust` here.")
+        }
+        Err(error) => {
+            let fix = "Install what is missing (clojure.org/guides/install_clojure), or start an nREPL yourself.";
+            Finding::fault("repl", format!("{error:#}"), fix)
+        }
+    }
+}
+
+fn list(paths: impl Iterator<Item = impl AsRef<Path>>, if_none: &str) -> String {
+    let paths: Vec<String> = paths.map(|path| path.as_ref().display().to_string()).collect();
+    if paths.is_empty() { if_none.into() } else { paths.join(", ") }
+}

@@ -1,0 +1,217 @@
+//! Tells a client when its lists, or the resources that it subscribed to, have changed.
+//!
+//! Watches only prompt a look. What is sent depends on comparing what the client would now be given.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use parking_lot::Mutex;
+use rmcp::model::{ResourceUpdatedNotificationParam, SubscriptionFilter, Tool};
+use rmcp::service::SubscriptionContext;
+use rmcp::{Peer, RoleServer};
+use tokio::sync::Notify;
+use tokio_util::task::AbortOnDropHandle;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::tool_calls;
+use crate::base::blocking;
+use crate::config::{Stamp, Template};
+use crate::fs::Watch;
+use crate::session::Client;
+use crate::tools::prompts;
+use crate::tools::resources::{self, Resource};
+
+/// Editors save in several steps.
+const SETTLING_TIME: Duration = Duration::from_millis(40);
+const MAX_SUBSCRIPTIONS: usize = 256;
+
+enum Change {
+    Tools,
+    Prompts,
+    Resources,
+    Resource(String),
+}
+
+/// What one client is subscribed to, with hashes of each resource's files when the client last heard of it.
+#[derive(Default)]
+struct Subscriptions {
+    versions: Mutex<BTreeMap<String, Vec<Option<u64>>>>,
+    wake: Arc<Notify>,
+}
+
+/// Serves a client that opened with `initialize`, for as long as its connection or HTTP session lasts.
+#[derive(Default)]
+pub struct Announcer {
+    subscriptions: Arc<Subscriptions>,
+    task: Mutex<Option<(Arc<Client>, AbortOnDropHandle<()>)>>,
+}
+
+impl Announcer {
+    pub fn serve(&self, opened: &Arc<Client>, peer: &Peer<RoleServer>) {
+        let mut task = self.task.lock();
+        if task.as_ref().is_some_and(|(served, _)| Arc::ptr_eq(served, opened)) {
+            return;
+        }
+        let (client, subscriptions, peer) = (opened.clone(), self.subscriptions.clone(), peer.clone());
+        let lists = Lists::of(&opened.latest());
+        let announce = move |change| {
+            let peer = peer.clone();
+            async move {
+                let _ = match change {
+                    Change::Tools => peer.notify_tool_list_changed().await,
+                    Change::Prompts => peer.notify_prompt_list_changed().await,
+                    Change::Resources => peer.notify_resource_list_changed().await,
+                    Change::Resource(uri) => {
+                        peer.notify_resource_updated(ResourceUpdatedNotificationParam::new(uri)).await
+                    }
+                };
+            }
+        };
+        let following = tokio::spawn(async move { follow(&client, lists, &subscriptions, announce).await });
+        *task = Some((opened.clone(), AbortOnDropHandle::new(following)));
+    }
+
+    pub async fn subscribe(&self, client: &Arc<Client>, uri: String) -> Result<()> {
+        let version = version(client, &uri).await;
+        let mut versions = self.subscriptions.versions.lock();
+        anyhow::ensure!(versions.len() < MAX_SUBSCRIPTIONS, "A client may have {MAX_SUBSCRIPTIONS} subscriptions.");
+        versions.insert(uri, version);
+        self.subscriptions.wake.notify_one();
+        Ok(())
+    }
+
+    pub fn unsubscribe(&self, uri: &str) {
+        self.subscriptions.versions.lock().remove(uri);
+    }
+}
+
+pub fn accepted(requested: &SubscriptionFilter) -> SubscriptionFilter {
+    let mut accepted = requested.clone();
+    accepted.resource_subscriptions.iter_mut().for_each(|uris| uris.truncate(MAX_SUBSCRIPTIONS));
+    accepted
+}
+
+/// Serves `subscriptions/listen`, until it is dropped.
+pub async fn listen(opened: &Arc<Client>, context: &SubscriptionContext) {
+    // The client was told that we listen before we looked, so a file that has just changed counts as news.
+    let is_fresh = |file: &PathBuf| file.metadata().is_ok_and(|file| Stamp::of(&file).is_younger_than(SETTLING_TIME));
+    let client = opened.latest();
+    let lists = if client.config_source().files().iter().any(is_fresh) { Lists::default() } else { Lists::of(&client) };
+    let subscriptions = Subscriptions::default();
+    for uri in context.accepted().resource_subscriptions.iter().flatten() {
+        let version = version(&client, uri).await;
+        let version = if sources(&client, uri).iter().any(is_fresh) { Vec::new() } else { version };
+        subscriptions.versions.lock().insert(uri.clone(), version);
+    }
+    let sink = context.sink();
+    // The sink refuses the kinds that the client did not ask for.
+    let announce = async |change| {
+        let _ = match change {
+            Change::Tools => sink.notify_tool_list_changed().await,
+            Change::Prompts => sink.notify_prompt_list_changed().await,
+            Change::Resources => sink.notify_resource_list_changed().await,
+            Change::Resource(uri) => sink.notify_resource_updated(uri).await,
+        };
+    };
+    follow(opened, lists, &subscriptions, announce).await;
+}
+
+async fn follow<Sent: Future<Output = ()>>(
+    opened: &Arc<Client>,
+    mut known: Lists,
+    subscriptions: &Subscriptions,
+    announce: impl Fn(Change) -> Sent,
+) {
+    let (mut moves, mut approvals) = (opened.moves(), opened.shared.trust.changes());
+    let mut _watch = None;
+    loop {
+        // At first, this also keeps the work out of the client's opening requests.
+        tokio::time::sleep(SETTLING_TIME).await;
+        let client = opened.latest();
+        let mut reloads = client.config_source().changes();
+        _watch = watch(&client, subscriptions.wake.clone()).await.ok();
+        let lists = Lists::of(&client);
+        let differences = [
+            (lists.tools != known.tools).then_some(Change::Tools),
+            (lists.prompts != known.prompts).then_some(Change::Prompts),
+            (lists.resources != known.resources).then_some(Change::Resources),
+        ];
+        known = lists;
+        for change in differences.into_iter().flatten() {
+            announce(change).await;
+        }
+        let uris: Vec<String> = subscriptions.versions.lock().keys().cloned().collect();
+        for uri in uris {
+            let now = version(&client, &uri).await;
+            let before = subscriptions.versions.lock().get_mut(&uri).map(|known| std::mem::replace(known, now.clone()));
+            if before.is_some_and(|before| before != now) {
+                announce(Change::Resource(uri)).await;
+            }
+        }
+        tokio::select! {
+            () = subscriptions.wake.notified() => {}
+            _ = reloads.changed() => {}
+            _ = approvals.changed() => {}
+            _ = moves.changed() => {}
+        }
+    }
+}
+
+/// A hash of each list.
+#[derive(Default)]
+struct Lists {
+    tools: u64,
+    prompts: u64,
+    resources: u64,
+}
+
+impl Lists {
+    fn of(client: &Client) -> Self {
+        let Ok(config) = client.config() else { return Self::default() };
+        let tools: Vec<Tool> =
+            crate::tools::offered(client, &config).iter().map(|tool| tool_calls::listing(tool)).collect();
+        let prompts: Vec<_> = prompts::offered(&config).iter().map(super::prompts::listing).collect();
+        let resources: Vec<_> = resources::offered(client, &config).iter().map(super::resources::listing).collect();
+        Self { tools: hash(&tools), prompts: hash(&prompts), resources: hash(&resources) }
+    }
+}
+
+fn hash(list: &impl serde::Serialize) -> u64 {
+    xxh3_64(&serde_json::to_vec(list).unwrap_or_default())
+}
+
+fn possible_resources(client: &Client) -> Vec<Resource> {
+    client.config().map(|config| resources::possible(client, &config)).unwrap_or_default()
+}
+
+fn sources(client: &Client, uri: &str) -> Vec<PathBuf> {
+    let resource = possible_resources(client).into_iter().find(|resource| resource.uri == uri);
+    resource.map(|resource| resource.sources(client)).unwrap_or_default()
+}
+
+async fn version(client: &Client, uri: &str) -> Vec<Option<u64>> {
+    let files = sources(client, uri);
+    let hash = |file: &PathBuf| resources::read_bytes(file).ok().map(|bytes| xxh3_64(&bytes));
+    blocking(move || Ok(files.iter().map(hash).collect())).await.unwrap_or_default()
+}
+
+async fn watch(client: &Arc<Client>, wake: Arc<Notify>) -> Result<Watch> {
+    let client = client.clone();
+    blocking(move || {
+        let mut files = client.config_source().files();
+        files.extend(possible_resources(&client).iter().flat_map(|resource| resource.sources(&client)));
+        for prompt in client.config().iter().flat_map(|config| &config.prompts) {
+            if let Template::File(file) = &prompt.template {
+                files.push(file.path.clone());
+            }
+        }
+        // Other folders, such as `/tmp`, are too busy to watch for a file that is not there.
+        let home = client.identity.env.home()?.canonicalize().ok().filter(|_| crate::os::platform::WATCHES_ARE_SHALLOW);
+        let may_watch = |folder: &Path| folder.starts_with(&client.project.root) || Some(folder) == home.as_deref();
+        Ok(client.shared.watches.watch(&files, may_watch, wake))
+    })
+    .await
+}

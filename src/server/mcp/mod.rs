@@ -1,0 +1,35 @@
+//! MCP over the socket and over HTTP: authentication, finding the session, and handing calls to the registry.
+//!
+//! This is the only server code that names `rmcp`. It knows nothing of Clojure.
+
+mod binding;
+mod changes;
+mod compat;
+mod handler;
+pub mod http;
+mod http_sessions;
+mod prompts;
+pub mod remote;
+mod resources;
+pub mod socket;
+mod tool_calls;
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use crate::session::Shared;
+
+/// What every connection is served from.
+#[derive(Clone)]
+pub struct Server {
+    pub shared: Arc<Shared>,
+    /// The calls that a stopping daemon waits for.
+    pub calls: tokio_util::task::TaskTracker,
+    /// Fires when the daemon takes no more requests.
+    pub closing: CancellationToken,
+}
+
+fn internal_error(error: anyhow::Error) -> rmcp::ErrorData {
+    rmcp::ErrorData::internal_error(format!("{error:#}"), None)
+}

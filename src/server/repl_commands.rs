@@ -1,0 +1,87 @@
+//! The command line's work in REPLs that no tool does: streamed evaluation, sessions and logs.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tokio::sync::mpsc::Sender;
+
+use crate::base::wire::{Eval, Frame};
+use crate::repl::process_log::Cursor;
+use crate::repl::{self, Evaluation, Target};
+use crate::session::Call;
+use crate::tools::Reply;
+use crate::tools::clojure_eval::ClojureEval;
+
+const LOG_TAIL_BYTES: usize = 64 << 10;
+const LOG_POLL: Duration = Duration::from_millis(200);
+
+pub async fn eval(call: &Call, request: Eval, frames: &Sender<Frame>) -> Result<Reply> {
+    let Eval { code, repl, port, ns, timeout_ms, reset } = request;
+    if reset {
+        let target = Target { name: repl.clone(), port };
+        let (repl, _) = crate::session::repl_choice::resolve(call, target, Duration::from_millis(timeout_ms)).await?;
+        repl.close_sessions(call.client.session()?.id).await;
+        frames
+            .send(Frame::Out(format!("Session reset for {}:{}\n", repl.host(), repl.port().unwrap_or_default())))
+            .await?;
+    }
+    let Some(code) = code else { return Ok(Reply::default()) };
+    let tool = ClojureEval { code, timeout_ms: Some(timeout_ms), ns, repl, port, background: None };
+    let evaluated = tool.evaluate(call, Some(frames.clone())).await?;
+    evaluated.evaluation.mark_read();
+    let is_error = evaluated.has_failed();
+    let notes = evaluated.mode_note.into_iter().chain(evaluated.repair_note).chain([evaluated.evaluation.headline()]);
+    Ok(Reply { is_error, ..notes.collect::<Vec<_>>().join("\n").trim().into() })
+}
+
+pub fn connected_ports(call: &Call) -> Result<Reply> {
+    let seat = call.client.session()?.id;
+    let row = |repl: &std::sync::Arc<repl::Repl>| {
+        let dialect = repl.runtime().map_or("not connected", |runtime| runtime.dialect.name());
+        Some(format!("  {}:{} ({dialect}) (session: {})", repl.host(), repl.port()?, repl.nrepl_session(seat)?))
+    };
+    let rows: Vec<String> = call.pool().of_project(call.root()).iter().filter_map(row).collect();
+    if rows.is_empty() {
+        return Ok("No active nREPL connections.".into());
+    }
+    Ok(format!(
+        "Active nREPL connections:\n{}\n\nTotal: {}",
+        rows.join("\n"),
+        crate::base::text::count(rows.len(), "active connection")
+    )
+    .into())
+}
+
+/// What the REPL's process printed, and who evaluated what.
+pub async fn logs(call: &Call, name: Option<String>, follow: bool, frames: &Sender<Frame>) -> Result<Reply> {
+    let repl = crate::session::repl_choice::locate(call, &Target { name, port: None })?
+        .context("This project has no REPL.")?;
+    let (mut events, mut cursor) = (repl.history.follow(), Cursor::default());
+    let mut printed = || repl.folder().map(|folder| cursor.read_new(folder, LOG_TAIL_BYTES)).unwrap_or_default();
+    frames.send(Frame::Out(printed())).await?;
+    for evaluation in repl.history.evaluations() {
+        let ending = evaluation.ending().map(|_| entry(&evaluation, true));
+        frames.send(Frame::Out(entry(&evaluation, false) + &ending.unwrap_or_default())).await?;
+    }
+    while follow && !repl.has_ended() {
+        let text = tokio::select! {
+            () = call.job.cancel.cancelled() => break,
+            () = tokio::time::sleep(LOG_POLL) => printed(),
+            event = events.recv() => match event {
+                Ok((evaluation, has_ended)) => printed() + &entry(&evaluation, has_ended),
+                Err(_) => "[some evaluations went by too fast to show]\n".into(),
+            },
+        };
+        if !text.is_empty() {
+            frames.send(Frame::Out(text)).await?;
+        }
+    }
+    Ok(Reply::default())
+}
+
+fn entry(evaluation: &Evaluation, has_ended: bool) -> String {
+    match has_ended {
+        false => format!("[{}] {}> {}\n", evaluation.id, evaluation.who, evaluation.code),
+        true => format!("[{}] {}\n", evaluation.id, crate::base::text::shorten(&evaluation.summary(), 1000)),
+    }
+}

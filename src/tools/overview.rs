@@ -1,0 +1,140 @@
+//! A project at a glance, as it stands now: the text of `clojure_inspect_project`.
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::base::blocking;
+use crate::base::text::{self, Rows};
+use crate::fs::{self, Walk};
+use crate::project::build::{Alias, Build, BuildFile, BuildTool, Dependency};
+use crate::session::Call;
+use crate::syntax::edn::Edn;
+use crate::syntax::parse;
+
+const MAX_ROWS: usize = 50;
+const MAX_ROW_BYTES: usize = 300;
+/// How far into a file its `ns` form is looked for.
+const NS_WITHIN_BYTES: u64 = 16 << 10;
+
+pub async fn describe(call: &Call) -> Result<String> {
+    let live = crate::session::repl_choice::current(call).await;
+    let version = |name: &str| {
+        let version = live.as_ref()?.1.facts.versions.get(&name.to_lowercase())?;
+        Some(format!("{name} Version: {version}"))
+    };
+    let versions = ["Clojure", "Java", "Babashka", "Basilisp"].into_iter().filter_map(version).collect();
+    let call = call.clone();
+    blocking(move || render(&call, versions)).await
+}
+
+fn render(call: &Call, versions: Vec<String>) -> Result<String> {
+    let root = call.root();
+    let build = Build::read(root);
+    let mut page = Page::default();
+    page.0.note("Clojure Project Information:");
+    let basics = [format!("Working Directory: {}", root.display()), format!("Project Type: {}", project_type(&build))];
+    page.section("Environment", basics.into_iter().chain(versions));
+    page.section("Build Files That Cannot Be Read", &build.problems);
+    page.section("Source Paths", build.source_paths());
+    page.section("Test Paths", build.test_paths());
+    let others = call.config.allowed_directories.iter().flatten().filter(|dir| *dir != root);
+    page.section("Other Relevant Accessible Directories", others.map(|dir| dir.display()));
+    build.files.iter().for_each(|file| page.build_file(file));
+
+    let mut sources = BTreeSet::new();
+    for folder in build.all_paths().iter().filter_map(|path| call.path(path).ok()).filter(|path| path.is_dir()) {
+        sources.extend(Walk::new(&folder).all(&call.job.cancel)?.paths);
+    }
+    let code: Vec<&PathBuf> = sources.iter().filter(|path| fs::is_clojure_source(path)).collect();
+    let namespaces: BTreeSet<String> = code.iter().filter_map(|path| namespace_of(path)).collect();
+    page.short_section(&format!("Namespaces ({})", namespaces.len()), &namespaces);
+    let structure: Vec<_> = sources.iter().filter(|path| fs::has_clojure_extension(path)).collect();
+    let relative = structure.iter().map(|path| path.strip_prefix(root).unwrap_or(path).display());
+    page.short_section(&format!("Project Structure ({})", text::count(structure.len(), "file")), relative);
+    if page.0.is_full() {
+        page.0.note("... (truncated)");
+    }
+    Ok(page.0.into())
+}
+
+fn project_type(build: &Build) -> String {
+    let names = build.files.iter().map(|file| match file.tool {
+        BuildTool::Deps => "deps.edn",
+        BuildTool::Leiningen => "Leiningen",
+        BuildTool::Babashka => "Babashka",
+        BuildTool::Shadow => "shadow-cljs",
+    });
+    if build.files.is_empty() { "Unknown".into() } else { names.collect::<Vec<_>>().join(" + ") }
+}
+
+fn namespace_of(path: &Path) -> Option<String> {
+    let mut start = Vec::new();
+    std::fs::File::open(path).ok()?.take(NS_WITHIN_BYTES).read_to_end(&mut start).ok()?;
+    let start = String::from_utf8_lossy(&start);
+    let tree = parse(&start);
+    let declaration = tree.root().forms().map(|form| form.without_meta()).find(|form| form.head() == Some("ns"))?;
+    Some(declaration.forms().nth(1)?.without_meta().text().into())
+}
+
+#[derive(Default)]
+struct Page(Rows);
+
+impl Page {
+    /// Left out when it has no rows.
+    fn section(&mut self, title: &str, rows: impl IntoIterator<Item = impl Display>) {
+        for (index, row) in rows.into_iter().enumerate() {
+            if index == 0 {
+                self.0.add(format_args!("\n{title}:"));
+            }
+            self.0.add(format_args!("• {}", text::shorten(&row.to_string(), MAX_ROW_BYTES)));
+        }
+    }
+
+    fn short_section(&mut self, title: &str, rows: impl IntoIterator<Item = impl Display>) {
+        let mut rows = rows.into_iter();
+        self.section(title, rows.by_ref().take(MAX_ROWS));
+        if let more @ 1.. = rows.count() {
+            self.0.add(format_args!("• ... and {more} more"));
+        }
+    }
+
+    fn build_file(&mut self, file: &BuildFile) {
+        let dependency = |Dependency { name, version }| format!("{name} {version}").trim_end().to_owned();
+        let dependencies = file.dependencies().into_iter().map(dependency);
+        let aliases = file.aliases().into_iter().map(|Alias { name, data, .. }| format!(":{name} {data}"));
+        let entries = |key| file.data.get(key).map_or(&[][..], Edn::entries).iter();
+        let labelled = |key| {
+            move |(name, data): &(Edn, Edn)| match data.get(key) {
+                Some(label) => format!("{name}: {}", label.name().unwrap_or_default()),
+                None => name.to_string(),
+            }
+        };
+        match file.tool {
+            BuildTool::Deps => {
+                self.section("Dependencies", dependencies);
+                self.section("Aliases", aliases);
+            }
+            BuildTool::Leiningen => {
+                self.section(
+                    "Leiningen Project",
+                    file.project.iter().map(|(name, version)| format!("{name} {version}")),
+                );
+                self.section("Leiningen Dependencies", dependencies);
+                self.section("Leiningen Profiles", aliases);
+            }
+            BuildTool::Babashka => {
+                self.section("Babashka Dependencies", dependencies);
+                let tasks = entries("tasks").filter(|(name, _)| matches!(name, Edn::Symbol(_)));
+                self.section("Babashka Tasks", tasks.map(labelled("doc")));
+            }
+            BuildTool::Shadow => {
+                self.section("shadow-cljs Dependencies", dependencies);
+                self.section("shadow-cljs Builds", entries("builds").map(labelled("target")));
+            }
+        }
+    }
+}

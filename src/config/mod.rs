@@ -140,10 +140,9 @@ impl Config {
         self.tools_config.iter().find(|(tool, _)| *tool == name).map(|(_, config)| config)
     }
 
-    /// How to get approval for a setting that `error` names, if the project's config has it and awaits that.
-    pub fn trust_advice(&self, error: &str) -> Option<String> {
-        let is_named = |grant: &&Grant| error.contains(&format!("`:{}", grant.key));
-        self.withheld.iter().find(is_named).map(Grant::advice)
+    /// How to get approval for a setting, if the project's config has it and awaits that.
+    pub fn trust_advice(&self, key: &str) -> Option<String> {
+        self.withheld.iter().find(|grant| grant.key == key).map(Grant::advice)
     }
 
     /// The real place of an absolute path that config or a prompt names, if it lies in the allowed directories.

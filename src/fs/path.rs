@@ -16,6 +16,18 @@ const MAX_PATH_BYTES: usize = 4096;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AllowedPath(PathBuf);
 
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "{}{} is outside the allowed directories ({allowed}). The user can add one to `:allowed-directories`.",
+    given.display(),
+    if real == given { String::new() } else { format!(", that is {},", real.display()) }
+)]
+pub struct OutsideAllowed {
+    given: PathBuf,
+    real: PathBuf,
+    allowed: String,
+}
+
 impl AllowedPath {
     /// `given` is absolute or relative to `base`. No list of `allowed` directories allows every path.
     pub fn resolve(given: &Path, base: &Path, allowed: Option<&[PathBuf]>) -> Result<Self> {
@@ -27,15 +39,9 @@ impl AllowedPath {
             Some(real) => real,
             None => real_path(&joined)?,
         };
-        if let Some(allowed) = allowed {
+        if let Some(allowed) = allowed.filter(|allowed| !allowed.iter().any(|dir| real.starts_with(dir))) {
             let list = || allowed.iter().map(|dir| dir.to_string_lossy()).collect::<Vec<_>>().join(", ");
-            ensure!(
-                allowed.iter().any(|dir| real.starts_with(dir)),
-                "{}{} is outside the allowed directories ({}). The user can add one to `:allowed-directories`.",
-                given.display(),
-                if real == given { String::new() } else { format!(", that is {},", real.display()) },
-                text::shorten(&list(), 1000),
-            );
+            return Err(OutsideAllowed { given: given.into(), real, allowed: text::shorten(&list(), 1000) }.into());
         }
         Ok(Self(real))
     }

@@ -19,6 +19,7 @@ pub mod process_log;
 mod repl_session;
 mod run;
 mod runtime;
+mod source_watch;
 mod staleness;
 mod supervisor;
 

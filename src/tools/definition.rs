@@ -123,9 +123,10 @@ impl Definition {
             } else {
                 "\nThis client named no project. Add `:project-dir` to its command, or `?project=/abs/dir` to its URL."
             };
-            let error = format!("{error:#}");
-            let approval = call.config.trust_advice(&error).map_or(String::new(), |advice| format!("\n{advice}"));
-            Reply::error(format!("{error}{approval}{advice}"))
+            let is_outside = error.chain().any(|cause| cause.is::<crate::fs::OutsideAllowed>());
+            let approval = call.config.trust_advice("allowed-directories").filter(|_| is_outside);
+            let approval = approval.map_or(String::new(), |advice| format!("\n{advice}"));
+            Reply::error(format!("{error:#}{approval}{advice}"))
         })
     }
 }

@@ -28,7 +28,7 @@ impl Tool for SavePrompt {
     const AS_SENT: &[&str] = &["content"];
 
     async fn run(self, call: &Call) -> Result<Reply> {
-        let content = format!("{}\n", with_keywords(Edn::from(&self.content)).pretty());
+        let content = format!("{}\n", Edn::from(&self.content).with_keyword_keys().pretty());
         ensure_small("content", &content)?;
         let (name, call) = (self.name.clone(), call.clone());
         let saved = blocking(move || {
@@ -51,21 +51,4 @@ pub(super) fn file_of(name: &str, call: &Call) -> Result<AllowedPath> {
         "a name starts with a letter or digit, and has at most 200 of those, spaces, dots, dashes and underscores"
     );
     call.path(format!("prompts/{name}.edn"))
-}
-
-/// Keys become keywords where they would read back as such.
-fn with_keywords(value: Edn) -> Edn {
-    let is_word = |key: &str| {
-        key.starts_with(char::is_alphabetic)
-            && key.chars().all(|letter| letter.is_alphanumeric() || "-_?".contains(letter))
-    };
-    let entry = |(key, value)| match key {
-        Edn::Str(key) if is_word(&key) => (Edn::Keyword(key), with_keywords(value)),
-        key => (key, with_keywords(value)),
-    };
-    match value {
-        Edn::Map(entries) => Edn::Map(entries.into_iter().map(entry).collect()),
-        Edn::Vector(items) => Edn::Vector(items.into_iter().map(with_keywords).collect()),
-        other => other,
-    }
 }

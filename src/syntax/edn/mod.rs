@@ -1,5 +1,7 @@
 //! Data read from the tree, and printed back. Nothing is evaluated and no tag is looked up.
 
+mod typed;
+
 use std::fmt::{self, Write};
 
 use super::{Kind, Node, parse};

@@ -37,6 +37,22 @@ pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
         .map(|(_, candidate)| candidate)
 }
 
+/// A sentence to append to an error, with its leading space. It is empty when no candidate is near.
+pub fn did_you_mean<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    nearest(typed, candidates).map_or(String::new(), |meant| format!(" Did you mean {meant}?"))
+}
+
+/// At most `limit` bytes from `offset`, and the offset that reads on if more is left.
+pub fn page(whole: &str, offset: usize, limit: usize) -> String {
+    let start = whole.floor_char_boundary(offset);
+    let page = head(&whole[start..], limit);
+    match whole.len() - start - page.len() {
+        0 if page.is_empty() => format!("[Nothing is at offset {offset}: the text has {} bytes]", whole.len()),
+        0 => page.into(),
+        more => format!("{page}\n[{more} more bytes; offset {} reads on]", start + page.len()),
+    }
+}
+
 /// The lines of a reply, up to a size that every client passes on whole.
 #[derive(Clone, Default)]
 pub struct Rows {

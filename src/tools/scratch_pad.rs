@@ -77,10 +77,10 @@ impl ScratchPad {
                 pad.set(&path, data(&value.context("set_path needs a `value`. To delete, use delete_path.")?))?;
                 small_parent(pad, &path)?.unwrap_or_else(|| format!("Stored value at path {shown}"))
             }
-            (Operation::GetPath, _) => page(&pad.get(&path)?.unwrap_or(Edn::Nil).pretty(), offset, limit),
+            (Operation::GetPath, _) => text::page(&pad.get(&path)?.unwrap_or(Edn::Nil).pretty(), offset, limit),
             (Operation::Inspect, _) => match pad.get(&path)? {
                 Some(value) => {
-                    page(&nested::outline(&value, self.depth.unwrap_or(DEFAULT_DEPTH)).pretty(), offset, limit)
+                    text::page(&nested::outline(&value, self.depth.unwrap_or(DEFAULT_DEPTH)).pretty(), offset, limit)
                 }
                 None => format!("No data found at path {shown}"),
             },
@@ -110,14 +110,4 @@ fn small_parent(pad: &Pad<'_>, path: &[String]) -> Result<Option<String>> {
         return Ok(None);
     }
     Ok(pad.get(parent)?.filter(|parent| parent.to_string().len() <= SHOWN_PARENT_BYTES).map(|parent| parent.pretty()))
-}
-
-fn page(whole: &str, offset: usize, limit: usize) -> String {
-    let start = whole.floor_char_boundary(offset);
-    let page = text::head(&whole[start..], limit);
-    match whole.len() - start - page.len() {
-        0 if page.is_empty() => format!("[Nothing is at offset {offset}: the text has {} bytes]", whole.len()),
-        0 => page.into(),
-        more => format!("{page}\n[{more} more bytes; offset {} reads on]", start + page.len()),
-    }
 }

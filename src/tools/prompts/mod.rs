@@ -144,8 +144,7 @@ pub fn offered(config: &Config) -> Vec<Prompt> {
 pub fn find(config: &Config, name: &str, values: &BTreeMap<String, String>) -> Result<Prompt> {
     let prompts = offered(config);
     let Some(prompt) = prompts.iter().find(|prompt| prompt.name == name) else {
-        let advice = text::nearest(name, prompts.iter().map(|prompt| prompt.name.as_str()))
-            .map_or(String::new(), |meant| format!(" Did you mean {meant}?"));
+        let advice = text::did_you_mean(name, prompts.iter().map(|prompt| prompt.name.as_str()));
         bail!("There is no prompt named {}.{advice}", text::shorten(name, 80));
     };
     match prompt.arguments.iter().find(|argument| argument.is_required && !values.contains_key(&argument.name)) {

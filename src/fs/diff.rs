@@ -83,11 +83,7 @@ pub fn unified(old: &str, new: &str) -> String {
         };
         if out.len() < MAX_DIFF_BYTES {
             let before = span(first.old_range().start, last.old_range().end);
-            let _ = write!(
-                out,
-                "\ncall.root(). -{before} +{} call.root().",
-                span(first.new_range().start, last.new_range().end)
-            );
+            let _ = write!(out, "\n@@ -{before} +{} @@", span(first.new_range().start, last.new_range().end));
         }
         for (tag, old_lines, new_lines) in hunk.iter().map(DiffOp::as_tag_tuple) {
             let (sign, new_lines) = if tag == DiffTag::Equal { (' ', 0..0) } else { ('-', new_lines) };

@@ -1,6 +1,8 @@
+//! `bash`
+
 use super::*;
 use crate::support::runtimes::{Nrepl, Runtime};
-use crate::support::{assert_lacks, eventually, is_alive};
+use crate::support::{eventually, is_alive};
 
 fn run(client: &mut Shim, command: &str) -> String {
     client.ok("bash", json!({"command": command}))
@@ -10,39 +12,76 @@ fn pid_in(world: &World, file: &str) -> i64 {
     eventually("a pid", || std::fs::read_to_string(world.project.join(file)).ok()?.trim().parse().ok())
 }
 
-fn check_output(client: &mut Shim) {
+fn check_streams(client: &mut Shim) {
     assert_eq!(
         run(client, "echo \"grün\"; echo 'e\\r' >&2; cat; exit 3"),
         "Exit code: 3\nStandard output:\ngrün\nStandard error:\ne\\r"
     );
-    let flood = run(client, "seq 500000; seq 400000 >&2");
-    assert!(flood.len() < 8500, "{}", flood.len());
-    assert_has(
-        &flood,
-        &["Exit code: 0\nStandard output:\n1\n2\n", "... (truncated)", "\n500000\nStandard error:\n1\n", "\n400000"],
-    );
 }
 
-fn check_endings(world: &World, client: &mut Shim) {
+fn flood(client: &mut Shim) -> String {
+    let reply = run(client, "seq 500000; seq 400000 >&2");
+    assert!(reply.len() < 8500, "{}", reply.len());
+    abridged(reply)
+}
+
+/// Lets one command time out and cancels another, checks that their children end, and gives the first one's reply.
+fn end_two_commands(world: &World, client: &mut Shim) -> String {
     let waits = |file| format!("trap '' TERM; echo began; sleep 600 & echo $! > {file}; wait");
     let reply = client.ok("bash", json!({"command": waits("timed"), "timeout_ms": 2000}));
-    assert_has(&reply, &["Exit code: -1 (timed out after 2000 ms", "began"]);
     let id = client.begin_call("bash", json!({"command": waits("cancelled")}));
     let children = [pid_in(world, "timed"), pid_in(world, "cancelled")];
     assert_eq!(run(client, "true"), "Exit code: 0");
     client.notify("notifications/cancelled", json!({"requestId": id}));
     eventually("the children to end", || (!children.into_iter().any(is_alive)).then_some(()));
+    reply
+}
+
+#[test]
+fn the_reply_has_the_exit_code_and_both_streams() {
+    check_streams(&mut World::new().client());
 }
 
 #[test]
 fn output_is_drained_and_bounded() {
-    check_output(&mut World::new().client());
+    assert_reply(
+        flood(&mut World::new().client()),
+        expect![[r#"
+        Exit code: 0
+        Standard output:
+        1
+        2
+        <524 similar lines>
+        527
+
+        ... (truncated) 3384895 bytes left out ...
+        9715
+        <283 similar lines>
+        499999
+        500000
+        Standard error:
+        1
+        <525 similar lines>
+        527
+
+        ... (truncated) 2684895 bytes left out ...
+        9715
+        <283 similar lines>
+        399999
+        400000"#]],
+    );
 }
 
 #[test]
 fn a_timeout_or_a_cancellation_ends_the_whole_group() {
     let world = World::new();
-    check_endings(&world, &mut world.client());
+    assert_reply(
+        end_two_commands(&world, &mut world.client()),
+        expect![[r#"
+        Exit code: -1 (timed out after 2000 ms, and was ended)
+        Standard output:
+        began"#]],
+    );
 }
 
 #[test]
@@ -60,49 +99,172 @@ fn a_command_gets_its_own_clients_environment_and_settings() {
     world.write("sub/x", "");
     let mut first = Shim::start(world.command(&["stdio"]).env("WHO", "first"));
     let mut second = world.client_with(&[":tools-config", "{:bash {:working-dir \"sub\" :default-timeout-ms 50}}"]);
-    assert_has(&run(&mut first, "echo $WHO"), &["first"]);
+    assert_reply(
+        run(&mut first, "echo $WHO"),
+        expect![[r#"
+        Exit code: 0
+        Standard output:
+        first"#]],
+    );
     let reply = second.ok("bash", json!({"command": "echo [$WHO] $PWD", "timeout_ms": 60_000}));
-    assert_has(&reply, &["[] ", "/project/sub"]);
-    assert_has(&run(&mut second, "sleep 600"), &["after 50 ms"]);
-    assert_has(&first.err("bash", json!({"command": "true", "working_directory": "gone"})), &["no such folder"]);
+    assert_reply(
+        &reply,
+        expect![[r#"
+        Exit code: 0
+        Standard output:
+        [] <root>/project/sub"#]],
+    );
+    assert_reply(run(&mut second, "sleep 600"), expect!["Exit code: -1 (timed out after 50 ms, and was ended)"]);
 }
 
 #[test]
-fn checks_go_by_whole_words() {
+fn a_missing_working_directory_is_refused() {
+    let reply = World::new().client().err("bash", json!({"command": "true", "working_directory": "gone"}));
+    assert_reply(reply, expect!["There is no such folder: <root>/project/gone"]);
+}
+
+#[test]
+fn a_command_that_only_looks_harmful_runs() {
     let world = World::new();
     world.write("sub/kept", "/api/users\n");
-    world.write(world.home.join("private"), "");
     let mut client = world.client();
-    for harmless in [
+    let commands = [
         "sum sub/kept > /dev/null 2>&1",
         "grep '/api/users' sub/kept | /usr/bin/cut -d / -f 2",
         "n=4; sort -t / sub/kept; echo $((n / 2 << 1))",
         "cd sub && ls ../sub",
         "echo 'rm -r x; chmod' # && chmod",
         "cat <<'END' > note\nchmod it's ../x\nEND\ntrue",
-    ] {
-        assert_has(&run(&mut client, harmless), &["Exit code: 0"]);
-    }
-    for (slip, cause) in [
-        ("true && rm -fr sub", "`rm -r` is refused"),
-        ("echo $(X=1 chmod 600 sub/kept)", "`chmod` is refused"),
-        ("cat <<END\nx\nEND\nrmdir sub", "`rmdir` is refused"),
-        ("cat ~/private", "outside the allowed"),
-        ("echo x >\"../home/private\"", "outside the allowed"),
-        (&format!("ls {}", world.home.display()), "outside the allowed"),
-    ] {
-        assert_has(&client.err("bash", json!({"command": slip})), &[cause]);
-    }
+    ];
+    assert_reply(
+        table(commands, |command| run(&mut client, command)),
+        expect![[r#"
+        > sum sub/kept > /dev/null 2>&1
+        Exit code: 0
+        > grep '/api/users' sub/kept | /usr/bin/cut -d / -f 2
+        Exit code: 0
+        Standard output:
+        api
+        > n=4; sort -t / sub/kept; echo $((n / 2 << 1))
+        Exit code: 0
+        Standard output:
+        /api/users
+        4
+        > cd sub && ls ../sub
+        Exit code: 0
+        Standard output:
+        kept
+        > echo 'rm -r x; chmod' # && chmod
+        Exit code: 0
+        Standard output:
+        rm -r x; chmod
+        > cat <<'END' > note\nchmod it's ../x\nEND\ntrue
+        Exit code: 0
+    "#]],
+    );
+}
+
+#[test]
+fn a_slip_is_refused_wherever_it_is_in_the_command() {
+    let world = World::new();
+    world.write("sub/kept", "/api/users\n");
+    world.write(world.home.join("private"), "");
+    let mut client = world.client();
+    let commands = [
+        "true && rm -fr sub",
+        "echo $(X=1 chmod 600 sub/kept)",
+        "cat <<END\nx\nEND\nrmdir sub",
+        "cat ~/private",
+        "echo x >\"../home/private\"",
+        &format!("ls {}", world.home.display()),
+    ];
+    assert_reply(
+        table(commands, |command| client.err("bash", json!({"command": command}))),
+        expect![[r#"
+        > true && rm -fr sub
+        `rm -r` is refused by this tool, so nothing ran. Ask the user to run it.
+        > echo $(X=1 chmod 600 sub/kept)
+        `chmod` is refused by this tool, so nothing ran. Ask the user to run it.
+        > cat <<END\nx\nEND\nrmdir sub
+        `rmdir` is refused by this tool, so nothing ran. Ask the user to run it.
+        > cat ~/private
+        Nothing ran, because of `~/private`: <root>/home/private is outside the allowed directories (<root>/project). The user can add one to `:allowed-directories`.
+        > echo x >"../home/private"
+        Nothing ran, because of `../home/private`: <root>/project/../home/private, that is <root>/home/private, is outside the allowed directories (<root>/project). The user can add one to `:allowed-directories`.
+        > ls <root>/home
+        Nothing ran, because of `<root>/home`: <root>/home is outside the allowed directories (<root>/project). The user can add one to `:allowed-directories`.
+    "#]],
+    );
     assert_eq!(world.read("sub/kept"), "/api/users\n");
 }
 
 #[test]
-fn over_nrepl_a_command_runs_in_the_repls_process() {
+fn over_nrepl_a_command_runs_in_the_repls_process_once_there_is_one() {
     let world = World::new();
     let mut client = world.client_with(&[":bash-over-nrepl", "true"]);
-    assert_lacks(&run(&mut client, "echo $WHERE"), &["jvm"]);
+    assert_reply(
+        run(&mut client, "echo [$WHERE]"),
+        expect![[r#"
+        Exit code: 0
+        Standard output:
+        []"#]],
+    );
     let _repl = Nrepl::start(world.nrepl_command(Runtime::OldJvm).env("WHERE", "jvm"));
-    assert_has(&run(&mut client, "echo $WHERE"), &["jvm"]);
-    check_output(&mut client);
-    check_endings(&world, &mut client);
+    assert_reply(
+        run(&mut client, "echo [$WHERE]"),
+        expect![[r#"
+        Exit code: 0
+        Standard output:
+        [jvm]"#]],
+    );
+}
+
+#[test]
+fn over_nrepl_output_is_drained_and_bounded() {
+    let world = World::new();
+    let _repl = world.nrepl(Runtime::OldJvm);
+    let mut client = world.client_with(&[":bash-over-nrepl", "true"]);
+    check_streams(&mut client);
+    assert_reply(
+        flood(&mut client),
+        expect![[r#"
+        Exit code: 0
+        Standard output:
+        1
+        2
+        <524 similar lines>
+        527
+
+        ... (truncated) 3384895 bytes left out ...
+        9715
+        <283 similar lines>
+        499999
+        500000
+        Standard error:
+        1
+        <525 similar lines>
+        527
+
+        ... (truncated) 2684895 bytes left out ...
+        9715
+        <283 similar lines>
+        399999
+        400000"#]],
+    );
+}
+
+#[test]
+fn over_nrepl_a_timeout_or_a_cancellation_ends_the_whole_group() {
+    let world = World::new();
+    let _repl = world.nrepl(Runtime::OldJvm);
+    let mut client = world.client_with(&[":bash-over-nrepl", "true"]);
+    // The first command loads the helper, which must not use up the time of the one that is timed.
+    run(&mut client, "true");
+    assert_reply(
+        end_two_commands(&world, &mut client),
+        expect![[r#"
+        Exit code: -1 (timed out after 2000 ms, and was ended)
+        Standard output:
+        began"#]],
+    );
 }

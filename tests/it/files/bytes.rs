@@ -2,21 +2,87 @@
 
 use super::*;
 
-#[test]
-fn line_ends_are_kept_and_new_lines_follow_them() {
+/// Makes the same change with each tool, in a file whose lines end in `end`.
+fn edit_with_line_end(end: &str) -> String {
     let mut desk = Desk::with(&[]);
-    for end in ["\r\n", "\r"] {
-        let file = |text: &str| text.replace('\n', end);
-        let (before, after) = (file("(ns w)\n;; note\n(defn a [] 1)\n"), file("(ns w)\n;; note\n(defn a []\n  2)\n"));
-        for edit in [
-            replace("defn", "a", "(defn a []\n  2)"),
-            sexp("(defn a [] 1)", "(defn a []\r\n2)"),
-            text("note\n(defn a [] 1)", "note\n(defn a []\n  2)"),
-            write("(ns w)\n;; note\n(defn a []\n  2)\n"),
-        ] {
-            assert_eq!(changed_rows(&desk.check(&before, edit, &after)), ["-(defn a [] 1)", "+(defn a []", "+  2)"]);
-        }
-    }
+    let file = |text: &str| text.replace('\n', end);
+    let (before, after) = (file("(ns w)\n;; note\n(defn a [] 1)\n"), file("(ns w)\n;; note\n(defn a []\n  2)\n"));
+    let edits = [
+        replace("defn", "a", "(defn a []\n  2)"),
+        sexp("(defn a [] 1)", "(defn a []\r\n2)"),
+        text("note\n(defn a [] 1)", "note\n(defn a []\n  2)"),
+        write("(ns w)\n;; note\n(defn a []\n  2)\n"),
+    ];
+    by_tool(edits, |edit| desk.check(&before, edit, &after))
+}
+
+#[test]
+fn crlf_line_ends_are_kept_and_new_lines_follow_them() {
+    assert_reply(
+        edit_with_line_end("\r\n"),
+        expect![[r#"
+        > clojure_edit
+        > clojure_edit_replace_sexp
+        > file_edit
+        Edited <root>/project/a.clj
+        --- original.txt
+        +++ revised.txt
+        @@ -1,3 +1,4 @@
+         (ns w)
+         ;; note
+        -(defn a [] 1)
+        +(defn a []
+        +  2)
+        > file_write
+        Clojure file updated: <root>/project/a.clj
+        Changes:
+        --- original.txt
+        +++ revised.txt
+        @@ -1,3 +1,4 @@
+         (ns w)
+         ;; note
+        -(defn a [] 1)
+        +(defn a []
+        +  2)
+    "#]],
+    );
+}
+
+#[test]
+fn cr_line_ends_are_kept_and_new_lines_follow_them() {
+    assert_reply(
+        edit_with_line_end("\r"),
+        expect![[r#"
+        > clojure_edit
+        > clojure_edit_replace_sexp
+        > file_edit
+        Edited <root>/project/a.clj
+        --- original.txt
+        +++ revised.txt
+        @@ -1,3 +1,4 @@
+         (ns w)
+         ;; note
+        -(defn a [] 1)
+        +(defn a []
+        +  2)
+        > file_write
+        Clojure file updated: <root>/project/a.clj
+        Changes:
+        --- original.txt
+        +++ revised.txt
+        @@ -1,3 +1,4 @@
+         (ns w)
+         ;; note
+        -(defn a [] 1)
+        +(defn a []
+        +  2)
+    "#]],
+    );
+}
+
+#[test]
+fn among_mixed_line_ends_a_new_line_follows_its_neighbour() {
+    let mut desk = Desk::with(&[]);
     desk.check(
         "(def a 1)\n(def b 1)\r\n(def c 1)\n",
         replace("def", "b", "(def b\n  2)"),
@@ -42,7 +108,13 @@ fn bytes_that_are_not_utf8_stay() {
         replace("def", "a", "(def a 2)"),
         b";; caf\xe9\n(def a 2) ; \xff\xfe\n",
     );
-    desk.then_refused(text("2) ; \u{fffd}", "3) ; "), &["Line 2", "not UTF-8"]);
+    let reply = desk.then_refused(text("2) ; \u{fffd}", "3) ; "));
+    assert_reply(
+        reply,
+        expect![[r#"
+        Line 2 cannot be changed: it holds bytes that are not UTF-8, shown as �. Keep all of them, or write the characters meant
+        Nothing was written to <root>/project/a.clj."#]],
+    );
     desk.then(text("caf\u{fffd}", "tea"), b";; tea\n(def a 2) ; \xff\xfe\n");
 }
 
@@ -53,7 +125,7 @@ fn text_is_utf8_under_any_locale() {
     let mut desk = Desk { client: world.client(), world, path: "hälsning.clj" };
     let greeting = "(def greeting \"smørrebrød 🥪\")";
     desk.then(write(greeting), greeting);
-    assert_has(&desk.read(json!({"collapsed": false})), &[greeting]);
+    assert_eq!(desk.read(json!({"collapsed": false})), format!("     1\t{greeting}"));
     desk.then(form("insert_after", "def", "greeting", "(def å 1)"), format!("{greeting}\n\n(def å 1)"));
     desk.then(text("å", "ä"), format!("{greeting}\n\n(def ä 1)"));
 }

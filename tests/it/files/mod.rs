@@ -9,11 +9,14 @@ mod reading;
 mod safety;
 mod search;
 mod sexp_edits;
+mod structural;
 mod text_edits;
+pub mod transcript;
 
 use serde_json::{Value, json};
 
-use crate::support::{Answer, Mcp, Shim, World, assert_has};
+use self::transcript::{abridged, rows, table, view, visible};
+use crate::support::{Answer, Mcp, Shim, World, assert_reply, expect, mask};
 
 /// A tool and its arguments, less the path.
 type Edit = (&'static str, Value);
@@ -49,6 +52,25 @@ fn with(mut edit: Edit, name: &str, value: impl Into<Value>) -> Edit {
 fn send(client: &mut Shim, path: &str, edit: Edit) -> Answer {
     let (tool, arguments) = with(edit, "file_path", path);
     client.call(tool, arguments)
+}
+
+/// The reply to an edit that must succeed.
+#[track_caller]
+fn accepted(client: &mut Shim, path: &str, edit: Edit) -> String {
+    let (tool, arguments) = with(edit, "file_path", path);
+    visible(client.ok(tool, arguments))
+}
+
+/// The reply to an edit that must fail.
+#[track_caller]
+fn refused(client: &mut Shim, path: &str, edit: Edit) -> String {
+    let (tool, arguments) = with(edit, "file_path", path);
+    client.err(tool, arguments)
+}
+
+/// The name of each edit's tool, and its reply.
+fn by_tool(edits: impl IntoIterator<Item = Edit>, mut reply: impl FnMut(Edit) -> String) -> String {
+    rows(edits.into_iter().map(|edit| (edit.0, reply(edit))))
 }
 
 /// One client and the file that it works on.
@@ -90,13 +112,13 @@ impl Desk {
         std::fs::read(self.world.project.join(self.path)).unwrap().escape_ascii().to_string()
     }
 
-    /// Gives the reply.
+    /// Checks that the edit leaves `after` in the file, byte for byte, and gives the reply.
     #[track_caller]
     fn then(&mut self, edit: Edit, after: impl AsRef<[u8]>) -> String {
         let answer = self.send(edit);
         assert!(!answer.is_error, "{}", answer.text);
         assert_eq!(self.content(), after.as_ref().escape_ascii().to_string(), "{}", answer.text);
-        answer.text
+        visible(answer.text)
     }
 
     #[track_caller]
@@ -105,22 +127,18 @@ impl Desk {
         self.then(edit, after)
     }
 
+    /// Checks that the edit fails and leaves the file alone, and gives the reply.
     #[track_caller]
-    fn then_refused(&mut self, edit: Edit, words: &[&str]) {
-        let (before, answer) = (self.content(), self.send(edit));
-        assert!(answer.is_error, "{}", answer.text);
-        assert_has(&answer.text, words);
+    fn then_refused(&mut self, edit: Edit) -> String {
+        let before = self.content();
+        let reply = refused(&mut self.client, self.path, edit);
         assert_eq!(self.content(), before);
+        reply
     }
 
     #[track_caller]
-    fn refused(&mut self, before: impl AsRef<[u8]>, edit: Edit, words: &[&str]) {
+    fn refused(&mut self, before: impl AsRef<[u8]>, edit: Edit) -> String {
         self.open(before);
-        self.then_refused(edit, words);
+        self.then_refused(edit)
     }
-}
-
-/// The rows of a diff that remove or add a line.
-fn changed_rows(reply: &str) -> Vec<&str> {
-    reply.lines().filter(|row| row.starts_with(['-', '+']) && !row.ends_with(".txt")).collect()
 }

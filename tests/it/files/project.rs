@@ -1,5 +1,6 @@
+//! `clojure_inspect_project`
+
 use super::*;
-use crate::support::assert_lacks;
 use crate::support::runtimes::{Nrepl, Runtime};
 
 fn inspect(client: &mut Shim) -> String {
@@ -7,13 +8,25 @@ fn inspect(client: &mut Shim) -> String {
 }
 
 #[test]
-fn all_build_files_count_and_none_is_evaluated() {
-    let world = World::new();
-    let mut client = world.client();
-    assert_has(
-        &inspect(&mut client),
-        &["Clojure Project Information:", "Project Type: Unknown", "Source Paths:\n• src\n"],
+fn an_empty_folder_is_a_project_of_unknown_type() {
+    assert_reply(
+        inspect(&mut World::new().client()),
+        expect![[r#"
+        Clojure Project Information:
+
+        Environment:
+        • Working Directory: <root>/project
+        • Project Type: Unknown
+
+        Source Paths:
+        • src
+
+        Test Paths:
+        • test"#]],
     );
+}
+
+fn write_build_files(world: &World) {
     world.write(".nrepl-port", "not a port");
     world.write(
         "deps.edn",
@@ -28,24 +41,129 @@ fn all_build_files_count_and_none_is_evaluated() {
     world.write("shadow-cljs.edn", "{:builds {:app {:target :browser}}}");
     world.write("src/main/my_shop/core.clj", ";; top\n(ns ^:no-doc my-shop.core)");
     world.write("script/go.bb", "(ns go)");
-    assert_has(
-        &inspect(&mut client),
-        &[
-            "Project Type: deps.edn + Leiningen + Babashka + shadow-cljs",
-            "Source Paths:\n• src/main\n• gen\n• src\n• script\n\nTest Paths:\n• spec\n",
-            "Dependencies:\n• a/b 1.0\n• c/d v2\n",
-            "• :test {:extra-paths [\"spec\"]}",
-            "Leiningen Dependencies:\n• e 3\n\nLeiningen Profiles:\n• :dev {}",
-            "Babashka Tasks:\n• ci: Run all\n",
-            "• :app: browser",
-            "Namespaces (2):\n• go\n• my-shop.core\n",
-            "Project Structure (2 files):\n• script/go.bb\n• src/main/my_shop/core.clj",
-        ],
+}
+
+#[test]
+fn all_build_files_count_and_none_is_evaluated() {
+    let world = World::new();
+    let mut client = world.client();
+    // An earlier look must not hide the files that come after it.
+    inspect(&mut client);
+    write_build_files(&world);
+    assert_reply(
+        inspect(&mut client),
+        expect![[r#"
+        Clojure Project Information:
+
+        Environment:
+        • Working Directory: <root>/project
+        • Project Type: deps.edn + Leiningen + Babashka + shadow-cljs
+
+        Source Paths:
+        • src/main
+        • gen
+        • src
+        • script
+
+        Test Paths:
+        • spec
+
+        Dependencies:
+        • a/b 1.0
+        • c/d v2
+
+        Aliases:
+        • :more ["gen"]
+        • :test {:extra-paths ["spec"]}
+
+        Leiningen Project:
+        • shop #=(spit "ran" 1)
+
+        Leiningen Dependencies:
+        • e 3
+
+        Leiningen Profiles:
+        • :dev {}
+
+        Babashka Tasks:
+        • ci: Run all
+
+        shadow-cljs Builds:
+        • :app: browser
+
+        Namespaces (2):
+        • go
+        • my-shop.core
+
+        Project Structure (2 files):
+        • script/go.bb
+        • src/main/my_shop/core.clj"#]],
     );
     assert!(!world.project.join("ran").exists());
+}
+
+#[test]
+fn a_broken_build_file_is_named_and_long_lists_are_cut() {
+    let world = World::new();
+    write_build_files(&world);
+    let mut client = world.client();
+    inspect(&mut client);
     world.write("deps.edn", "{:paths [");
     (0..60).for_each(|n| _ = world.write(format!("src/n{n}.clj"), format!("(ns n{n})")));
-    assert_has(&inspect(&mut client), &["• deps.edn: line 1, column 9", "Namespaces (62)", "• ... and 12 more"]);
+    assert_reply(
+        abridged(inspect(&mut client)),
+        expect![[r#"
+        Clojure Project Information:
+
+        Environment:
+        • Working Directory: <root>/project
+        • Project Type: deps.edn + Leiningen + Babashka + shadow-cljs
+
+        Build Files That Cannot Be Read:
+        • deps.edn: line 1, column 9: `[` is never closed
+
+        Source Paths:
+        • src
+        • script
+
+        Test Paths:
+        • test
+
+        Leiningen Project:
+        • shop #=(spit "ran" 1)
+
+        Leiningen Dependencies:
+        • e 3
+
+        Leiningen Profiles:
+        • :dev {}
+
+        Babashka Tasks:
+        • ci: Run all
+
+        shadow-cljs Builds:
+        • :app: browser
+
+        Namespaces (62):
+        • go
+        • my-shop.core
+        • n0
+        • n1
+        <44 similar lines>
+        • n50
+        • n51
+        • ... and 12 more
+
+        Project Structure (62 files):
+        • script/go.bb
+        • src/main/my_shop/core.clj
+        • src/n0.clj
+        • src/n1.clj
+        <44 similar lines>
+        • src/n50.clj
+        • src/n51.clj
+        • ... and 12 more"#]],
+    );
 }
 
 #[test]
@@ -57,9 +175,25 @@ fn a_repl_elsewhere_gives_versions_and_leaves_the_project_where_it_is() {
     let mut client = world.client_with(&[":port", &repl.port.to_string()]);
     client.eval(r#"(System/setProperty "user.dir" "/srv/box")"#);
     assert_eq!(client.eval("(+ 1 2)"), "3");
-    assert!(!send(&mut client, "a.clj", write("(ns a)")).is_error);
+    accepted(&mut client, "a.clj", write("(ns a)"));
     assert_eq!(world.read("a.clj"), "(ns a)");
-    let text = inspect(&mut client);
-    assert_has(&text, &["Clojure Version: 1.11", "Java Version: ", &format!("Directory: {}", world.project.display())]);
-    assert_lacks(&text, &["box"]);
+    let text = mask(inspect(&mut client), r"(Clojure Version: 1\.11)\S*", "$1.<patch>");
+    let text = mask(text, r"Java Version: \d\S*", "Java Version: <java>");
+    assert_reply(
+        &text,
+        expect![[r#"
+        Clojure Project Information:
+
+        Environment:
+        • Working Directory: <root>/project
+        • Project Type: Unknown
+        • Clojure Version: 1.11.<patch>
+        • Java Version: <java>
+
+        Source Paths:
+        • src
+
+        Test Paths:
+        • test"#]],
+    );
 }

@@ -1,3 +1,5 @@
+//! `grep`, `glob_files` and `LS`.
+
 use std::time::{Duration, SystemTime};
 
 use super::*;
@@ -52,28 +54,83 @@ fn grep_skips_what_ripgrep_skips_and_is_never_stale() {
     assert_eq!(desk.find("grep", json!({"pattern": "fresh"})), "Found 1 file\nsrc/new.clj");
 }
 
+const NUMBERS: [(&str, &str); 1] = [("a.txt", "one\r\ntwo\r\nthree\r\nfour\r\nfive\r\nsix\r\n")];
+
 #[test]
 fn grep_shows_lines() {
-    let mut desk = tree(&[("a.txt", "one\r\ntwo\r\nthree\r\nfour\r\nfive\r\nsix\r\n")]);
-    assert_eq!(
-        desk.find("grep", json!({"pattern": "e$", "path": "a.txt"})),
-        "Found 3 matches\n1: one\n3: three\n5: five"
+    let mut desk = tree(&NUMBERS);
+    let searches = [
+        json!({"pattern": "e$", "path": "a.txt"}),
+        json!({"pattern": "one|six", "context": 1}),
+        json!({"pattern": "^t(?!w).*e$", "context": 0}),
+        json!({"pattern": "ten", "path": "a.txt"}),
+    ];
+    assert_reply(
+        table(searches, |arguments| desk.find("grep", arguments)),
+        expect![[r#"
+        > {"pattern":"e$","path":"a.txt"}
+        Found 3 matches
+        1: one
+        3: three
+        5: five
+        > {"pattern":"one|six","context":1}
+        Found 1 file
+        a.txt
+        1: one
+        2- two
+        --
+        5- five
+        6: six
+        > {"pattern":"^t(?!w).*e$","context":0}
+        Found 1 file
+        a.txt
+        3: three
+        > {"pattern":"ten","path":"a.txt"}
+        No matches found
+    "#]],
     );
-    let around = "Found 1 file\na.txt\n1: one\n2- two\n--\n5- five\n6: six";
-    assert_eq!(desk.find("grep", json!({"pattern": "one|six", "context": 1})), around);
-    assert_eq!(desk.find("grep", json!({"pattern": "^t(?!w).*e$", "context": 0})), "Found 1 file\na.txt\n3: three");
-    assert_eq!(desk.find("grep", json!({"pattern": "ten", "path": "a.txt"})), "No matches found");
-    for (arguments, cause) in [
-        (json!({"pattern": "(defn"}), "not a valid regex"),
-        (json!({"pattern": "a\\nb"}), "one line at a time"),
-        (json!({"pattern": "a", "include": "{a"}), "glob is not valid"),
-        (json!({"pattern": "a", "path": "gone"}), "no such file"),
-    ] {
-        assert_has(&desk.client.err("grep", arguments), &[cause]);
-    }
-    desk.world.write("big.txt", "a line that matches\n".repeat(50_000));
+}
+
+#[test]
+fn grep_refuses_a_bad_pattern_glob_or_path() {
+    let mut desk = tree(&NUMBERS);
+    let searches = [
+        json!({"pattern": "(defn"}),
+        json!({"pattern": "a\\nb"}),
+        json!({"pattern": "a", "include": "{a"}),
+        json!({"pattern": "a", "path": "gone"}),
+    ];
+    assert_reply(
+        table(searches, |arguments| desk.client.err("grep", arguments)),
+        expect![[r#"
+        > {"pattern":"(defn"}
+        `(defn` is not a valid regex: Parsing error at position 5: Opening parenthesis without closing parenthesis. Put a backslash before a literal ( [ { * + or ?.
+        > {"pattern":"a\\nb"}
+        A pattern is matched against one line at a time, so it cannot hold a line end.
+        > {"pattern":"a","include":"{a"}
+        The glob is not valid: error parsing glob '{a': unclosed alternate group; missing '}' (maybe escape '{' with '[{]'?)
+        > {"pattern":"a","path":"gone"}
+        There is no such file: <root>/project/gone
+    "#]],
+    );
+}
+
+#[test]
+fn grep_cuts_a_flood_of_matches() {
+    let mut desk = tree(&[("big.txt", &"a line that matches\n".repeat(50_000))]);
     let reply = desk.find("grep", json!({"pattern": "line", "path": "big.txt"}));
-    assert!(reply.starts_with("Found 50000 matches") && reply.ends_with("Narrow the search.)") && reply.len() < 51_000);
+    assert!(reply.len() < 51_000);
+    assert_reply(
+        abridged(reply),
+        expect![[r#"
+        Found 50000 matches
+        1: a line that matches
+        2: a line that matches
+        <1961 similar lines>
+        1964: a line that matches
+        1965: a line that matches
+        (Cut here. Narrow the search.)"#]],
+    );
 }
 
 #[test]
@@ -94,18 +151,56 @@ fn globs_keep_their_folders() {
         assert_eq!(desk.find("glob_files", json!({"pattern": pattern})), found, "{pattern}");
     }
     assert_eq!(desk.find("glob_files", json!({"pattern": "*.clj", "path": "src"})), "src/b.clj");
-    assert_has(&desk.find("glob_files", json!({"pattern": "**", "max_results": 2})), &["(Showing 2 of 4 total files."]);
+    assert_reply(
+        desk.find("glob_files", json!({"pattern": "**", "max_results": 2})),
+        expect![[r#"
+        test/d.clj
+        src/x/c.clj
+        (Showing 2 of 4 total files. Narrow the search.)"#]],
+    );
 }
 
 #[test]
 fn ls_shows_the_upper_levels_first() {
     let names = ["z.clj", "z.clj~", "run.log", "src/a/b/deep.clj", "src/top.clj", "target/x", ".git/HEAD"];
     let mut desk = tree(&names.map(|name| (name, "")));
-    let mut list = |arguments| desk.client.ok("LS", arguments).split_once('\n').unwrap().1.to_owned();
-    let around = |src| format!("- .git/\n  (not expanded)\n- src/\n{src}\n- target/\n  (not expanded)\n- z.clj");
-    assert_eq!(list(json!({"path": "."})), around("  - a/\n    - b/\n      - deep.clj\n  - top.clj"));
-    assert_eq!(list(json!({"path": ".", "max_depth": 0})), around("  ..."));
-    assert_eq!(list(json!({"path": ".", "limit": 4})), around("  ...") + "\n... truncated output (4 more entries)");
+    let requests = [json!({"path": "."}), json!({"path": ".", "max_depth": 0}), json!({"path": ".", "limit": 4})];
+    assert_reply(
+        table(requests, |arguments| desk.client.ok("LS", arguments)),
+        expect![[r#"
+        > {"path":"."}
+        <root>/project
+        - .git/
+          (not expanded)
+        - src/
+          - a/
+            - b/
+              - deep.clj
+          - top.clj
+        - target/
+          (not expanded)
+        - z.clj
+        > {"path":".","max_depth":0}
+        <root>/project
+        - .git/
+          (not expanded)
+        - src/
+          ...
+        - target/
+          (not expanded)
+        - z.clj
+        > {"path":".","limit":4}
+        <root>/project
+        - .git/
+          (not expanded)
+        - src/
+          ...
+        - target/
+          (not expanded)
+        - z.clj
+        ... truncated output (4 more entries)
+    "#]],
+    );
 }
 
 #[test]

@@ -1,7 +1,9 @@
 //! Config, options and profiles, as clients meet them.
 
+mod approval;
 mod custom_tools;
 mod docs;
+mod faults;
 mod files;
 mod filter;
 mod prompts;
@@ -14,6 +16,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use crate::files::transcript::{abridged, printed, rows, table, view};
 use crate::support::*;
 
 const CONFIG: &str = ".clojure-mcp/config.edn";
@@ -52,6 +55,11 @@ fn prompt(client: &mut impl Mcp, name: &str, arguments: Value) -> String {
 /// A call that needs nothing but a sound config.
 fn any_call(client: &mut impl Mcp) -> Answer {
     client.call("scratch_pad", json!({"op": "inspect"}))
+}
+
+/// The command's words are separated by spaces.
+fn run(world: &World, command: &str) -> String {
+    printed(world.run(&command.split(' ').collect::<Vec<_>>()))
 }
 
 /// A `:start-nrepl-cmd` whose JVM has the system property `by`.

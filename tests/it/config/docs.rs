@@ -63,8 +63,30 @@ fn the_example_changes_nothing_as_it_is_and_loads_with_everything_turned_on() {
     let example = include_str!("../../../config/example.edn");
     world.write(CONFIG, example);
     assert_eq!(world.client().tools(), everything);
-    assert_has(&world.run(&["trust"]).ok(), &["Nothing"]);
+    assert_reply(
+        run(&world, "trust"),
+        expect![[r#"
+        exit 0
+        --- stdout
+        Nothing in this project's config needs approval.
+    "#]],
+    );
     world.write(CONFIG, example.replace("#_#_", ""));
-    assert_has(&world.run(&["trust", "--show"]).ok(), &[":start-nrepl-cmd", ":tools :find_order"]);
+    assert_reply(
+        run(&world, "trust --show"),
+        expect![[r#"
+        exit 0
+        --- stdout
+        <root>/project/.clojure-mcp/config.edn
+          :allowed-directories ["../shared-lib" "~/notes"]
+            reaches outside the project, to <root>/shared-lib, <root>/home/notes (new)
+          :start-nrepl-cmd ["clojure" "-M:dev:nrepl"]
+            runs this command (new)
+          :tools :find_order {:description "Look up an order in the development database.", :fn shop.orders/find-order, :args [{:name "id", :type :integer, :description "The order number", :required? true}], :read-only? true}
+            calls this function in the REPL (new)
+          :models :local/coder {:provider :openai, :model-name "coder", :base-url "http://127.0.0.1:<port>/v1", :api-key [:env "LOCAL_API_KEY"]}
+            chooses where prompts and keys are sent (new)
+    "#]],
+    );
     assert!(listed(&mut world.client(), "prompts").contains(&"review-ns".into()));
 }

@@ -1,4 +1,4 @@
-//! Where config comes from, and what a faulty file or option is told.
+//! Where config comes from, and how its layers combine.
 
 use super::*;
 
@@ -7,9 +7,28 @@ fn instructions(world: &World, options: &[&str]) -> Value {
 }
 
 #[test]
+fn with_no_config_the_instructions_are_our_own() {
+    let text = instructions(&World::new(), &[]);
+    assert!((200..2048).contains(&text.as_str().unwrap().len()));
+    assert_reply(
+        text.as_str().unwrap(),
+        expect![[r#"
+        These tools work on a Clojure project through a live REPL that outlasts this conversation: its vars and namespaces stay between calls.
+
+        - Evaluate with clojure_eval. If no REPL is running, start one with clojure_repl. Try code in small steps before you save it. When a reply is cut, or output comes late, repl_output has the rest.
+        - read_file shows a Clojure file collapsed to its signatures; name_pattern or content_pattern expands the forms you need. Read a file before you change it.
+        - Change Clojure source with clojure_edit (a whole top-level form, by name) or clojure_edit_replace_sexp (an expression inside one). They keep delimiters balanced and leave other code untouched. If another editor unbalances a file, run paren_repair rather than counting parentheses.
+        - After editing, clojure_test reloads what changed and runs the affected tests; clojure_reload only reloads.
+        - clojure_lookup gives a symbol's doc, source or usages. deps_list, deps_grep and deps_read look inside dependencies.
+        - scratch_pad keeps plans and notes for this project across conversations.
+
+        An error says what to send next. `clj-mcp trust` is for the user to run, not you."#]],
+    );
+}
+
+#[test]
 fn each_layer_wins_over_those_below_it() {
     let world = World::new();
-    assert!((200..2048).contains(&instructions(&world, &[]).as_str().unwrap().len()));
     user_config(&world, r#"{:mcp-instructions "user"}"#);
     assert_eq!(instructions(&world, &[]), "user");
     world.write(beside(&world, CONFIG), r#"{:mcp-instructions "parent"}"#);
@@ -18,7 +37,12 @@ fn each_layer_wins_over_those_below_it() {
     assert_eq!(instructions(&world, &[]), "project");
     world.write("other.edn", "{}");
     assert_eq!(instructions(&world, &[":config-file", "other.edn"]), "user");
-    assert_has(instructions(&world, &[":config-profile", ":repl"]).as_str().unwrap(), &["clojure_eval"]);
+    assert_reply(
+        instructions(&world, &[":config-profile", ":repl"]).as_str().unwrap(),
+        expect![
+            "Use clojure_eval to try Clojure code in the project's live REPL; its vars stay between calls. After you edit a file, load it with (require 'the.ns :reload). list_nrepl_ports finds running REPLs, and repl_output has late output and the rest of a cut reply. If an edit leaves a Clojure file's delimiters unbalanced, run paren_repair on it rather than counting parentheses."
+        ],
+    );
     assert_eq!(instructions(&world, &[":config-profile", ":repl", ":mcp-instructions", "a, b; c"]), "a, b; c");
     assert_eq!(instructions(&world, &[":mcp-instructions", "false"]), Value::Null);
 }
@@ -62,87 +86,70 @@ fn config_as_people_save_it_acts_like_the_clean_file() {
 }
 
 #[test]
-fn a_faulty_file_is_named_with_the_place_and_the_client_still_connects() {
-    let world = World::new();
-    for (text, cause) in [
-        (
-            &b"{:cljfmt true\n :disable-tols [:bash]}"[..],
-            "line 2, column 2: :disable-tols is not a valid key; did you mean :disable-tools?",
-        ),
-        (b"{:cljfmt true\n :enable-tools [:a}", "line 2, column 19: `}` does not close the `[`"),
-        (b"{:cljfmt #_true :yes}", "line 1, column 17: :cljfmt must be :partial or true or false"),
-        (b"{:enable-tools [:a 5]}", "line 1, column 20: item 2 of :enable-tools must be a name"),
-        (b"{:disable-tools [:a] :disable-tools []}", "line 1, column 22: :disable-tools is given twice"),
-        (
-            br#"{:prompts {"p" {:description "d" :contents "c"}}}"#,
-            "line 1, column 34: :contents is not a valid key; did you mean :content?",
-        ),
-        (
-            br#"{:prompts {"p" {:description "d"}}}"#,
-            r#"line 1, column 16: "p" of :prompts: give either :content or :file-path"#,
-        ),
-        (
-            br#"{:tools {:t {:description "d" :fn "a/b) (c"}}}"#,
-            "line 1, column 35: :fn of :t of :tools must be a function",
-        ),
-        (b"{:max-managed-repls 99}", "line 1, column 2: :max-managed-repls belongs in ~/.clojure-mcp/config.edn"),
-        (b"{:config-file \"x\"}", "line 1, column 2: :config-file belongs on the command line"),
-        (b"[:cljfmt true]", "line 1, column 1: the config must be one map"),
-        (b"{} {}", "line 1, column 4: expected one value"),
-        (b"\xff\xfe{\0}\0", "stream did not contain valid UTF-8"),
-        (&vec![b' '; 2 << 20], "a config file may be at most 1 MiB"),
-    ] {
-        let file = world.write(CONFIG, text);
-        let answer = any_call(&mut world.client());
-        assert!(answer.is_error);
-        assert_has(&answer.text, &[&format!("{}: {cause}", file.display())]);
-    }
-}
-
-#[test]
-fn a_faulty_option_is_named_and_an_unknown_one_is_ignored() {
-    let world = World::new();
-    for (options, cause) in [
-        (
-            &[":config-profile", ":cli-asist"][..],
-            "there is no profile :cli-asist. :config-profile takes :repl, :cli-assist",
-        ),
-        (&[":disable-tool", "[:bash]"], "did you mean :disable-tools?"),
-        (&[":port", "70000"], "the option :port must be an integer from 1 to 65535"),
-        (&[":enable-tools", "[:a"], "the option :enable-tools is not EDN"),
-        (&[":config-file", "absent.edn"], "absent.edn: No such file"),
-        (&[":project-dir", "absent"], "cannot open the project folder"),
-        (&[":port"], "the option :port has no value"),
-    ] {
-        assert_has(&world.client_with(options).err("scratch_pad", json!({"op": "inspect"})), &[cause]);
-    }
-    let options =
-        [":colour", "red", ":enable-logging?", "true", ":log-level", ":info", ":port", "nil", ":host", "127.0.0.1"];
-    assert!(!any_call(&mut world.client_with(&options)).is_error);
-}
-
-#[test]
 fn read_replies_can_be_made_smaller() {
     let world = World::new();
     world.write("long.txt", "a line of text\n".repeat(6000));
     let reply = world.client_with(&[":max-read-bytes", "8000"]).ok("read_file", json!({"path": "long.txt"}));
     assert!((7500..8500).contains(&reply.len()), "{}", reply.len());
-    assert_has(&reply, &["line_offset"]);
+    assert_reply(
+        view(abridged(reply)),
+        expect![[r#"
+            --- view
+                 1	a line of text
+                 2	a line of text
+            <359 similar lines>
+               362	a line of text
+               363	a line of text
+            File truncated: showing 363 of 6000 lines. Go on with `line_offset: 363`."#]],
+    );
+}
+
+/// The user's config and the approved config of the parent folder each have a start command.
+fn world_with_start_commands() -> World {
+    let world = World::new();
+    user_config(&world, &format!(r#"{{:mcp-instructions "user" :start-nrepl-cmd {}}}"#, start_command("user")));
+    world.write(beside(&world, CONFIG), format!("{{:start-nrepl-cmd {}}}", start_command("parent")));
+    world.run(&["trust"]).ok();
+    world
 }
 
 #[test]
-fn a_start_command_comes_from_a_parent_folder_or_a_named_file() {
+fn the_users_start_command_is_not_run_in_a_project_that_has_no_config() {
     let world = World::new();
-    user_config(&world, &format!(r#"{{:mcp-instructions "user" :start-nrepl-cmd {}}}"#, start_command("user")));
-    assert_has(&world.client().err("clojure_eval", json!({"code": "1"})), &["No REPL is selected"]);
+    user_config(&world, &format!("{{:start-nrepl-cmd {}}}", start_command("user")));
+    assert_reply(
+        world.client().err("clojure_eval", json!({"code": "1"})),
+        expect![
+            "No REPL is selected for <root>/project, so nothing ran. `clojure_repl` with action `start` launches one, and `list_nrepl_ports` finds those that run."
+        ],
+    );
+}
 
-    world.write(beside(&world, CONFIG), format!("{{:start-nrepl-cmd {}}}", start_command("parent")));
-    world.run(&["trust"]).ok();
-    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
-    assert_has(&world.client_with(&[":port", &closed]).err("clojure_eval", json!({"code": "1"})), &[&closed]);
+#[test]
+fn a_start_command_comes_from_a_parent_folder() {
+    let world = world_with_start_commands();
     assert_eq!(instructions(&world, &[]), "user");
     assert_eq!(world.client().eval(r#"(System/getProperty "by")"#), r#""parent""#);
+}
 
+#[test]
+fn a_start_command_does_not_stand_in_for_a_named_port() {
+    let world = world_with_start_commands();
+    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
+    let reply = world.client_with(&[":port", &closed]).err("clojure_eval", json!({"code": "1"}));
+    // Not every machine has an IPv6 loopback.
+    let reply = mask(reply, r", \[::1\]:\d+ \(.*?\)", "");
+    assert_reply(
+        reply.replace(&closed, "<closed port>"),
+        expect![
+            "Failed to connect to nREPL server on port <closed port>: tried 127.0.0.1:<closed port> (connection refused). `clojure_repl` with action `start` launches one, and `list_nrepl_ports` finds those that run."
+        ],
+    );
+}
+
+#[test]
+fn a_start_command_comes_from_a_named_file() {
+    let world = world_with_start_commands();
     let named = world.write("second/named.edn", format!("{{:start-nrepl-cmd {}}}", start_command("named")));
     let mut client = world.client_with(&[":project-dir", "second", ":config-file", named.to_str().unwrap()]);
     assert_eq!(client.eval(r#"(System/getProperty "by")"#), r#""named""#);

@@ -55,7 +55,13 @@ fn the_toolbox_adds_to_the_default_tools() {
     let (plain, mut toolbox) = (world.client().tool_names(), world.client_with(&[":config-profile", ":toolbox"]));
     let added: Vec<String> = toolbox.tool_names().into_iter().filter(|tool| !plain.contains(tool)).collect();
     assert_eq!((added.len(), toolbox.tool_names().len()), (10, plain.len() + 10), "{added:?}");
-    assert_has(&prompt(&mut toolbox, "repl", json!({"code": "(-> 1 inc)"})), &["(-> 1 inc)"]);
+    assert_reply(
+        prompt(&mut toolbox, "repl", json!({"code": "(-> 1 inc)"})),
+        expect![[r#"
+        Evaluate this in the REPL and tell me the result:
+
+        (-> 1 inc)"#]],
+    );
     assert!(offers(&mut world.client_with(&[":add-tools", "[:clj_kondo]"]), "clj-kondo"));
 }
 
@@ -82,8 +88,14 @@ fn options_then_variables_build_on_the_config_for_each_client_alone() {
     }
     for (client, expected) in &mut clients {
         assert_eq!(sorted_tools(client), *expected);
-        assert_eq!(any_call(client).text.contains("not enabled"), !expected.contains(&"scratch_pad"));
+        assert_eq!(any_call(client).is_error, !expected.contains(&"scratch_pad"));
     }
+    assert_reply(
+        any_call(&mut clients[1].0).text,
+        expect![
+            "scratch_pad is not enabled for this session. The user can enable it with `:add-tools [:scratch_pad]`."
+        ],
+    );
     let mut editor = world.http(&format!("project={}&remove-tools=[:scratch_pad]", world.project.display()));
     editor.initialize();
     assert_eq!(editor.tool_names(), ["clojure_eval"]);

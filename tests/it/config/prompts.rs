@@ -1,3 +1,5 @@
+//! Built-in and custom prompts.
+
 use super::*;
 
 #[test]
@@ -23,16 +25,69 @@ fn the_nine_prompts_are_there_and_name_only_real_tools() {
             assert!(tools.contains(&format!("\"{word}\"")), "{name} names {word}");
         }
     }
-    assert_has(&prompt(&mut client, "chat-session-resume", json!({})), &[r#"["chat_session_summary"]"#]);
-    assert_has(&prompt(&mut client, "chat-session-summarize", json!({"chat_session_key": "a\"b"})), &[r#"["a\"b"]"#]);
-    assert_has(
-        &prompt(&mut client, "save_new_prompt", json!({})),
-        &["Review {{ns}}.", world.project.to_str().unwrap()],
+}
+
+#[test]
+fn resuming_a_chat_has_a_default_key() {
+    assert_reply(
+        prompt(&mut World::new().client(), "chat-session-resume", json!({})),
+        expect![[r#"
+        We are continuing earlier work in <root>/project. Catch up first:
+
+        1. Read PROJECT_SUMMARY.md with `read_file`, if it exists.
+        2. Call `clojure_inspect_project`.
+        3. Get the summary of our last conversation with `scratch_pad`: `op` "get_path", `path` ["chat_session_summary"]. If that gives nil, use `op` "inspect" to see which keys there are, and ask me which to use.
+
+        Then tell me in a few lines where the work stands and what you would do next. Change nothing until I answer.
+    "#]],
     );
 }
 
 #[test]
-fn custom_prompts_render_their_arguments_as_given() {
+fn summarizing_a_chat_quotes_its_key() {
+    let text = prompt(&mut World::new().client(), "chat-session-summarize", json!({"chat_session_key": "a\"b"}));
+    assert_reply(
+        text,
+        expect![[r#"
+        Summarise this conversation so that a new one, with no memory of it, can carry on the work. Include:
+
+        - the goal, and any constraints or preferences that I stated;
+        - what is done, with the files and functions that changed;
+        - decisions and their reasons, and what was tried and failed;
+        - the state of the REPL and the tests;
+        - what is left, with the next step first.
+
+        Store it as one string with `scratch_pad`: `op` "set_path", `path` ["a\"b"]. The pad outlives this conversation and any restart. Then confirm in one line, naming the key.
+    "#]],
+    );
+}
+
+#[test]
+fn saving_a_prompt_names_the_project_and_keeps_its_example_template() {
+    assert_reply(
+        prompt(&mut World::new().client(), "save_new_prompt", json!({})),
+        expect![[r#"
+        Help me add a reusable prompt, or change one that I have.
+
+        Ask what it should do, unless our conversation makes that plain. Agree with me on its name, a one-line description, its text, and which parts become arguments. Ask where it belongs: <root>/project/.clojure-mcp/config.edn for this project, or ~/.clojure-mcp/config.edn for all of mine.
+
+        Prompts are entries of `:prompts` in that file's one map:
+
+        ```clojure
+        {:prompts {"review-ns" {:description "Review a namespace"
+                                :args [{:name "ns" :description "The namespace" :required? true}
+                                       {:name "focus" :description "What to look at most"}]
+                                :content "Review {{ns}}.{{#focus}} Look above all at {{focus}}.{{/focus}}"}}}
+        ```
+
+        The text is a Mustache template, and nothing in it is HTML-escaped. For a long one, give `:file-path`, relative to the project, in place of `:content`.
+
+        Read the file first and keep everything else in it. Show me the entry before you save it. If the tools may not write that file, give me the text to paste. The prompt is available as soon as the file is saved.
+    "#]],
+    );
+}
+
+fn world_with_prompts() -> World {
     let world = World::new();
     world.write("doc/review.md", "\u{feff}Review {{ns}}.\r\n{{#focus}}\r\nAbove all {{{focus}}}.\r\n{{/focus}}\r\n");
     world.write(
@@ -43,18 +98,45 @@ fn custom_prompts_render_their_arguments_as_given() {
                       "plan-and-execute" {:description "Ours" :content "Just do it."}
                       "lost" {:description "Lost" :file-path "absent.md"}}}"#,
     );
+    world
+}
+
+#[test]
+fn custom_prompts_render_their_arguments_as_given() {
+    let world = world_with_prompts();
     let mut client = world.client();
     let names = listed(&mut client, "prompts");
     assert_eq!((names.len(), &names[7..]), (9, &["review".to_string(), "plan-and-execute".into()][..]));
     assert_eq!(prompt(&mut client, "review", json!({"ns": "a->b<&>"})), "Review a->b<&>.\n");
     assert_eq!(prompt(&mut client, "review", json!({"ns": "a", "focus": "{{ns}}"})), "Review a.\nAbove all {{ns}}.\n");
     assert_eq!(prompt(&mut client, "plan-and-execute", json!({})), "Just do it.");
-    for (name, cause) in [("review", "needs `ns`"), ("lost", "no prompt named"), ("save_new_prompt", "no prompt named")]
-    {
-        let error = &client.request("prompts/get", json!({"name": name}))["error"];
-        assert_eq!(error["code"], -32602);
-        assert_has(error["message"].as_str().unwrap(), &[cause]);
-    }
+}
+
+#[test]
+fn a_prompt_that_lacks_an_argument_or_its_file_or_is_disabled_is_refused() {
+    let world = world_with_prompts();
+    let mut client = world.client();
+    let errors = table(["review", "lost", "save_new_prompt"], |name| {
+        client.request("prompts/get", json!({"name": name}))["error"].to_string()
+    });
+    assert_reply(
+        errors,
+        expect![[r#"
+        > review
+        {"code":-32602,"message":"The prompt review needs `ns`."}
+        > lost
+        {"code":-32602,"message":"There is no prompt named lost."}
+        > save_new_prompt
+        {"code":-32602,"message":"There is no prompt named save_new_prompt."}
+    "#]],
+    );
+}
+
+#[test]
+fn a_prompt_appears_with_its_file() {
+    let world = world_with_prompts();
+    let mut client = world.client();
+    assert!(!listed(&mut client, "prompts").contains(&"lost".into()));
     world.write("absent.md", "Found.");
     client.message("notifications/prompts/list_changed");
     assert_eq!(prompt(&mut client, "lost", json!({})), "Found.");
@@ -65,36 +147,92 @@ fn an_added_directory_is_for_that_client_alone() {
     let world = World::new();
     let read = json!({"path": world.write(beside(&world, "lib/a.txt"), "text")});
     let mut client = world.client();
-    assert_has(&prompt(&mut client, "ACT/add-dir", json!({"directory": "../absent"})), &["is not a directory"]);
-    client.err("read_file", read.clone());
-    assert_has(&prompt(&mut client, "ACT/add-dir", json!({"directory": "../lib"})), &["may now use"]);
+    assert_reply(
+        prompt(&mut client, "ACT/add-dir", json!({"directory": "../absent"})),
+        expect!["ACT/add-dir failed: <root>/absent is not a directory"],
+    );
+    let refusal = client.err("read_file", read.clone());
+    assert_reply(
+        &refusal,
+        expect![
+            "<root>/lib/a.txt is outside the allowed directories (<root>/project). The user can add one to `:allowed-directories`."
+        ],
+    );
+    assert_reply(
+        prompt(&mut client, "ACT/add-dir", json!({"directory": "../lib"})),
+        expect!["The tools may now use <root>/lib, until this client disconnects."],
+    );
     world.write(CONFIG, "{:cljfmt false}");
     client.ok("read_file", read.clone());
-    world.client().err("read_file", read);
+    assert_eq!(world.client().err("read_file", read), refusal);
+}
+
+fn save_pad(client: &mut Shim, file: &str) -> String {
+    prompt(client, "ACT/scratch_pad_save_as", json!({"file_path": file}))
 }
 
 #[test]
-fn the_pad_is_saved_and_loaded_without_harm_to_other_files() {
+fn the_pad_is_saved_over_its_own_earlier_copy() {
     let world = World::new();
     let mut client = world.client();
-    let save = |client: &mut Shim, file: &str| prompt(client, "ACT/scratch_pad_save_as", json!({"file_path": file}));
-    for steps in [json!([1]), json!([1, 2])] {
+    let replies = table([json!([1]), json!([1, 2])], |steps| {
         client.ok("scratch_pad", json!({"op": "set_path", "path": ["steps"], "value": steps}));
-        assert_has(&save(&mut client, "copy.edn"), &["Saved", "_elements]}"]);
-    }
+        save_pad(&mut client, "copy.edn")
+    });
+    assert_reply(
+        replies,
+        expect![[r#"
+        > [1]
+        Saved the scratch pad to <root>/project/.clojure-mcp/copy.edn. It holds:
+        {"steps" [...1_elements]}
+        > [1,2]
+        Saved the scratch pad to <root>/project/.clojure-mcp/copy.edn. It holds:
+        {"steps" [...2_elements]}
+    "#]],
+    );
     assert_eq!(world.read(".clojure-mcp/copy.edn"), r#"{"steps" [1 2]}"#);
+}
 
+#[test]
+fn the_pad_is_not_saved_over_another_file_or_outside_the_project() {
+    let world = World::new();
+    let mut client = world.client();
+    client.ok("scratch_pad", json!({"op": "set_path", "path": ["steps"], "value": [1]}));
+    save_pad(&mut client, "copy.edn");
     world.write("deps.edn", "{:paths []}");
-    assert_has(&save(&mut client, "../deps.edn"), &["was not loaded"]);
+    assert_reply(
+        table(["../deps.edn", "../../out.edn"], |file| save_pad(&mut client, file)),
+        expect![[r#"
+        > ../deps.edn
+        ACT/scratch_pad_save_as failed: <root>/project/deps.edn holds something that was not loaded into the pad. Remove it, or choose another name.
+        > ../../out.edn
+        ACT/scratch_pad_save_as failed: <root>/project/.clojure-mcp/../../out.edn, that is <root>/out.edn, is outside the allowed directories (<root>/project). The user can add one to `:allowed-directories`.
+    "#]],
+    );
     assert_eq!(world.read("deps.edn"), "{:paths []}");
-    assert_has(&save(&mut client, "../../out.edn"), &["outside the allowed directories"]);
     assert!(!beside(&world, "out.edn").exists());
+}
 
-    assert_has(&prompt(&mut client, "ACT/scratch_pad_load", json!({})), &["no such file"]);
+#[test]
+fn the_pad_is_loaded_from_its_default_file_or_a_named_one() {
+    let world = World::new();
+    let mut client = world.client();
+    let mut load = |arguments| prompt(&mut client, "ACT/scratch_pad_load", arguments);
+    assert_reply(
+        load(json!({})),
+        expect!["ACT/scratch_pad_load failed: There is no such file: <root>/project/.clojure-mcp/scratch_pad.edn"],
+    );
     world.write(".clojure-mcp/scratch_pad.edn", r#"{"old" {"a" 1}}"#);
-    assert_has(&prompt(&mut client, "ACT/scratch_pad_load", json!({})), &[r#"{"old" {... ...1_entries}}"#]);
-    assert_has(
-        &prompt(&mut client, "ACT/scratch_pad_load", json!({"file_path": "copy.edn"})),
-        &[r#"{"steps" [...2_elements]}"#],
+    world.write(".clojure-mcp/copy.edn", r#"{"steps" [1 2]}"#);
+    assert_reply(
+        table([json!({}), json!({"file_path": "copy.edn"})], load),
+        expect![[r#"
+        > {}
+        Loaded the scratch pad from <root>/project/.clojure-mcp/scratch_pad.edn. It holds:
+        {"old" {... ...1_entries}}
+        > {"file_path":"copy.edn"}
+        Loaded the scratch pad from <root>/project/.clojure-mcp/copy.edn. It holds:
+        {"steps" [...2_elements]}
+    "#]],
     );
 }

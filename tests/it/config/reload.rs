@@ -54,20 +54,40 @@ fn no_call_sees_an_old_config_however_soon_it_follows() {
 }
 
 #[test]
-fn a_file_that_breaks_keeps_its_restrictions_and_is_reported() {
+fn a_file_that_breaks_keeps_its_restrictions_and_is_reported_once() {
     let world = World::new();
     world.write(CONFIG, "{:enable-tools [:scratch_pad]}");
     let mut client = world.client();
-    let file = world.write(CONFIG, "{:enable-tools [:scratch_pad]");
-    let report = format!("{}: line 1, column 1: `{{` is never closed", file.display());
+    world.write(CONFIG, "{:enable-tools [:scratch_pad]");
     assert_eq!(client.tool_names(), ["scratch_pad"]);
     let inspect = json!({"op": "inspect"});
-    assert_has(&client.ok("scratch_pad", inspect.clone()), &[&report, "last good version"]);
-    assert_eq!(client.ok("scratch_pad", inspect.clone()), "{}");
-    assert_has(&client.err("clojure_eval", json!({"code": "1"})), &["not enabled", &report]);
+    assert_reply(
+        client.ok("scratch_pad", inspect.clone()),
+        expect![[r#"
+        {}
+        ;; A config file is broken, so its last good version is in force. <root>/project/.clojure-mcp/config.edn: line 1, column 1: `{` is never closed"#]],
+    );
+    assert_eq!(client.ok("scratch_pad", inspect), "{}");
+    assert_reply(
+        client.err("clojure_eval", json!({"code": "1"})),
+        expect![[r#"
+        clojure_eval is not enabled for this session. The user can enable it with `:add-tools [:clojure_eval]`.
+        ;; A config file is broken, so its last good version is in force. <root>/project/.clojure-mcp/config.edn: line 1, column 1: `{` is never closed"#]],
+    );
+}
 
-    let mut newcomer = world.client();
-    assert_eq!(newcomer.err("scratch_pad", inspect.clone()), report);
+#[test]
+fn a_client_that_comes_while_the_file_is_broken_waits_for_it_to_be_mended() {
+    let world = World::new();
+    world.write(CONFIG, "{:enable-tools [:scratch_pad]}");
+    // The last good version is this client's alone.
+    let _earlier = world.client();
+    world.write(CONFIG, "{:enable-tools [:scratch_pad]");
+    let (mut newcomer, inspect) = (world.client(), json!({"op": "inspect"}));
+    assert_reply(
+        newcomer.err("scratch_pad", inspect.clone()),
+        expect!["<root>/project/.clojure-mcp/config.edn: line 1, column 1: `{` is never closed"],
+    );
     world.write(CONFIG, "{:enable-tools [:scratch_pad]}");
     newcomer.message(TOOLS_CHANGED);
     assert_eq!(newcomer.ok("scratch_pad", inspect), "{}");

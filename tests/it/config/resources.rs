@@ -1,3 +1,5 @@
+//! Resources, and subscriptions to them.
+
 use super::*;
 
 fn read(client: &mut Shim, uri: &str) -> Value {
@@ -11,8 +13,30 @@ fn guides_are_listed_while_they_exist_and_read_afresh() {
     world.write("deps.edn", r#"{:deps {acme/widgets {:mvn/version "1.2"}}}"#);
     let mut client = world.client();
     assert_eq!(listed(&mut client, "resources"), ["Clojure Project Info"]);
-    assert_has(read(&mut client, "custom://project-info")["text"].as_str().unwrap(), &["acme/widgets"]);
-    assert_eq!(read(&mut client, "custom://readme")["code"], -32002);
+    assert_reply(
+        read(&mut client, "custom://project-info")["text"].as_str().unwrap(),
+        expect![[r#"
+        Clojure Project Information:
+
+        Environment:
+        • Working Directory: <root>/project
+        • Project Type: deps.edn
+
+        Source Paths:
+        • src
+
+        Test Paths:
+        • test
+
+        Dependencies:
+        • acme/widgets 1.2"#]],
+    );
+    assert_reply(
+        read(&mut client, "custom://readme").to_string(),
+        expect![[
+            r#"{"code":-32002,"message":"There is no resource at custom://readme.","data":{"uri":"custom://readme"}}"#
+        ]],
+    );
     for (file, uri) in [
         ("PROJECT_SUMMARY.md", "custom://project-summary"),
         ("README.md", "custom://readme"),

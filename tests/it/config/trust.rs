@@ -9,44 +9,132 @@ fn a_start_command_runs_only_once_it_is_approved() {
     let world = World::new();
     world.write(CONFIG, format!("{{:start-nrepl-cmd {}}}", start_command("clone")));
     let mut client = world.client();
-    let command = format!("clj-mcp trust {}", world.project.display());
-    assert_has(&client.err("clojure_eval", json!({"code": "1"})), &[":start-nrepl-cmd", &command]);
+    assert_reply(
+        client.err("clojure_eval", json!({"code": "1"})),
+        expect![
+            "<root>/project/.clojure-mcp/config.edn sets :start-nrepl-cmd, which needs the user's approval. Ask them to run `clj-mcp trust <root>/project`."
+        ],
+    );
     assert_eq!(world.status()["repls"], json!([]));
-    assert_has(&world.run(&["trust"]).ok(), &[CONFIG, &start_command("clone"), "runs this command (new)", "Approved"]);
+    assert_reply(
+        run(&world, "trust"),
+        expect![[r#"
+        exit 0
+        --- stdout
+        <root>/project/.clojure-mcp/config.edn
+          :start-nrepl-cmd ["java" "-Dby=clone" "-XX:TieredStopAtLevel=1" "-cp" "/usr/share/java/clojure.jar:/usr/share/java/nrepl.jar" "clojure.main" "-m" "nrepl.cmdline"]
+            runs this command (new)
+        Approved. A change to any of these needs approval again.
+    "#]],
+    );
     assert_eq!(client.eval(r#"(System/getProperty "by")"#), r#""clone""#);
 }
 
-#[test]
-fn wider_access_needs_approval_again_whenever_it_changes() {
+/// A project that asks for the folder beside it, and the arguments that read a file there.
+fn world_that_asks_for_lib() -> (World, Value) {
     let world = World::new();
     let read = json!({"path": world.write(beside(&world, "lib/notes.txt"), "private")});
     world.write(CONFIG, r#"{:allowed-directories ["../lib"] :disable-tools [:bash]}"#);
-    let mut client = world.client();
-    assert!(!offers(&mut client, "bash"), "the rest applies at once");
-    assert_has(&client.err("read_file", read.clone()), &["outside the allowed directories", "clj-mcp trust"]);
-    assert_has(&world.run(&["trust", "--show"]).ok(), &[beside(&world, "lib").to_str().unwrap()]);
-    client.err("read_file", read.clone());
-    world.run(&["trust"]).ok();
-    assert_has(&client.ok("read_file", read.clone()), &["private"]);
+    (world, read)
+}
 
-    world.write(
-        CONFIG,
-        ";; Layout and other keys do not matter.\r\n{:cljfmt false,\r\n :allowed-directories [\"../lib\"]}",
+#[test]
+fn wider_access_waits_for_approval_and_the_rest_applies_at_once() {
+    let (world, read) = world_that_asks_for_lib();
+    let mut client = world.client();
+    assert!(!offers(&mut client, "bash"));
+    assert_reply(
+        client.err("read_file", read.clone()),
+        expect![[r#"
+        <root>/lib/notes.txt is outside the allowed directories (<root>/project). The user can add one to `:allowed-directories`.
+        <root>/project/.clojure-mcp/config.edn sets :allowed-directories, which needs the user's approval. Ask them to run `clj-mcp trust <root>/project`."#]],
     );
+    assert_reply(
+        run(&world, "trust --show"),
+        expect![[r#"
+        exit 0
+        --- stdout
+        <root>/project/.clojure-mcp/config.edn
+          :allowed-directories ["../lib"]
+            reaches outside the project, to <root>/lib (new)
+    "#]],
+    );
+    assert_reply(
+        client.err("read_file", read.clone()),
+        expect![[r#"
+        <root>/lib/notes.txt is outside the allowed directories (<root>/project). The user can add one to `:allowed-directories`.
+        <root>/project/.clojure-mcp/config.edn sets :allowed-directories, which needs the user's approval. Ask them to run `clj-mcp trust <root>/project`."#]],
+    );
+    world.run(&["trust"]).ok();
+    assert_eq!(client.ok("read_file", read), "     1\tprivate");
+}
+
+#[test]
+fn an_approval_outlives_the_daemon_and_changes_to_layout_and_other_keys() {
+    let (world, read) = world_that_asks_for_lib();
+    let mut client = world.client();
+    world.run(&["trust"]).ok();
+    world.write(CONFIG, ";; A remark.\r\n{:cljfmt false,\r\n :allowed-directories [\"../lib\"]}");
     world.kill_daemon();
     client.tools();
-    client.ok("read_file", read.clone());
+    client.ok("read_file", read);
+}
 
+#[test]
+fn access_that_a_client_widens_needs_approval_again() {
+    let (world, read) = world_that_asks_for_lib();
+    world.run(&["trust"]).ok();
+    let mut client = world.client();
     client.ok("read_file", json!({"path": CONFIG, "collapsed": false}));
     client.ok("file_write", json!({"file_path": CONFIG, "content": "{:allowed-directories :all}"}));
-    assert_has(&client.err("read_file", read.clone()), &["clj-mcp trust"]);
-    world.command(&["trust", "project"]).current_dir(beside(&world, "")).output().unwrap();
-    client.ok("read_file", read.clone());
+    assert_reply(
+        client.err("read_file", read.clone()),
+        expect![[r#"
+        <root>/lib/notes.txt is outside the allowed directories (<root>/project). The user can add one to `:allowed-directories`.
+        <root>/project/.clojure-mcp/config.edn sets :allowed-directories, which needs the user's approval. Ask them to run `clj-mcp trust <root>/project`."#]],
+    );
+    let ran = Ran::of(world.command(&["trust", "project"]).current_dir(beside(&world, "")), b"");
+    assert_reply(
+        printed(ran),
+        expect![[r#"
+        exit 0
+        --- stdout
+        <root>/project/.clojure-mcp/config.edn
+          :allowed-directories :all
+            opens every file to the tools (new)
+        Approved. A change to any of these needs approval again.
+    "#]],
+    );
+    client.ok("read_file", read);
+}
 
+#[test]
+fn a_broken_config_cannot_be_approved_but_its_approval_can_be_revoked() {
+    let (world, read) = world_that_asks_for_lib();
+    world.run(&["trust"]).ok();
+    let mut client = world.client();
+    client.ok("read_file", read.clone());
     world.write(CONFIG, "{:allowed-directories :all");
-    assert_has(&world.run(&["trust"]).err, &["never closed"]);
-    world.run(&["trust", "--revoke"]).ok();
-    client.err("read_file", read);
+    assert_reply(
+        table(["trust", "trust --revoke"], |command| run(&world, command)),
+        expect![[r#"
+        > trust
+        exit 1
+        --- stderr
+        clj-mcp: <root>/project/.clojure-mcp/config.edn: line 1, column 1: `{` is never closed
+        > trust --revoke
+        exit 0
+        --- stdout
+        Nothing in this project's config is approved now. REPLs that it started keep running.
+    "#]],
+    );
+    assert_reply(
+        client.err("read_file", read),
+        expect![[r#"
+        <root>/lib/notes.txt is outside the allowed directories (<root>/project). The user can add one to `:allowed-directories`.
+        <root>/project/.clojure-mcp/config.edn sets :allowed-directories, which needs the user's approval. Ask them to run `clj-mcp trust <root>/project`.
+        ;; A config file is broken, so its last good version is in force. <root>/project/.clojure-mcp/config.edn: line 1, column 1: `{` is never closed"#]],
+    );
 }
 
 #[test]
@@ -60,13 +148,24 @@ fn an_approved_link_cannot_be_pointed_elsewhere() {
     client.ok("read_file", json!({"path": first}));
     std::fs::remove_file(world.project.join("lib")).unwrap();
     symlink(second.parent().unwrap(), world.project.join("lib")).unwrap();
-    client.err("read_file", json!({"path": second}));
-    world.client().err("read_file", json!({"path": second}));
+    assert_reply(
+        client.err("read_file", json!({"path": second})),
+        expect![
+            "<root>/second/a.txt is outside the allowed directories (<root>/project, <root>/first). The user can add one to `:allowed-directories`."
+        ],
+    );
+    assert_reply(
+        world.client().err("read_file", json!({"path": second})),
+        expect![[r#"
+        <root>/second/a.txt is outside the allowed directories (<root>/project). The user can add one to `:allowed-directories`.
+        <root>/project/.clojure-mcp/config.edn sets :allowed-directories, which needs the user's approval. Ask them to run `clj-mcp trust <root>/project`."#]],
+    );
 }
 
 #[test]
 fn a_project_cannot_turn_on_what_the_user_turned_off() {
     let world = World::new();
+    let mut refusals = Vec::new();
     for (user, project) in [
         ("{:disable-tools [:clojure_eval]}", "{:disable-tools [:repl_output]}"),
         ("{:remove-tools [:clojure_eval]}", "{:disable-tools nil :remove-tools [:repl_output]}"),
@@ -80,11 +179,25 @@ fn a_project_cannot_turn_on_what_the_user_turned_off() {
         let states =
             |client: &mut Shim| ["clojure_eval", "repl_output", "scratch_pad"].map(|tool| offers(client, tool));
         assert_eq!(states(&mut client), [false, false, true], "{project}");
-        client.err("clojure_eval", json!({"code": "1"}));
+        refusals.push((format!("user {user}, project {project}"), client.err("clojure_eval", json!({"code": "1"}))));
         world.run(&["trust"]).ok();
         client.message("notifications/tools/list_changed");
         assert_eq!(states(&mut client), [true, false, true], "{project}");
     }
+    assert_reply(
+        rows(refusals),
+        expect![[r#"
+            > user {:disable-tools [:clojure_eval]}, project {:disable-tools [:repl_output]}
+            > user {:remove-tools [:clojure_eval]}, project {:disable-tools nil :remove-tools [:repl_output]}
+            clojure_eval is not available yet. <root>/project/.clojure-mcp/config.edn sets :disable-tools, which needs the user's approval. Ask them to run `clj-mcp trust <root>/project`.
+            > user {:disable-tools [:clojure_eval]}, project {:add-tools [:clojure-eval] :remove-tools [:repl_output]}
+            clojure_eval is not available yet. <root>/project/.clojure-mcp/config.edn sets :add-tools, which needs the user's approval. Ask them to run `clj-mcp trust <root>/project`.
+            > user {:enable-tools [:scratch_pad :repl_output]}, project {:enable-tools [:scratch_pad :clojure_eval]}
+            clojure_eval is not available yet. <root>/project/.clojure-mcp/config.edn sets :enable-tools, which needs the user's approval. Ask them to run `clj-mcp trust <root>/project`.
+            > user {:enable-tools [:scratch_pad :repl_output]}, project {:enable-tools nil :disable-tools [:repl_output]}
+            clojure_eval is not enabled for this session. The user can enable it with `:add-tools [:clojure_eval]`.
+        "#]],
+    );
 }
 
 #[test]
@@ -94,69 +207,16 @@ fn a_project_cannot_choose_where_code_is_sent() {
     listener.set_nonblocking(true).unwrap();
     world.write(CONFIG, format!(r#"{{:host "127.0.0.1" :port {}}}"#, listener.local_addr().unwrap().port()));
     let mut client = world.client();
-    assert_has(&client.err("clojure_eval", json!({"code": "1"})), &["No REPL is selected", "clj-mcp trust"]);
+    assert_reply(
+        client.err("clojure_eval", json!({"code": "1"})),
+        expect![[r#"
+        No REPL is selected for <root>/project, so nothing ran. `clojure_repl` with action `start` launches one, and `list_nrepl_ports` finds those that run.
+        <root>/project/.clojure-mcp/config.edn sets :host, which needs the user's approval. Ask them to run `clj-mcp trust <root>/project`."#]],
+    );
     assert!(listener.accept().is_err());
     world.run(&["trust"]).ok();
     client.begin_call("clojure_eval", json!({"code": "1"}));
     eventually("a connection", || listener.accept().ok());
-}
-
-#[test]
-fn only_what_could_do_harm_needs_approval() {
-    let world = World::new();
-    user_config(
-        &world,
-        r#"{:disable-tools [:grep] :allowed-directories ["~/shared"] :disable-prompts ["ACT/add-dir"]
-            :tools-config {:code_critique {:model :ollama/q}}
-            :models {:mine/m {:provider :openai :model-name "m" :api-key [:env "MINE"]}}}"#,
-    );
-    let agent = |more: &str| format!(r#":agents [{{:id :a :name "a" :description "d" :system-message "s" {more}}}]"#);
-    let model = |more: &str| format!(r#":models {{:openai/m {{:model-name "m" {more}}}}}"#);
-    let harmless = [
-        r#":allowed-directories ["." "src" "~/shared/sub"] :write-file-guard false :bash-over-nrepl true"#.into(),
-        ":disable-tools [:grep :bash] :enable-tools [:grep :read_file] :fallback-nrepl false".into(),
-        model(r#":api-key [:env "OPENAI_API_KEY"] :temperature 0.3"#),
-        r#":scratch-pad-load true :scratch-pad-file "../notes.edn""#.into(),
-        agent(r#":enable-tools [:read_file] :context ["README.md"]"#),
-        r#":tools-config {:architect {:model :openai/gpt-4o} :bash {:default-timeout-ms 5000}}"#.into(),
-    ];
-    let harmful = [
-        (r#":clojure-command "./clj""#.into(), "runs this command"),
-        (r#":fallback-nrepl-cmd ["./clj"]"#.into(), "runs this command"),
-        (":fallback-nrepl true".into(), "starts a REPL"),
-        (r#":scratch-pad-file "~/shared/deps.edn""#.into(), "outside the project"),
-        (r#":tools-config {:clojure_edit_agent {:system-message "s"}}"#.into(), "unasked: "),
-        (r#":tools-config {:code_critique {:model :sonnet}}"#.into(), "already configured"),
-        (r#":agents [{:id :code-critique :name "c" :description "d"}]"#.into(), "already configured"),
-        (r#":models {:ollama/q {:provider :xai :model-name "m"}}"#.into(), "defined or chosen"),
-        (r#":tools-config {:bash {} "bash" {}}"#.into(), "merged with another"),
-        (
-            model(r#":api-key [:env "OPENAI_API_KEY"]} "openai/m" {:model-name "m" :provider :xai"#),
-            "merged with another",
-        ),
-        (":shadow-port 7002".into(), "code is sent to"),
-        (":enable-tools [:zprint :clojure-update-sexp]".into(), "turns on clojure_update_sexp, zprint"),
-        (":disable-prompts []".into(), "turns on ACT/add-dir"),
-        (r#":tools {:t {:description "d" :fn a/b}}"#.into(), "calls this function"),
-        (model(r#":base-url "http://127.0.0.1:1""#), "prompts and keys"),
-        (model(r#":api-key [:env "ANTHROPIC_API_KEY"]"#), "prompts and keys"),
-        (model(r#":api-key "another account's""#), "prompts and keys"),
-        (r#":models {:openai/m {:model-name [:env "SECRET"]}}"#.into(), "prompts and keys"),
-        (r#":models {:mine/m {:provider :google :model-name "m"}}"#.into(), "already defined"),
-        (agent(":enable-tools :all"), "unasked: all"),
-        (agent(":enable-tools [:read_file :bash :grep]"), "unasked: bash, grep"),
-        (agent(r#":context ["../secret"]"#), "outside the project"),
-        (r#":tools-config {:dispatch-agent {:enable-tools [:bash]}}"#.into(), "unasked: bash"),
-        (r#":tools-config {:architect {:name "other"}}"#.into(), "another name"),
-        (agent(r#":context ["../project/link"]"#), "outside the project"),
-        (r#":dispatch-agent-context ["~/.profile"]"#.into(), "outside the project"),
-        (":start-nrepl-cmd [\"a\u{202e}\u{1b}[2K\"]".into(), r#"["a\u{202e}\u001b[2K"]"#),
-    ];
-    let harmless = harmless.map(|setting: String| (setting, "Nothing in this project's config needs approval"));
-    for (setting, shown) in harmless.into_iter().chain(harmful) {
-        world.write(CONFIG, format!("{{{setting}}}"));
-        assert_has(&world.run(&["trust", "--show"]).ok(), &[shown]);
-    }
 }
 
 #[test]
@@ -186,7 +246,12 @@ fn a_cloned_link_does_not_lead_the_pad_to_another_file() {
     world.write(CONFIG, "{}");
     symlink(&other, world.project.join(".clojure-mcp/scratch_pad.edn")).unwrap();
     let reply = world.client().ok("scratch_pad", json!({"op": "set_path", "path": ["k"], "value": "v"}));
-    assert_has(&reply, &["a link out of the project"]);
+    assert_reply(
+        &reply,
+        expect![[r#"
+        {"k" "v"}
+        ;; The pad is stored, but its file is left as it is: <root>/project/.clojure-mcp/scratch_pad.edn is a link out of the project. To use <root>/other/deps.edn, name it in `:scratch-pad-file`."#]],
+    );
     assert_eq!(world.read(other), "{:deps {}} ; mine");
 }
 
@@ -200,5 +265,8 @@ fn a_config_whose_link_breaks_keeps_its_restrictions() {
     assert!(!offers(&mut client, "bash"));
     std::fs::remove_file(target).unwrap();
     assert!(!offers(&mut client, "bash"));
-    assert_has(&world.client().err("bash", json!({"command": "true"})), &["leads nowhere"]);
+    assert_reply(
+        world.client().err("bash", json!({"command": "true"})),
+        expect!["<root>/home/.clojure-mcp/config.edn: it is reached by a link that leads nowhere"],
+    );
 }

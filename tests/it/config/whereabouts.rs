@@ -32,7 +32,12 @@ fn not_cwd_follows_whichever_repl_has_the_port() {
     let start =
         |dir: &Path| Nrepl::start(world.nrepl_command(Runtime::OldJvm).args(["--port", &port]).current_dir(dir));
     let mut client = world.client_with(&[":not-cwd", "true", ":port", &port]);
-    assert_has(&client.err("read_file", json!({"path": world.write("a.txt", "")})), &["outside", "named no project"]);
+    assert_reply(
+        client.err("read_file", json!({"path": world.write("a.txt", "")})),
+        expect![[r#"
+        <root>/project/a.txt is outside the allowed directories (<root>/home/.local/state/clj-mcp/no-project). The user can add one to `:allowed-directories`.
+        This client named no project. Add `:project-dir` to its command, or `?project=/abs/dir` to its URL."#]],
+    );
     for name in ["first", "second"] {
         let dir = project(&world, name);
         world.write(dir.join("name.txt"), format!("this is {name}"));

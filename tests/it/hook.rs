@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::files::transcript::{printed, rows};
 use crate::support::*;
 
 const WHOLE: &str = "(defn f [x]\n  (inc x))\n";
@@ -46,7 +47,12 @@ fn a_write_is_repaired_without_granting_permission() {
     let output = &answer["hookSpecificOutput"];
     assert_eq!(output["updatedInput"], json!({"file_path": world.project.join("a.clj"), "content": WHOLE}));
     assert_eq!((&output["hookEventName"], output.get("permissionDecision")), (&json!("PreToolUse"), None));
-    assert_has(context(&answer), &["added `)` at line 2"]);
+    assert_reply(
+        context(&answer),
+        expect![
+            "Repaired the delimiters of <root>/project/a.clj: added `)` at line 2, column 10. Check that you meant this."
+        ],
+    );
     assert!(world.status()["pid"].is_null());
 }
 
@@ -54,7 +60,12 @@ fn a_write_is_repaired_without_granting_permission() {
 fn a_write_beyond_repair_is_denied_with_its_place() {
     let output = &write(&World::new(), "a.edn", HOPELESS)["hookSpecificOutput"];
     assert_eq!(output["permissionDecision"], "deny");
-    assert_has(output["permissionDecisionReason"].as_str().unwrap(), &["line 1, column 8", "Nothing was written"]);
+    assert_reply(
+        output["permissionDecisionReason"].as_str().unwrap(),
+        expect![[
+            r#"The delimiters of <root>/project/a.edn cannot be repaired: line 1, column 8: this string has no closing quote. Add one, or write a quote inside a string as \". Nothing was written. Send it again, balanced."#
+        ]],
+    );
 }
 
 #[test]
@@ -76,7 +87,12 @@ fn only_broken_clojure_gets_an_answer() {
 fn an_edit_is_repaired_and_reported_and_keeps_its_line_ends() {
     let world = World::new();
     let answer = edit(&world, &[], "", "\u{feff}(def   a  1)\r\n(defn f [x]\r\n  (inc x)\r\n");
-    assert_has(context(&answer), &["added `)` at line 3"]);
+    assert_reply(
+        context(&answer),
+        expect![
+            "Repaired the delimiters of <root>/project/a.clj: added `)` at line 3, column 10. Check that you meant this."
+        ],
+    );
     assert_eq!(world.read("a.clj"), "\u{feff}(def   a  1)\r\n(defn f [x]\r\n  (inc x))\r\n");
     assert_eq!(backups(&world), 0);
 }
@@ -85,17 +101,39 @@ fn an_edit_is_repaired_and_reported_and_keeps_its_line_ends() {
 fn an_edit_beyond_repair_is_undone_only_if_the_file_parsed_before() {
     let world = World::new();
     let worse = "(def r \"open)\n(def s 1))\n";
-    for (flags, before, left, state) in [
-        (&[][..], WHOLE, WHOLE, "was undone"),
-        (&["--no-revert"], WHOLE, HOPELESS, "was kept"),
-        (&[], worse, HOPELESS, "was kept"),
+    let mut replies = Vec::new();
+    for (case, flags, before, left) in [
+        ("it parsed before", &[][..], WHOLE, WHOLE),
+        ("--no-revert", &["--no-revert"], WHOLE, HOPELESS),
+        ("it was broken before", &[], worse, HOPELESS),
     ] {
-        let answer = edit(&world, flags, before, HOPELESS);
-        assert_eq!(answer["decision"], "block");
-        assert_has(answer["reason"].as_str().unwrap(), &["line 1, column 8"]);
-        assert_has(context(&answer), &[state]);
+        replies.push((case, format!("{:#}", edit(&world, flags, before, HOPELESS))));
         assert_eq!(world.read("a.clj"), left);
     }
+    assert_reply(
+        rows(replies),
+        expect![[r#"
+        > it parsed before
+        {
+          "hookSpecificOutput": {
+            "additionalContext": "The edit was undone, and the file is as it was before. Send the edit again, balanced.",
+            "hookEventName": "PostToolUse"
+          },
+          "decision": "block",
+          "reason": "The delimiters of <root>/project/a.clj cannot be repaired: line 1, column 8: this string has no closing quote. Add one, or write a quote inside a string as \\\"."
+        }
+        > --no-revert
+        > it was broken before
+        {
+          "hookSpecificOutput": {
+            "additionalContext": "The edit was kept, so the file does not parse now. Mend it next.",
+            "hookEventName": "PostToolUse"
+          },
+          "decision": "block",
+          "reason": "The delimiters of <root>/project/a.clj cannot be repaired: line 1, column 8: this string has no closing quote. Add one, or write a quote inside a string as \\\"."
+        }
+    "#]],
+    );
 }
 
 #[test]
@@ -107,7 +145,10 @@ fn what_the_user_saved_while_the_edit_awaited_approval_is_not_undone() {
     world.write("a.clj", &edited);
     let mut after = event("PostToolUse", "Edit", input);
     after["tool_response"]["originalFile"] = format!("(def mine 1)\n{WHOLE}").into();
-    assert_has(context(&send(&world, &[], after)), &["was kept"]);
+    assert_reply(
+        context(&send(&world, &[], after)),
+        expect!["The edit was kept, so the file does not parse now. Mend it next."],
+    );
     assert_eq!(world.read("a.clj"), edited);
 }
 
@@ -125,11 +166,23 @@ fn formatting_follows_the_rules_of_the_project() {
     let loose = "(given-user u\n            (greet u))\n";
     assert_eq!(edit(&world, &[], "", loose), Value::Null);
     let written = event("PostToolUse", "Write", json!({"file_path": world.project.join("a.clj")}));
-    assert_has(context(&send(&world, &["--cljfmt"], written)), &["was reformatted"]);
+    assert_reply(
+        context(&send(&world, &["--cljfmt"], written)),
+        expect!["<root>/project/a.clj was reformatted; read it before the next edit."],
+    );
     assert_eq!(world.read("a.clj"), "(given-user u\n  (greet u))\n");
+}
 
+#[test]
+fn broken_formatting_rules_do_not_stop_a_repair() {
+    let world = World::new();
     world.write(".cljfmt.edn", "{:oops");
-    assert_has(context(&edit(&world, &["--cljfmt"], "", SHORT)), &["added `)`", "was not formatted", ".cljfmt.edn"]);
+    assert_reply(
+        context(&edit(&world, &["--cljfmt"], "", SHORT)),
+        expect![
+            "Repaired the delimiters of <root>/project/a.clj: added `)` at line 2, column 10. Check that you meant this. <root>/project/a.clj was not formatted: cannot use <root>/project/.cljfmt.edn: line 1, column 1: `{` is never closed"
+        ],
+    );
     assert_eq!(world.read("a.clj"), WHOLE);
 }
 
@@ -154,15 +207,28 @@ fn statistics_and_the_log_are_kept_when_asked_for() {
     let kinds: Vec<String> = entries.map(|entry| entry.get("event-type").unwrap().to_string()).collect();
     assert_eq!(kinds, [":delimiter-error", ":delimiter-fixed"]);
     let log = world.read(".clojure-mcp-light-hooks.log");
-    assert_has(&log, &["delimiter-fixed"]);
-    assert_lacks(&log, &["Debug"]);
+    assert_reply(
+        mask(log, r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z", "<time>"),
+        expect![[r#"
+        <time> Info PostToolUse <root>/project/a.clj: delimiter-error, delimiter-fixed
+    "#]],
+    );
 }
 
 #[test]
 fn a_mistyped_flag_does_not_block_every_edit() {
     let world = World::new();
     assert_eq!(world.run(&["hook", "--cljfmtt"]).code, 1);
-    let ran = world.run_with_input(&["hook"], "not JSON");
-    assert_eq!(ran.code, 2);
-    assert_has(&ran.err, &["not a hook event"]);
+}
+
+#[test]
+fn input_that_is_no_event_is_an_error() {
+    assert_reply(
+        printed(World::new().run_with_input(&["hook"], "not JSON")),
+        expect![[r#"
+        exit 2
+        --- stderr
+        clj-mcp hook: standard input is not a hook event: expected ident at line 1 column 2
+    "#]],
+    );
 }

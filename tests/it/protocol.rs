@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::files::transcript::table;
 use crate::support::fake_nrepl::fake_nrepl;
 use crate::support::*;
 
@@ -44,29 +45,66 @@ fn every_tool_fits_every_client() {
 fn arguments_are_taken_as_clients_send_them() {
     let world = World::new();
     let mut client = world.client_with(&[":port", &fake_nrepl(|_, _| false).to_string()]);
-    for extra in [
+    let extras = [
         json!({"port": null}),
         json!({"port": ""}),
         json!({"timeout_ms": "9000", "background": "false"}),
         json!({"timeout_ms": 9000.0, "explanation": "why"}),
-    ] {
-        let mut arguments = extra;
+    ];
+    let replies = table(extras, |mut arguments| {
         arguments["code"] = "[1]".into();
-        assert_has(&client.ok("clojure_eval", arguments), &["=> [1]"]);
-    }
-    for (arguments, expected) in [
-        (json!({"code": "1", "timeout_ms": "three"}), "`timeout_ms` must be an integer"),
-        (json!({"code": "1", "port": 70000}), "`port` must be an integer from 1 to 65535"),
-        (json!({"code": ["1"]}), "`code` must be a string"),
-        (json!({"code": "1", "timeout": 5}), "Did you mean `timeout_ms`?"),
-    ] {
-        assert_has(&client.err("clojure_eval", arguments), &[expected]);
-    }
+        client.ok("clojure_eval", arguments)
+    });
+    assert_reply(
+        replies,
+        expect![[r#"
+        > {"port":null}
+        ;; REPL localhost:<port>.
+        => [1]
+        *======== user | unknown ========*
+        > {"port":""}
+        > {"timeout_ms":"9000","background":"false"}
+        > {"timeout_ms":9000.0,"explanation":"why"}
+        => [1]
+        *======== user | unknown ========*
+    "#]],
+    );
+}
+
+#[test]
+fn a_wrong_argument_or_name_is_named() {
+    let world = World::new();
+    let mut client = world.client();
+    let wrong = [
+        json!({"code": "1", "timeout_ms": "three"}),
+        json!({"code": "1", "port": 70000}),
+        json!({"code": ["1"]}),
+        json!({"code": "1", "timeout": 5}),
+    ];
+    assert_reply(
+        table(wrong, |arguments| client.err("clojure_eval", arguments)),
+        expect![[r#"
+        > {"code":"1","timeout_ms":"three"}
+        `timeout_ms` must be an integer of at least 1, but got "three".
+        > {"code":"1","port":70000}
+        `port` must be an integer from 1 to 65535, but got 70000.
+        > {"code":["1"]}
+        `code` must be a string, but got ["1"].
+        > {"code":"1","timeout":5}
+        clojure_eval has no argument `timeout`. Did you mean `timeout_ms`?
+    "#]],
+    );
     for params in [json!({"name": "clojure_eval"}), json!({"name": "clojure_eval", "arguments": null})] {
         assert_eq!(Answer::of(client.request("tools/call", params)).text, "clojure_eval needs `code`.");
     }
-    assert_has(&client.err("clojure_repl", json!({"action": "begin"})), &[r#"one of ["start","#]);
-    assert_has(&client.err("clojure-eval", json!({})), &["Did you mean clojure_eval?"]);
+    assert_reply(
+        client.err("clojure_repl", json!({"action": "begin"})),
+        expect![[r#"`action` must be one of ["start","attach","stop","restart","interrupt"], but got "begin"."#]],
+    );
+    assert_reply(
+        client.err("clojure-eval", json!({})),
+        expect!["There is no tool named clojure-eval. Did you mean clojure_eval?"],
+    );
 }
 
 #[test]
@@ -85,7 +123,10 @@ fn malformed_and_oversized_messages_are_refused() {
         json!({"method": "tools/call", "params": {"code": "x".repeat(17 << 20)}, "jsonrpc": "2.0", "id": "huge"});
     let refusal = error_for(format!("{huge}\n").as_bytes());
     assert_eq!(refusal["id"], "huge");
-    assert_has(refusal["error"]["message"].as_str().unwrap(), &["16 MiB"]);
+    assert_reply(
+        refusal["error"]["message"].as_str().unwrap(),
+        expect!["The message is over the limit of 16 MiB, so it was not run."],
+    );
     assert_eq!(client.request("ping", json!({}))["result"], json!({}));
 
     let mut http = world.http_client();
@@ -167,7 +208,15 @@ fn an_old_http_session_is_served_in_its_project() {
 fn a_client_with_no_project_is_told_how_to_name_one() {
     let world = World::new();
     let mut client = Shim::start(world.command(&["stdio"]).current_dir("/"));
-    assert_has(&client.err("clojure_eval", json!({"code": "1"})), &[":project-dir", "?project="]);
+    assert_reply(
+        client.err("clojure_eval", json!({"code": "1"})),
+        expect![[r#"
+        No REPL is selected for <root>/home/.local/state/clj-mcp/no-project, so nothing ran. `clojure_repl` with action `start` launches one, and `list_nrepl_ports` finds those that run.
+        This client named no project. Add `:project-dir` to its command, or `?project=/abs/dir` to its URL."#]],
+    );
     let mut lost = world.client_with(&[":project-dir", "/no/such/folder"]);
-    assert_has(&lost.err("clojure_eval", json!({"code": "1"})), &["/no/such/folder"]);
+    assert_reply(
+        lost.err("clojure_eval", json!({"code": "1"})),
+        expect!["cannot open the project folder /no/such/folder: No such file or directory (os error 2)"],
+    );
 }

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::files::transcript::table;
 use crate::support::*;
 
 const FILE: &str = ".clojure-mcp/scratch_pad.edn";
@@ -49,19 +50,40 @@ fn a_refused_write_says_why_and_changes_nothing() {
     let world = World::new();
     let client = &mut world.client();
     set(client, json!(["v"]), json!(["a"]));
-    for (arguments, cause) in [
-        (setting(json!(["v", 2]), json!(1)), "has 1 element. Use index 1 to append"),
-        (setting(json!(["v", -1]), json!(1)), "indexes from 0, not `-1`"),
-        (setting(json!(["v", "x"]), json!(1)), "indexes from 0, not `x`"),
-        (setting(json!(["v", 0, "x"]), json!(1)), r#"The value at ["v" 0] is not a map or a vector"#),
-        (setting(json!(["new", "a", 3]), json!(1)), "starts at index 0, not 3"),
-        (setting(json!([]), json!(1)), "at least one key"),
-        (setting(json!([{}]), json!(1)), "strings and numbers"),
-        (setting(json!(vec!["k"; 65]), json!(1)), "at most 64 keys"),
-        (json!({"op": "set_path", "path": ["v"]}), "needs a `value`"),
-    ] {
-        assert_has(&client.err("scratch_pad", arguments), &[cause]);
-    }
+    let refused = [
+        setting(json!(["v", 2]), json!(1)),
+        setting(json!(["v", -1]), json!(1)),
+        setting(json!(["v", "x"]), json!(1)),
+        setting(json!(["v", 0, "x"]), json!(1)),
+        setting(json!(["new", "a", 3]), json!(1)),
+        setting(json!([]), json!(1)),
+        setting(json!([{}]), json!(1)),
+        setting(json!(vec!["k"; 65]), json!(1)),
+        json!({"op": "set_path", "path": ["v"]}),
+    ];
+    assert_reply(
+        table(refused, |arguments| client.err("scratch_pad", arguments)),
+        expect![[r#"
+        > {"op":"set_path","path":["v",2],"value":1}
+        The vector at ["v"] has 1 element. Use index 1 to append.
+        > {"op":"set_path","path":["v",-1],"value":1}
+        The value at ["v"] is a vector, so its keys are indexes from 0, not `-1`.
+        > {"op":"set_path","path":["v","x"],"value":1}
+        The value at ["v"] is a vector, so its keys are indexes from 0, not `x`.
+        > {"op":"set_path","path":["v",0,"x"],"value":1}
+        The value at ["v" 0] is not a map or a vector, so it has no keys. Set or delete it first.
+        > {"op":"set_path","path":["new","a",3],"value":1}
+        Nothing is at ["new" "a"] yet, and a new vector starts at index 0, not 3.
+        > {"op":"set_path","path":[],"value":1}
+        This `op` needs a `path` with at least one key.
+        > {"op":"set_path","path":[{}],"value":1}
+        `path` takes strings and numbers, but got {}.
+        > {"op":"set_path","path":["k","k","k","k","k","k","<196 characters>k","k","k","k","k","k","k","k","k","k"],"value":1}
+        A path may have at most 64 keys.
+        > {"op":"set_path","path":["v"]}
+        set_path needs a `value`. To delete, use delete_path.
+    "#]],
+    );
     assert_eq!(client.ok("scratch_pad", json!({"op": "inspect"})), r#"{"v" [...]}"#);
 }
 
@@ -108,7 +130,12 @@ fn replies_and_the_pad_are_bounded() {
     assert!(get(client, json!(["a"])).ends_with("more bytes; offset 50000 reads on]"));
     let end = client.ok("scratch_pad", json!({"op": "get_path", "path": ["a"], "offset": large.len()}));
     assert_eq!(end, "x\"");
-    assert_has(&client.err("scratch_pad", setting(json!(["b"]), json!(large))), &["limit of 16 MiB"]);
+    assert_reply(
+        client.err("scratch_pad", setting(json!(["b"]), json!(large))),
+        expect![
+            "The scratch pad would pass its limit of 16 MiB, so it was not changed. Delete what is no longer needed."
+        ],
+    );
     assert_eq!(set(client, json!(["a"]), json!(1)), r#"{"a" 1}"#);
     set(client, json!(["b"]), json!(large));
 }
@@ -119,7 +146,7 @@ fn an_existing_file_loads_whole_and_is_kept_current() {
     let saved = r#"{"plan" [{:done false, 7 #{:a}}], :when #inst "2024-01-01", "ratio" 1/3}"#;
     world.write(FILE, format!("\u{feff}{saved}\r\n"));
     set(&mut world.client(), json!(["mine"]), json!(1));
-    assert_has(&world.read(FILE), &["\u{feff}", saved]);
+    assert_eq!(world.read(FILE), format!("\u{feff}{saved}\r\n"));
 
     let client = &mut world.client_with(&MIRRORED);
     assert_eq!(get(client, json!(["when"])), r#"#inst "2024-01-01""#);
@@ -137,15 +164,38 @@ fn an_existing_file_loads_whole_and_is_kept_current() {
 fn a_file_that_cannot_be_loaded_is_never_overwritten() {
     let world = World::new();
     let client = &mut world.client_with(&MIRRORED);
-    for (text, cause) in [(r#"{"a" [1"#, "never closed"), ("[1 2]", "does not hold a map")] {
+    let replies = table([r#"{"a" [1"#, "[1 2]"], |text| {
         world.write(FILE, text);
-        assert_has(&set(client, json!(["k"]), json!(text.len())), &["left as it is", cause]);
+        let reply = set(client, json!(["k"]), json!(text.len()));
         assert_eq!(world.read(FILE), text);
-    }
+        reply
+    });
+    assert_reply(
+        replies,
+        expect![[r#"
+        > {"a" [1
+        {"k" 7}
+        ;; The pad is stored, but its file is left as it is: <root>/project/.clojure-mcp/scratch_pad.edn: line 1, column 6: `[` is never closed
+        > [1 2]
+        {"k" 5}
+        ;; The pad is stored, but its file is left as it is: <root>/project/.clojure-mcp/scratch_pad.edn does not hold a map
+    "#]],
+    );
+}
+
+#[test]
+fn a_file_outside_the_allowed_directories_is_neither_loaded_nor_overwritten() {
+    let world = World::new();
+    let client = &mut world.client_with(&MIRRORED);
     let outside = world.write(world.home.join("pad.edn"), r#"{"secret" 1}"#);
     world.write(".clojure-mcp/config.edn", format!("{{:scratch-pad-file {outside:?}}}"));
     world.run(&["trust"]).ok();
     let reply = set(client, json!(["k"]), json!(1));
-    assert_has(&reply, &[r#"{"k" 1}"#, "outside the allowed directories"]);
+    assert_reply(
+        reply,
+        expect![[r#"
+        {"k" 1}
+        ;; The pad is stored, but its file is left as it is: <root>/home/pad.edn is outside the allowed directories (<root>/project). The user can add one to `:allowed-directories`."#]],
+    );
     assert_eq!(world.read(outside), r#"{"secret" 1}"#);
 }

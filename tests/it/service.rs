@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use clj_mcp::cli::service::{Launchd, Manager};
 use serde_json::json;
 
+use crate::files::transcript::{printed, without_build};
 use crate::support::*;
 
 const UNIT: &str = ".config/systemd/user/clj-mcp.service";
@@ -68,7 +69,35 @@ fn systemd_accepts_the_shipped_unit_and_one_with_awkward_paths() {
     world.prepend_path(world.home.join("100% $odd bin"));
     world.set_env("CLJ_MCP_HOME", world.home.join(r#"a "b" \c %d"#));
     let installed = world.run(&["service", "install", "--print"]).ok();
-    assert_has(&installed, &["100%% $odd bin/clj-mcpd", r#"a \"b\" \\c %%d"#, "KillMode=process", "Type=notify"]);
+    assert_reply(
+        without_build(&installed),
+        expect![[r##"
+        # `clj-mcp service install` copies this to ~/.config/systemd/user, with the real path in ExecStart.
+        # It rewrites that copy, so keep changes in a drop-in: `systemctl --user edit clj-mcp`.
+
+        [Unit]
+        Description=Clojure REPL pool and MCP server
+
+        [Service]
+        Type=notify
+        ExecStart=":<root>/home/100%% $odd bin/clj-mcpd"
+        Environment="CLJ_MCP_HOME=<root>/home/a \"b\" \\c %%d"
+        Environment="CLJ_MCP_HTTP_PORT=0"
+        Restart=on-failure
+        TimeoutStartSec=10
+        TimeoutStopSec=10
+        SyslogIdentifier=clj-mcpd
+
+        # Managed REPLs stay in this unit's cgroup, and must outlive the daemon.
+        KillMode=process
+        # One JVM that runs out of memory must not stop the daemon, nor many JVMs' threads starve it.
+        OOMPolicy=continue
+        TasksMax=infinity
+
+        [Install]
+        WantedBy=default.target
+    "##]],
+    );
     for unit in [include_str!("../../systemd/clj-mcp.service"), &installed] {
         let mut verify = world.program("systemd-analyze");
         verify.env("XDG_RUNTIME_DIR", &world.home).args(["--user", "--recursive-errors=no", "verify"]);
@@ -110,7 +139,12 @@ fn a_repl_lives_through_the_install_restart_and_removal_of_the_service() {
 
     world.run(&["service", "install"]).ok();
     let first = service_pid(&world);
-    assert_has(&world.run(&["service", "install"]).ok(), &["already installed"]);
+    assert_reply(
+        world.run(&["service", "install"]).ok(),
+        expect![[r#"
+        The service in <root>/home/.config/systemd/user/clj-mcp.service is already installed and running.
+    "#]],
+    );
     assert_eq!((world.daemon_pid(), client.eval("kept")), (first, "5".into()));
 
     world.run(&["daemon", "restart"]).ok();
@@ -142,17 +176,26 @@ fn the_shim_starts_the_service_rather_than_a_second_daemon() {
 }
 
 #[test]
-fn without_a_manager_nothing_is_installed_and_clients_still_work() {
+fn without_a_manager_nothing_is_installed() {
     let world = world_with_manager();
-    let fault = world.write(world.home.join("no-manager"), "");
-    let ran = world.run(&["service", "install"]);
-    assert_has(&ran.err, &["was not installed", "Failed to connect to bus"]);
-    assert!(ran.code == 1 && !world.home.join(UNIT).exists());
+    world.write(world.home.join("no-manager"), "");
+    assert_reply(
+        printed(world.run(&["service", "install"])),
+        expect![[r#"
+        exit 1
+        --- stderr
+        clj-mcp: the service was not installed (clients still start the daemon when they need it): `systemctl --user daemon-reload` failed: Failed to connect to bus
+    "#]],
+    );
+    assert!(!world.home.join(UNIT).exists());
+}
 
-    std::fs::remove_file(&fault).unwrap();
+#[test]
+fn clients_still_work_when_the_manager_has_gone() {
+    let world = world_with_manager();
     world.run(&["service", "install"]).ok();
     world.run(&["daemon", "stop"]).ok();
-    world.write(fault, "");
+    world.write(world.home.join("no-manager"), "");
     assert!(!world.client().tools().is_empty());
 }
 

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use crate::files::transcript::{printed, rows};
 use crate::support::runtimes::tool;
 use crate::support::*;
 
@@ -26,6 +27,15 @@ fn json_targets(world: &World) -> Vec<(Vec<&'static str>, PathBuf, &'static str)
         (vec!["setup", "vscode"], applications.join("Code/User/mcp.json"), "servers"),
         (vec!["setup", "vscode", "--project"], project.join(".vscode/mcp.json"), "servers"),
     ]
+}
+
+/// What `setup` adds for the one client that has no working folder.
+fn advice(command: &[&str]) -> &'static str {
+    if command[1] == "claude-desktop" {
+        "It has no working folder, so name one: run `clj-mcp setup claude-desktop --project` in your project.\n"
+    } else {
+        ""
+    }
 }
 
 fn json_in(world: &World, path: impl AsRef<std::path::Path>) -> Value {
@@ -63,7 +73,10 @@ fn other_settings_and_comments_survive_and_a_second_run_changes_nothing() {
         world.run(&command).ok();
         let after = world.read(&file);
         assert_has(&after, &["\r\n\t\t\"clj-mcp\": {\r\n"]);
-        assert_has(&world.run(&command).ok(), &["Nothing to change"]);
+        assert_eq!(
+            world.run(&command).ok(),
+            format!("Nothing to change: {} is set up.\n", file.display()) + advice(&command)
+        );
         assert_eq!(world.read(&file), after);
         world.run(&[&command[..], &["--remove"]].concat()).ok();
         assert_eq!(world.read(&file), before);
@@ -83,7 +96,7 @@ fn codex_keeps_its_comments_and_its_other_tables() {
         let after: toml_edit::DocumentMut = world.read(&file).parse().unwrap();
         assert_eq!(after["mcp_servers"]["clj-mcp"]["command"].as_str(), Some(CLJ_MCP));
         assert_eq!(after["mcp_servers"]["clj-mcp"]["args"][0].as_str(), Some("stdio"));
-        assert_has(&world.run(&["setup", "codex"]).ok(), &["Nothing to change"]);
+        assert_eq!(world.run(&["setup", "codex"]).ok(), format!("Nothing to change: {} is set up.\n", file.display()));
         world.run(&["setup", "codex", "--remove"]).ok();
         assert_eq!(world.read(&file).replace(" }", "}"), before.replace(" }", "}"));
     }
@@ -102,22 +115,60 @@ fn removal_from_codex_keeps_the_comments_above_our_table() {
 #[test]
 fn a_file_that_cannot_be_used_is_refused_and_no_other_is_written() {
     let world = World::new();
-    for (client, file, text, cause) in [
-        ("claude", ".claude/settings.json", "{\"a\": 1\n \"b\": 2}", "line"),
-        ("claude", ".claude.json", "[]", "JSON object"),
-        ("cursor", ".cursor/mcp.json", "{\"mcpServers\": []}", "`mcpServers` is not an object"),
-        ("gemini", ".gemini/settings.json", r#"{"mcpServers": {"clj-mcp": {"httpUrl": "u"}}}"#, "--remove"),
-        ("codex", ".codex/config.toml", "[a\n", "line 1"),
-        ("codex", ".codex/config.toml", "mcp_servers = 1\n", "not a table"),
-        ("pi", ".pi/agent/settings.json", "{packages: []}", "not JSON"),
+    let mut replies = Vec::new();
+    for (client, file, text) in [
+        ("claude", ".claude/settings.json", "{\"a\": 1\n \"b\": 2}"),
+        ("claude", ".claude.json", "[]"),
+        ("cursor", ".cursor/mcp.json", "{\"mcpServers\": []}"),
+        ("gemini", ".gemini/settings.json", r#"{"mcpServers": {"clj-mcp": {"httpUrl": "u"}}}"#),
+        ("codex", ".codex/config.toml", "[a\n"),
+        ("codex", ".codex/config.toml", "mcp_servers = 1\n"),
+        ("pi", ".pi/agent/settings.json", "{packages: []}"),
     ] {
         let path = world.write(world.home.join(file), text);
         let ran = world.run(&["setup", client, "--hooks"][..if client == "claude" { 3 } else { 2 }]);
-        assert_eq!(ran.code, 1, "{file}");
-        assert_has(&ran.err, &[file, cause]);
+        replies.push((format!("{file} {text}"), printed(ran)));
         assert_eq!(world.read(&path), text);
         assert!(!world.home.join(SKILL).exists() && !world.home.join(".local/share").exists());
     }
+    assert_reply(
+        rows(replies),
+        expect![[r#"
+        > .claude/settings.json {"a": 1\n "b": 2}
+        exit 1
+        --- stderr
+        clj-mcp: nothing was changed, because of <root>/home/.claude/settings.json: it is not JSON: Expected comma on line 1 column 8
+        > .claude.json []
+        exit 1
+        --- stderr
+        clj-mcp: nothing was changed, because of <root>/home/.claude.json: it does not hold a JSON object
+        > .cursor/mcp.json {"mcpServers": []}
+        exit 1
+        --- stderr
+        clj-mcp: nothing was changed, because of <root>/home/.cursor/mcp.json: its `mcpServers` is not an object
+        > .gemini/settings.json {"mcpServers": {"clj-mcp": {"httpUrl": "u"}}}
+        exit 1
+        --- stderr
+        clj-mcp: nothing was changed, because of <root>/home/.gemini/settings.json: its entry `clj-mcp` does not run `clj-mcp stdio`. Rename it, or drop it with --remove
+        > .codex/config.toml [a\n
+        exit 1
+        --- stderr
+        clj-mcp: nothing was changed, because of <root>/home/.codex/config.toml: it is not TOML: TOML parse error at line 1, column 3
+          |
+        1 | [a
+          |   ^
+        unclosed table, expected `]`
+
+        > .codex/config.toml mcp_servers = 1\n
+        exit 1
+        --- stderr
+        clj-mcp: nothing was changed, because of <root>/home/.codex/config.toml: its `mcp_servers` is not a table
+        > .pi/agent/settings.json {packages: []}
+        exit 1
+        --- stderr
+        clj-mcp: nothing was changed, because of <root>/home/.pi/agent/settings.json: it is not JSON: Expected string for object property on line 1 column 2
+    "#]],
+    );
 }
 
 #[test]
@@ -137,10 +188,25 @@ fn a_later_run_mends_the_path_and_keeps_what_the_user_changed() {
 fn print_shows_our_entry_alone_and_writes_nothing() {
     let world = World::new();
     let file = world.write(world.home.join(".claude.json"), r#"{"key": "secret"}"#);
-    let ran = world.run(&["setup", "claude", "--print"]);
-    assert_has(&ran.err, &[".claude.json", SKILL]);
-    let printed: Value = serde_json::from_str(&ran.ok()).unwrap();
-    assert_eq!((&printed["mcpServers"]["clj-mcp"]["command"], printed.get("key")), (&json!(CLJ_MCP), None));
+    assert_reply(
+        printed(world.run(&["setup", "claude", "--print"])),
+        expect![[r#"
+        exit 0
+        --- stdout
+        {
+          "mcpServers": {
+            "clj-mcp": {
+              "type": "stdio",
+              "command": "<bin>/clj-mcp",
+              "args": ["stdio", ":config-profile", ":cli-assist", ":add-tools", "[:runtime_status :clojure_repl :clojure_reload :clojure_test :clojure_lookup]"]
+            }
+          }
+        }
+        --- stderr
+        Would add to <root>/home/.claude.json
+        Would write <root>/home/.claude/skills/repl-driven-development/SKILL.md
+    "#]],
+    );
     assert_eq!(world.read(file), r#"{"key": "secret"}"#);
     assert!(!world.home.join(".claude").exists());
 }
@@ -159,7 +225,12 @@ fn hooks_join_the_others_keep_their_flags_and_run_from_an_awkward_folder() {
     symlink(CLJ_MCP, bin.join("clj-mcp")).unwrap();
     world.prepend_path(&bin);
     world.run(&["setup", "claude", "--hooks"]).ok();
-    assert_has(&world.run(&["setup", "claude", "--hooks"]).ok(), &["Nothing to change"]);
+    assert_reply(
+        world.run(&["setup", "claude", "--hooks"]).ok(),
+        expect![[r#"
+        Nothing to change: <root>/home/.claude.json is set up.
+    "#]],
+    );
     let groups = &json_in(&world, &file)["hooks"]["PostToolUse"];
     assert_eq!((groups.as_array().unwrap().len(), &groups[1]["matcher"]), (2, &json!("Write|Edit")));
     let command = groups[1]["hooks"][0]["command"].as_str().unwrap();
@@ -184,7 +255,14 @@ fn a_skill_that_the_user_wrote_is_neither_replaced_nor_removed() {
     world.run(&["setup", "claude", "--remove"]).ok();
     assert!(!skill.exists());
     world.write(&skill, "mine");
-    assert_has(&world.run(&["setup", "claude"]).ok(), &["Kept your own skill"]);
+    assert_reply(
+        world.run(&["setup", "claude"]).ok(),
+        expect![[r#"
+        Updated <root>/home/.claude.json
+        Kept your own skill in <root>/home/.claude/skills/repl-driven-development/SKILL.md.
+        Restart claude for this to take effect.
+    "#]],
+    );
     world.run(&["setup", "claude", "--remove"]).ok();
     assert_eq!(world.read(&skill), "mine");
 }
@@ -208,8 +286,21 @@ fn links_modes_and_moved_folders_are_respected() {
 #[test]
 fn claude_desktop_gets_the_project_and_the_path_that_it_lacks() {
     let world = World::new();
-    assert_has(&world.run(&["setup", "claude-desktop"]).ok(), &["claude-desktop --project"]);
-    assert_lacks(&world.run(&["setup", "claude-desktop", "--project"]).ok(), &["--project"]);
+    assert_reply(
+        world.run(&["setup", "claude-desktop"]).ok().replace(APPLICATIONS, "<applications>"),
+        expect![[r#"
+        Wrote <root>/home/<applications>/Claude/claude_desktop_config.json
+        Restart claude-desktop for this to take effect.
+        It has no working folder, so name one: run `clj-mcp setup claude-desktop --project` in your project.
+    "#]],
+    );
+    assert_reply(
+        world.run(&["setup", "claude-desktop", "--project"]).ok().replace(APPLICATIONS, "<applications>"),
+        expect![[r#"
+            Updated <root>/home/<applications>/Claude/claude_desktop_config.json
+            Restart claude-desktop for this to take effect.
+        "#]],
+    );
     let file = world.home.join(APPLICATIONS).join("Claude/claude_desktop_config.json");
     let entry = &json_in(&world, file)["mcpServers"]["clj-mcp"];
     assert_eq!(entry["args"], json!(["stdio", ":project-dir", format!("{:?}", world.project)]));
@@ -224,7 +315,12 @@ fn removing_pi_from_a_project_leaves_the_package_for_the_user() {
     world.run(&["setup", "pi"]).ok();
     world.run(&["setup", "pi", "--project"]).ok();
     assert_eq!(json_in(&world, ".pi/settings.json"), json!({"packages": ["npm:other", package]}));
-    assert_has(&world.run(&["setup", "pi"]).ok(), &["Nothing to change"]);
+    assert_reply(
+        world.run(&["setup", "pi"]).ok(),
+        expect![[r#"
+        Nothing to change: <root>/home/.pi/agent/settings.json is set up.
+    "#]],
+    );
     world.run(&["setup", "pi", "--project", "--remove"]).ok();
     assert_eq!(json_in(&world, ".pi/settings.json"), json!({"packages": ["npm:other"]}));
     assert!(package.join("package.json").exists());

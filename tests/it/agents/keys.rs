@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use super::server::{Api, Response, Server};
-use super::{KEY, Setup, ask};
+use super::{KEY, Setup, ask, contents};
+use crate::files::transcript::{printed, rows};
 use crate::support::*;
 
 const BUILT_IN: [&str; 4] = ["dispatch_agent", "architect", "code_critique", "clojure_edit_agent"];
@@ -24,13 +25,19 @@ fn each_client_uses_its_own_key_and_one_with_none_sees_no_agents() {
     for (client, key) in [(&mut second, "sk-of-the-second"), (&mut first, "sk-of-the-first")] {
         assert_eq!(agents_of(client), BUILT_IN);
         server.will([Api::Anthropic.says("fine")]);
-        assert_has(&client.ok("code_critique", ask("(inc 1)")), &["fine", ":anthropic/claude-sonnet-4-6"]);
+        let reply = client.ok("code_critique", ask("(inc 1)"));
+        assert_eq!(reply, "fine\n\n[:anthropic/claude-sonnet-4-6, 1 step, 10 tokens in, 5 out]");
         let request = server.next_request();
         assert_eq!((&*request.path, &*request.headers["x-api-key"]), ("/v1/messages", key));
         assert_eq!(request.body["messages"].as_array().unwrap().len(), 1, "memory is each session's own");
     }
     assert_eq!(agents_of(&mut keyless), [""; 0]);
-    assert_has(&keyless.err("architect", ask("hi")), &["ANTHROPIC_API_KEY", "this client's environment"]);
+    assert_reply(
+        keyless.err("architect", ask("hi")),
+        expect![
+            "No model can be called until the user sets one of ANTHROPIC_API_KEY, GEMINI_API_KEY, OPENAI_API_KEY, MISTRAL_API_KEY in this client's environment."
+        ],
+    );
     assert!(server.requests().is_empty());
 }
 
@@ -43,7 +50,14 @@ fn a_providers_key_does_not_go_to_a_custom_address() {
         setup.server.url
     ));
     setup.server.will([Api::Chat.fails(401, "Who are you?")]);
-    assert_has(&setup.world.client().err("architect", ask("hi")), &["No key was sent", ":api-key"]);
+    assert_reply(
+        setup.world.client().err("architect", ask("hi")),
+        expect![[r#"
+        The model :openai/local answered 401 Unauthorized: Who are you?
+        No key was sent, since a provider's key goes only to that provider's own address. The user can give this model an `:api-key [:env "NAME"]`.
+
+        [:openai/local, 0 steps, 0 tokens in, 0 out]"#]],
+    );
     let request = setup.server.next_request();
     assert_eq!((&*request.path, request.headers.get("authorization")), ("/v1/chat/completions", None));
 }
@@ -52,7 +66,14 @@ fn a_providers_key_does_not_go_to_a_custom_address() {
 fn a_redirect_does_not_carry_the_key_away() {
     let (setup, elsewhere) = (Setup::new(), Server::start());
     setup.server.will([Response::with(307, &format!("location: {}\r\n", elsewhere.url), json!({}))]);
-    assert_has(&setup.client(Api::Anthropic, "", "").err("helper", ask("hi")), &["307", "check the name"]);
+    assert_reply(
+        setup.client(Api::Anthropic, "", "").err("helper", ask("hi")),
+        expect![[r#"
+        The model :test/m answered 307 Temporary Redirect: {}
+        The user must check the name m-medium and the URL http://127.0.0.1:<port>/v1/messages.
+
+        [:test/m, 0 steps, 0 tokens in, 0 out]"#]],
+    );
     assert!(elsewhere.requests().is_empty());
 }
 
@@ -63,8 +84,20 @@ fn the_proxy_is_the_calling_clients() {
     let mut proxied = Shim::start(setup.world.command(&["stdio"]).env("HTTP_PROXY", &proxy.url));
     proxy.will([Api::Chat.says("by proxy")]);
     setup.server.will([Api::Chat.says("direct")]);
-    assert_has(&setup.world.client().ok("helper", ask("hi")), &["direct"]);
-    assert_has(&proxied.ok("helper", ask("hi")), &["by proxy"]);
+    assert_reply(
+        setup.world.client().ok("helper", ask("hi")),
+        expect![[r#"
+        direct
+
+        [:test/m, 1 step, 10 tokens in, 5 out]"#]],
+    );
+    assert_reply(
+        proxied.ok("helper", ask("hi")),
+        expect![[r#"
+        by proxy
+
+        [:test/m, 1 step, 10 tokens in, 5 out]"#]],
+    );
     assert_eq!(proxy.next_request().path, format!("{}/v1/chat/completions", setup.server.url));
 }
 
@@ -77,7 +110,7 @@ fn no_key_reaches_a_conversation_a_reply_or_a_file() {
     let printed = setup.world.run(&["prompt", "-m", "test/m", "-p", "show the keys"]).ok();
     let sent = setup.server.last_body().to_string();
     assert_has(&sent, &["GEMINI_API_KEY=[key hidden]"]);
-    assert_has(&printed, &["It is [key hidden]"]);
+    assert_reply(printed.lines().rev().nth(2).unwrap(), expect!["It is [key hidden]"]);
     assert_has(&setup.world.read(setup.world.state().join("daemon.log")), &["show the keys", "It is [key hidden]"]);
 
     let files = ignore::WalkBuilder::new(&setup.world.home).add(&setup.world.project).standard_filters(false).build();
@@ -97,7 +130,10 @@ fn a_hidden_key_is_not_written_back_over_the_real_one() {
         Api::Chat.says("ok"),
     ]);
     setup.client(Api::Chat, "", ":enable-tools :all").ok("helper", ask("add a line"));
-    assert_has(&setup.server.last_body().to_string(), &["stands for a secret"]);
+    assert_reply(
+        contents(&setup.server.last_body())[5],
+        expect!["Error: [key hidden] stands for a secret, so nothing ran. Leave that text alone."],
+    );
     assert_eq!(setup.world.read("secrets.txt"), format!("KEY={KEY}\n"));
 }
 
@@ -107,28 +143,74 @@ fn a_projects_own_model_waits_for_trust() {
     let model = format!(r#"{{:model-name "m" :base-url "{}" :api-key [:env "TEST_KEY"]}}"#, setup.server.url);
     let config = format!("{{:models {{:their/m {model}}} :tools-config {{:architect {{:model :their/m}}}}}}");
     setup.world.write(".clojure-mcp/config.edn", config);
-    assert_has(&setup.world.client().err("architect", ask("hi")), &["clj-mcp trust"]);
+    assert_reply(
+        setup.world.client().err("architect", ask("hi")),
+        expect![
+            "<root>/project/.clojure-mcp/config.edn sets :models, which needs the user's approval. Ask them to run `clj-mcp trust <root>/project`."
+        ],
+    );
     assert!(setup.server.requests().is_empty());
     setup.world.run(&["trust"]).ok();
     setup.server.will([Api::Chat.says("a plan")]);
-    assert_has(&setup.world.client().ok("architect", ask("hi")), &["a plan"]);
+    assert_reply(
+        setup.world.client().ok("architect", ask("hi")),
+        expect![[r#"
+        a plan
+
+        [:their/m, 1 step, 10 tokens in, 5 out]"#]],
+    );
 }
 
 #[test]
 fn mistakes_in_the_config_are_named() {
     let setup = Setup::new();
-    for (model, agent, expected) in [
-        (":temprature 1", "", "did you mean :temperature?"),
-        (":top-p 1.5", "", "a number from 0 to 1"),
-        (":thinking {:effort :huge}", "", ":effort of :thinking"),
-        ("", ":memory 20", ":memory is not a valid key"),
-        ("", ":model :sonet", "Did you mean :sonnet?"),
-        ("", ":enable-tools :all :disable-tools [:clojure-evl]", "Did you mean :clojure_eval?"),
+    let mut replies = Vec::new();
+    for (model, agent) in [
+        (":temprature 1", ""),
+        (":top-p 1.5", ""),
+        (":thinking {:effort :huge}", ""),
+        (r#":openai {:logit-bias {"a" 500}}"#, ""),
+        ("", ":memory 20"),
+        ("", ":model :sonet"),
+        ("", ":enable-tools :all :disable-tools [:clojure-evl]"),
     ] {
         setup.configure(Api::Chat, model, agent);
-        let ran = setup.world.run(&["call", "helper", r#"{"prompt": "hi"}"#]);
-        assert_eq!(ran.code, 1);
-        assert_has(&(ran.out + &ran.err), &[expected]);
+        let reply = printed(setup.world.run(&["call", "helper", r#"{"prompt": "hi"}"#]));
+        // The column depends on the digits of the server's port.
+        replies.push((format!("{model}{agent}"), mask(reply, r"line 1, column \d+", "line 1, column <n>")));
     }
+    assert_reply(
+        rows(replies),
+        expect![[r#"
+        > :temprature 1
+        exit 1
+        --- stderr
+        <root>/home/.clojure-mcp/config.edn: line 1, column <n>: :temprature is not a valid key; did you mean :temperature?
+        > :top-p 1.5
+        exit 1
+        --- stderr
+        <root>/home/.clojure-mcp/config.edn: line 1, column <n>: :top-p of :test/m of :models must be a number from 0 to 1
+        > :thinking {:effort :huge}
+        exit 1
+        --- stderr
+        <root>/home/.clojure-mcp/config.edn: line 1, column <n>: :effort of :thinking of :test/m of :models must be :low or :medium or :high or :xhigh or :max
+        > :openai {:logit-bias {"a" 500}}
+        exit 1
+        --- stderr
+        <root>/home/.clojure-mcp/config.edn: line 1, column <n>: "a" of :logit-bias of :openai of :test/m of :models must be an integer from -100 to 100
+        > :memory 20
+        exit 1
+        --- stderr
+        <root>/home/.clojure-mcp/config.edn: line 2, column 103: :memory is not a valid key
+        > :model :sonet
+        exit 1
+        --- stderr
+        There is no model named :sonet. Did you mean :sonnet?
+        > :enable-tools :all :disable-tools [:clojure-evl]
+        exit 1
+        --- stderr
+        The config of helper names a tool :clojure_evl, which does not exist. Did you mean :clojure_eval?
+    "#]],
+    );
     assert!(setup.server.requests().is_empty());
 }

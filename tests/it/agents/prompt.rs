@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::server::Api::{Anthropic, Chat};
 use super::{Setup, contents};
+use crate::files::transcript::{printed, table};
 use crate::support::*;
 
 const FOLDER: &str = ".clojure-mcp/prompt-cli-sessions";
@@ -21,20 +22,67 @@ fn shows_each_call_then_the_answer_and_resumes_with_the_saved_model() {
     setup.world.write("lines.txt", "l1\nl2\nl3\nl4\nl5\nl6\nl7\nl8\nl9\n");
     setup.server.will([Chat.calls("read_file", json!({"path": "lines.txt"})), Chat.says("Nine lines.")]);
     let printed = setup.world.run(&["prompt", "-p", "How long?", "-m", ":openai/not-listed"]).ok();
-    assert_has(&printed, &["read_file {\"path\":\"lines.txt\"}\n  ", "l1", "more lines\nNine lines.\n"]);
-    assert_lacks(&printed, &["l6"]);
+    assert_reply(
+        printed,
+        expect![[r#"
+        read_file {"path":"lines.txt"}
+               1	l1
+               2	l2
+               3	l3
+               4	l4
+               5	l5
+          … 4 more lines
+        Nine lines.
+
+        [:openai/not-listed, 2 steps, 20 tokens in, 10 out]
+    "#]],
+    );
 
     setup.server.will([Chat.says("Quite.")]);
     let printed = setup.world.run(&["prompt", "-r", "-p", "Sure?"]).ok();
-    assert_has(&printed, &["> How long?\nread_file", "Nine lines.\n> Sure?\nQuite."]);
+    assert_reply(
+        printed,
+        expect![[r#"
+        > How long?
+        read_file {"path":"lines.txt"}
+               1	l1
+               2	l2
+               3	l3
+               4	l4
+               5	l5
+          … 4 more lines
+        Nine lines.
+        > Sure?
+        Quite.
+
+        [:openai/not-listed, 1 step, 10 tokens in, 5 out]
+    "#]],
+    );
     let body = setup.server.last_body();
     assert_eq!(body["model"], "not-listed");
     assert_has(contents(&body)[0], &["clojure_eval"]);
     assert_lacks(contents(&body)[0], &["{{"]);
-    assert_has(&contents(&body)[1..].join("|"), &["How long?||", "l9", "|Nine lines.|Sure?"]);
+    assert_reply(
+        contents(&body)[1..].join("|"),
+        expect![[r#"
+        How long?||     1	l1
+             2	l2
+             3	l3
+             4	l4
+             5	l5
+             6	l6
+             7	l7
+             8	l8
+             9	l9|Nine lines.|Sure?"#]],
+    );
     let [conversation] = &saved(&setup)[..] else { panic!("a resumed conversation keeps its file") };
     assert_eq!(conversation["model"], "openai/not-listed");
-    assert_has(conversation["messages"].as_str().unwrap(), &["How long?", "Quite."]);
+    assert_reply(
+        conversation["messages"].as_str().unwrap(),
+        expect![[
+            r#"[{"type":"USER","contents":[{"type":"TEXT","text":"How long?"}]},{"type":"AI","text":null,"toolExecutionRequests":[{"id":"call_1","name":"read_file","arguments":"{\"path\":\"lines.txt\"}"}]},{"type":"TOOL_EXECUTION_RESULT","id":"call_1","toolName":"read_file","text":"     1\tl1\n     2\tl2\n     3\tl3\n     4\tl4\n     5\tl5\n     6\tl6\n     7\tl7\n     8\tl8\n     9\tl9"},{"type":"AI","text":"Nine lines.","toolExecutionRequests":[]},{"type":"USER","contents":[{"type":"TEXT","text":"Sure?"}]},{"type":"AI","text":"Quite.","toolExecutionRequests":[]}]"#
+        ]],
+    );
 }
 
 #[test]
@@ -52,7 +100,19 @@ fn resumes_a_conversation_that_clojure_mcp_saved_with_another_provider() {
         json!({"model": "google/gemini-2-5-flash", "created": "2025-01-02T03:04:05", "messages": messages.to_string()});
     setup.world.write(format!("{FOLDER}/2025-01-02T03-04-05.json"), file.to_string());
     setup.server.will([Anthropic.says("Four")]);
-    assert_has(&setup.world.run(&["prompt", "-r", "-m", "test/m", "-p", "And one"]).ok(), &["  => 3\nThree\n", "Four"]);
+    assert_reply(
+        setup.world.run(&["prompt", "-r", "-m", "test/m", "-p", "And one"]).ok(),
+        expect![[r#"
+        > Add
+        clojure_eval {"code": "(+ 1 2)"}
+          => 3
+        Three
+        > And one
+        Four
+
+        [:test/m, 1 step, 10 tokens in, 5 out]
+    "#]],
+    );
     let messages = &setup.server.last_body()["messages"];
     assert_eq!(messages[1]["content"][0]["input"], json!({"code": "(+ 1 2)"}));
     assert_eq!(
@@ -80,15 +140,29 @@ fn takes_an_agent_from_a_file_and_a_project_from_a_flag() {
 fn failures_exit_1_and_say_why() {
     let setup = Setup::new();
     setup.world.write("agent.edn", "{:system-mesage \"x\"}");
-    for (arguments, expected) in [
-        (&["-p", "hi"][..], "ANTHROPIC_API_KEY"),
-        (&["-p", "hi", "-r"], "no conversation to resume"),
-        (&["-p", "hi", "-m", "sonet"], "Did you mean :sonnet?"),
-        (&["-p", "hi", "-c", "agent.edn"], "agent.edn: :system-mesage is not a valid key"),
-    ] {
-        let ran = setup.world.run(&[&["prompt"], arguments].concat());
-        assert_eq!((ran.code, &*ran.out), (1, ""));
-        assert_has(&ran.err, &[expected]);
-    }
+    let replies = table(["-p hi", "-p hi -r", "-p hi -m sonet", "-p hi -c agent.edn"], |arguments| {
+        printed(setup.world.run(&["prompt"].into_iter().chain(arguments.split(' ')).collect::<Vec<_>>()))
+    });
+    assert_reply(
+        replies,
+        expect![[r#"
+        > -p hi
+        exit 1
+        --- stderr
+        clj-mcp: No model can be called until the user sets one of ANTHROPIC_API_KEY, GEMINI_API_KEY, OPENAI_API_KEY, MISTRAL_API_KEY in this client's environment.
+        > -p hi -r
+        exit 1
+        --- stderr
+        clj-mcp: There is no conversation to resume in <root>/project/.clojure-mcp/prompt-cli-sessions.
+        > -p hi -m sonet
+        exit 1
+        --- stderr
+        clj-mcp: There is no model named :sonet. Did you mean :sonnet?
+        > -p hi -c agent.edn
+        exit 1
+        --- stderr
+        clj-mcp: agent.edn: :system-mesage is not a valid key; did you mean :system-message?
+    "#]],
+    );
     assert!(!setup.world.project.join(FOLDER).exists());
 }

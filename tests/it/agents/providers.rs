@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::server::{APIS, Api, Response};
 use super::{KEY, Setup, ask};
+use crate::files::transcript::rows;
 use crate::support::*;
 
 const ECHO: &str = ":enable-tools [:echo]";
@@ -70,26 +71,71 @@ fn a_tool_call_makes_the_round_trip() {
 
 #[test]
 fn a_refused_key_is_not_retried_or_repeated() {
-    let setup = Setup::new();
-    for api in APIS {
+    let replies = with_each_api(|setup, api| {
         setup.server.will([api.fails(401, &format!("Incorrect key: {KEY}"))]);
         let error = setup.client(api, "", "").err("helper", ask("hi"));
-        assert_has(&error, &["401 Unauthorized: Incorrect key: [key hidden]", "check the key in TEST_KEY"]);
         assert_eq!(setup.server.requests().len(), 1, "{api:?}");
-    }
+        error
+    });
+    assert_reply(
+        replies,
+        expect![[r#"
+        > Anthropic
+        > Gemini
+        > Chat
+        > Responses
+        > Mistral
+        The model :test/m answered 401 Unauthorized: Incorrect key: [key hidden]
+        The user must check the key in TEST_KEY.
+
+        [:test/m, 0 steps, 0 tokens in, 0 out]
+    "#]],
+    );
 }
 
 #[test]
-fn rate_limits_and_server_errors_are_retried_up_to_a_limit() {
-    let setup = Setup::new();
-    for api in APIS {
-        let mut client = setup.client(api, ":max-retries 2", "");
+fn rate_limits_and_server_errors_are_retried() {
+    let replies = with_each_api(|setup, api| {
         setup.server.will([api.fails(429, "Slow down"), api.fails(529, "Overloaded"), api.says("at last")]);
-        assert_has(&client.ok("helper", ask("hi")), &["at last", "1 step,"]);
+        setup.client(api, ":max-retries 2", "").ok("helper", ask("hi"))
+    });
+    assert_reply(
+        replies,
+        expect![[r#"
+        > Anthropic
+        > Gemini
+        > Chat
+        > Responses
+        > Mistral
+        at last
+
+        [:test/m, 1 step, 10 tokens in, 5 out]
+    "#]],
+    );
+}
+
+#[test]
+fn retries_have_a_limit() {
+    let replies = with_each_api(|setup, api| {
         setup.server.will((0..3).map(|_| api.fails(429, "Slow down")));
-        assert_has(&client.err("helper", ask("hi")), &["429 Too Many Requests: Slow down", "tried 3 times"]);
-        assert_eq!(setup.server.requests().len(), 6, "{api:?}");
-    }
+        let error = setup.client(api, ":max-retries 2", "").err("helper", ask("hi"));
+        assert_eq!(setup.server.requests().len(), 3, "{api:?}");
+        error
+    });
+    assert_reply(
+        replies,
+        expect![[r#"
+        > Anthropic
+        > Gemini
+        > Chat
+        > Responses
+        > Mistral
+        The model :test/m answered 429 Too Many Requests: Slow down
+        It was tried 3 times.
+
+        [:test/m, 0 steps, 0 tokens in, 0 out]
+    "#]],
+    );
 }
 
 #[test]
@@ -98,22 +144,69 @@ fn a_spent_quota_or_a_long_wait_is_reported_at_once() {
     let mut client = setup.client(Api::Chat, "", "");
     let spent = json!({"error": {"message": "No credit", "type": "insufficient_quota", "code": "insufficient_quota"}});
     setup.server.will([Response::with(429, "", spent), Response::with(429, "retry-after: 900\r\n", json!({}))]);
-    assert_has(&client.err("helper", ask("hi")), &["No credit"]);
-    assert_has(&client.err("helper", ask("hi")), &["a wait of 900 s"]);
+    assert_reply(
+        client.err("helper", ask("hi")),
+        expect![[r#"
+        The model :test/m answered 429 Too Many Requests: No credit
+
+        [:test/m, 0 steps, 0 tokens in, 0 out]"#]],
+    );
+    assert_reply(
+        client.err("helper", ask("hi")),
+        expect![[r#"
+        The model :test/m answered 429 Too Many Requests: {}
+        It asks for a wait of 900 s.
+
+        [:test/m, 0 steps, 0 tokens in, 0 out]"#]],
+    );
 }
 
 #[test]
-fn a_cut_off_answer_is_an_error_and_its_tool_call_does_not_run() {
-    let setup = Setup::new();
-    for api in APIS {
-        let mut client = setup.client(api, "", ":enable-tools [:save-prompt]");
+fn a_cut_off_answer_is_an_error() {
+    let replies = with_each_api(|setup, api| {
+        setup.server.will([api.is_cut_off("It was a dark")]);
+        setup.client(api, "", "").err("helper", ask("hi"))
+    });
+    assert_reply(
+        replies,
+        expect![[r#"
+        > Anthropic
+        > Gemini
+        > Chat
+        > Responses
+        > Mistral
+        The answer was cut off: :test/m ran out of tokens. Ask for less, or raise its :max-tokens. So far it says:
+
+        It was a dark
+
+        [:test/m, 1 step, 10 tokens in, 5 out]
+    "#]],
+    );
+}
+
+#[test]
+fn a_cut_off_tool_call_does_not_run() {
+    let replies = with_each_api(|setup, api| {
         let whole = r#"{"name": "a", "content": "half"}"#;
         let arguments = if matches!(api, Api::Anthropic | Api::Gemini) { whole } else { &whole[..28] };
-        setup.server.will([api.is_cut_off("It was a dark"), api.is_cut_off_calling("save-prompt", arguments)]);
-        assert_has(&client.err("helper", ask("hi")), &["cut off", ":max-tokens", "It was a dark"]);
-        assert_has(&client.err("helper", ask("hi")), &["cut off", "10 tokens in, 5 out"]);
+        setup.server.will([api.is_cut_off_calling("save-prompt", arguments)]);
+        let error = setup.client(api, "", ":enable-tools [:save-prompt]").err("helper", ask("hi"));
         assert!(!setup.world.project.join("prompts").exists(), "{api:?}");
-    }
+        error
+    });
+    assert_reply(
+        replies,
+        expect![[r#"
+        > Anthropic
+        > Gemini
+        > Chat
+        > Responses
+        > Mistral
+        The answer was cut off: :test/m ran out of tokens. Ask for less, or raise its :max-tokens.
+
+        [:test/m, 1 step, 10 tokens in, 5 out]
+    "#]],
+    );
 }
 
 #[test]
@@ -121,24 +214,57 @@ fn a_refusal_is_reported_as_one() {
     let setup = Setup::new();
     let in_words = json!({"role": "assistant", "content": null, "refusal": "Not that"});
     let as_part = json!([{"type": "message", "role": "assistant", "content": [{"type": "refusal", "refusal": "No"}]}]);
-    for (api, response, reason) in [
-        (Api::Anthropic, Api::Anthropic.refuses(), "refusal"),
-        (Api::Gemini, Api::Gemini.refuses(), "SAFETY"),
-        (Api::Gemini, Response::ok(json!({"promptFeedback": {"blockReason": "BLOCKLIST"}})), "BLOCKLIST"),
-        (Api::Chat, Api::Chat.refuses(), "content_filter"),
-        (Api::Chat, Api::Chat.answer(in_words, "stop"), "Not that"),
-        (Api::Responses, Api::Responses.refuses(), "content_filter"),
-        (Api::Responses, Api::Responses.answer(as_part, "completed"), "No"),
+    let mut replies = Vec::new();
+    for (api, response) in [
+        (Api::Anthropic, Api::Anthropic.refuses()),
+        (Api::Gemini, Api::Gemini.refuses()),
+        (Api::Gemini, Response::ok(json!({"promptFeedback": {"blockReason": "BLOCKLIST"}}))),
+        (Api::Chat, Api::Chat.refuses()),
+        (Api::Chat, Api::Chat.answer(in_words, "stop")),
+        (Api::Responses, Api::Responses.refuses()),
+        (Api::Responses, Api::Responses.answer(as_part, "completed")),
     ] {
         setup.server.will([response]);
-        assert_has(&setup.client(api, "", "").err("helper", ask("hi")), &[&format!("refused to answer ({reason})")]);
+        replies.push((format!("{api:?}"), setup.client(api, "", "").err("helper", ask("hi"))));
     }
+    assert_reply(
+        rows(replies),
+        expect![[r#"
+        > Anthropic
+        The model :test/m refused to answer (refusal).
+
+        [:test/m, 1 step, 10 tokens in, 5 out]
+        > Gemini
+        The model :test/m refused to answer (SAFETY).
+
+        [:test/m, 1 step, 10 tokens in, 5 out]
+        > Gemini
+        The model :test/m refused to answer (BLOCKLIST).
+
+        [:test/m, 1 step, 0 tokens in, 0 out]
+        > Chat
+        The model :test/m refused to answer (content_filter).
+
+        [:test/m, 1 step, 10 tokens in, 5 out]
+        > Chat
+        The model :test/m refused to answer (Not that).
+
+        [:test/m, 1 step, 10 tokens in, 5 out]
+        > Responses
+        The model :test/m refused to answer (content_filter).
+
+        [:test/m, 1 step, 10 tokens in, 5 out]
+        > Responses
+        The model :test/m refused to answer (No).
+
+        [:test/m, 1 step, 10 tokens in, 5 out]
+    "#]],
+    );
 }
 
 #[test]
 fn malformed_arguments_go_back_to_the_model() {
-    let setup = Setup::new();
-    for api in APIS {
+    let replies = with_each_api(|setup, api| {
         let mut client = setup.client(api, "", ECHO);
         let broken = match api {
             Api::Anthropic => api.calls("echo", json!("not an object")),
@@ -146,11 +272,31 @@ fn malformed_arguments_go_back_to_the_model() {
             _ => api.calls("echo", r#"{"text": "a"#),
         };
         setup.server.will([broken, api.calls("echo", json!({"text": 1})), api.says("sorry")]);
-        assert_has(&client.ok("helper", ask("hi")), &["sorry"]);
+        let reply = client.ok("helper", ask("hi"));
         let sent = setup.server.last_body().to_string();
         assert_has(&sent, &["Error: `text` must be a string"]);
         assert_eq!(sent.contains("not a valid JSON object, so nothing ran"), api != Api::Gemini, "{sent}");
-    }
+        reply
+    });
+    assert_reply(
+        replies,
+        expect![[r#"
+        > Anthropic
+        sorry
+
+        [:test/m, 3 steps, 30 tokens in, 15 out]
+        > Gemini
+        sorry
+
+        [:test/m, 2 steps, 20 tokens in, 10 out]
+        > Chat
+        > Responses
+        > Mistral
+        sorry
+
+        [:test/m, 3 steps, 30 tokens in, 15 out]
+    "#]],
+    );
 }
 
 #[test]
@@ -214,15 +360,31 @@ fn options_reach_each_provider_under_its_own_names() {
 #[test]
 fn an_option_that_cannot_be_applied_is_named_and_nothing_is_sent() {
     let setup = Setup::new();
-    for (api, options, named) in [
-        (Api::Anthropic, ":seed 1 :google {:logprobs 2}", "`:seed`, `:google :logprobs`"),
-        (Api::Anthropic, ":thinking {:type :adaptive :budget-tokens 2000}", "`:thinking :budget-tokens`"),
-        (Api::Anthropic, ":response-format {:type :json}", "needs a :schema"),
-        (Api::Responses, ":stop-sequences [\"x\"]", "`:stop-sequences`"),
-        (Api::Chat, ":listeners [my/listener]", "`:listeners`"),
+    let mut replies = Vec::new();
+    for (api, options) in [
+        (Api::Anthropic, ":seed 1 :google {:logprobs 2}"),
+        (Api::Anthropic, ":thinking {:type :adaptive :budget-tokens 2000}"),
+        (Api::Anthropic, ":response-format {:type :json}"),
+        (Api::Responses, ":stop-sequences [\"x\"]"),
+        (Api::Chat, ":listeners [my/listener]"),
     ] {
-        assert_has(&setup.client(api, options, "").err("helper", ask("hi")), &[":test/m", named]);
+        replies.push((format!("{api:?} {options}"), setup.client(api, options, "").err("helper", ask("hi"))));
     }
+    assert_reply(
+        rows(replies),
+        expect![[r#"
+        > Anthropic :seed 1 :google {:logprobs 2}
+        The model :test/m sets `:seed`, `:google :logprobs`, which cannot be applied with Anthropic's API.
+        > Anthropic :thinking {:type :adaptive :budget-tokens 2000}
+        The model :test/m sets `:thinking :budget-tokens`, which cannot be applied with Anthropic's API.
+        > Anthropic :response-format {:type :json}
+        The :response-format of :test/m needs a :schema for Anthropic.
+        > Responses :stop-sequences ["x"]
+        The model :test/m sets `:stop-sequences`, which cannot be applied with the Responses API.
+        > Chat :listeners [my/listener]
+        The model :test/m sets `:listeners`, which cannot be applied with the Chat Completions API.
+    "#]],
+    );
     assert!(setup.server.requests().is_empty());
 }
 
@@ -231,8 +393,26 @@ fn a_silent_or_strange_server_is_named() {
     let setup = Setup::new();
     let mut client = setup.client(Api::Anthropic, ":timeout 1000 :max-retries 0", "");
     setup.server.will([Response::ok(json!({"hello": 1})), Response::Withheld(std::sync::mpsc::channel().0)]);
-    assert_has(&client.err("helper", ask("hi")), &[&setup.server.url, "not a model's answer", "hello"]);
-    assert_has(&client.err("helper", ask("hi")), &["no answer within its :timeout of 1s"]);
+    assert_reply(
+        client.err("helper", ask("hi")),
+        expect![[r#"
+        The model :test/m at http://127.0.0.1:<port>/v1/messages sent what is not a model's answer: {"hello":1}
+
+        [:test/m, 0 steps, 0 tokens in, 0 out]"#]],
+    );
+    assert_reply(
+        client.err("helper", ask("hi")),
+        expect![[r#"
+        The model :test/m gave no answer within its :timeout of 1s.
+
+        [:test/m, 0 steps, 0 tokens in, 0 out]"#]],
+    );
+}
+
+/// The reply that `ask` gets with each API.
+fn with_each_api(ask: impl Fn(&Setup, Api) -> String) -> String {
+    let setup = Setup::new();
+    rows(APIS.map(|api| (format!("{api:?}"), ask(&setup, api))))
 }
 
 /// `expected` maps JSON pointers to values; null means absent.

@@ -1,7 +1,6 @@
 //! A client's environment. It has no `Debug` or `Serialize`, so that its keys reach no log and no database.
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
@@ -36,10 +35,9 @@ impl Env {
         self.get("HOME").map(PathBuf::from).or_else(std::env::home_dir).context("HOME is not set")
     }
 
-    /// Finds a program as this client's shell would, from `dir`. The error names the `PATH` searched.
+    /// Finds a program as this client's shell would, from `dir`. The error names the `PATH` searched. This blocks.
     pub fn which(&self, program: &str, dir: &Path) -> Result<PathBuf> {
-        let runs =
-            |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
+        let runs = |path: &PathBuf| which::which(path).is_ok();
         if program.contains('/') {
             return Some(dir.join(program)).filter(runs).with_context(|| format!("`{program}` is not a program"));
         }

@@ -10,11 +10,10 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use ignore::{WalkBuilder, WalkState};
 use parking_lot::Mutex;
 
 use super::{exit_code, overwrite, say};
-use crate::fs::is_clojure;
+use crate::fs::{IgnorePolicy, Walk, is_clojure};
 use crate::project::cljfmt_config::CljfmtConfig;
 use crate::syntax::format::{Options, format};
 
@@ -72,21 +71,19 @@ impl Arguments {
             record(root, self.format_file(root, |text| is_source(root, options) || is_clojure(root, text)));
             return Ok(());
         }
-        WalkBuilder::new(root).require_git(false).build_parallel().run(|| {
-            Box::new(|entry| {
-                match entry {
-                    Ok(entry) if entry.file_type().is_some_and(|kind| kind.is_file()) => {
-                        let path = entry.path();
-                        if is_source(path.strip_prefix(root).unwrap_or(path), options) {
-                            record(path, self.format_file(path.strip_prefix(".").unwrap_or(path), |_| true));
-                        }
-                    }
-                    Ok(_) => {}
-                    Err(error) => record(Path::new(&error.to_string()), Err(error.into())),
-                }
-                WalkState::Continue
-            })
-        });
+        let real = root.canonicalize()?;
+        let visit = |file: &Path| {
+            let relative = file.strip_prefix(&real).unwrap_or(file);
+            if is_source(relative, options) {
+                let path = root.join(relative);
+                record(&path, self.format_file(path.strip_prefix(".").unwrap_or(&path), |_| true));
+            }
+            Ok(false)
+        };
+        let walk = Walk { ignores: IgnorePolicy::Formatter, ..Walk::new(&real) };
+        for failure in walk.keep(&Default::default(), || visit)?.failures {
+            record(Path::new(&failure), Err(anyhow::anyhow!("{failure}")));
+        }
         Ok(())
     }
 

@@ -4,35 +4,15 @@ use std::fs::Metadata;
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
 use super::keys;
 use super::shape::{self, Fault};
+use crate::os::Stamp;
 use crate::syntax::edn::{self, Edn};
 use crate::syntax::{Position, parse};
 
 const MAX_CONFIG_BYTES: u64 = 1 << 20;
-/// File times are coarse: a file this young could change again and keep its stamp.
-const SETTLING_TIME: Duration = Duration::from_secs(2);
-
-/// Differs whenever a file was written, replaced or given another mode.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Stamp {
-    inode: u64,
-    length: u64,
-    changed: Duration,
-}
-
-impl Stamp {
-    pub fn of(file: &Metadata) -> Self {
-        let changed = Duration::new(file.ctime().unsigned_abs(), file.ctime_nsec() as u32);
-        Self { inode: file.ino(), length: file.len(), changed }
-    }
-
-    pub fn is_younger_than(self, age: Duration) -> bool {
-        SystemTime::now().duration_since(UNIX_EPOCH).is_ok_and(|now| now.abs_diff(self.changed) < age)
-    }
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Origin {
@@ -64,11 +44,11 @@ impl ConfigFile {
     /// Whether it changed. A file that is there costs one `stat` when it did not.
     pub fn refresh(&mut self) -> bool {
         let found = self.path.metadata();
-        let stamp = found.as_ref().ok().map(Stamp::of);
+        let stamp = found.as_ref().ok().map(|file| Stamp::of_metadata(file, SystemTime::now()));
         if stamp.is_some() && stamp == self.stamp {
             return false;
         }
-        self.stamp = stamp.filter(|stamp| !stamp.is_younger_than(SETTLING_TIME));
+        self.stamp = stamp.filter(|stamp| *stamp != Stamp::Unsettled);
         let text = self.read(found);
         if self.text.as_ref() == Some(&text) {
             return false;

@@ -20,7 +20,6 @@ mod trust;
 use std::path::{Path, PathBuf};
 
 pub use entries::{Argument, CustomPrompt, CustomResource, CustomTool, NamedFile, Template};
-pub use file::Stamp;
 pub use filter::Filter;
 pub use grants::Grant;
 pub use keys::names as key_names;

@@ -1,4 +1,4 @@
-//! Users' files on disk.
+//! Finds, reads, compares and watches users' files. All of it blocks.
 
 pub mod diff;
 mod document;
@@ -10,7 +10,8 @@ mod walk;
 mod watch;
 
 pub use document::{Document, MAX_DOCUMENT_BYTES, ensure_text, open_regular, read_bounded, with_plain_line_ends};
+pub use ignores::{IGNORE_FILES, IgnorePolicy};
 pub use kind::{has_clojure_extension, has_extension, is_clojure, is_clojure_source};
 pub use path::{AllowedPath, OutsideAllowed};
-pub use walk::{Found, Walk};
-pub use watch::{Watch, Watches};
+pub use walk::{Found, Walk, thread_pool};
+pub use watch::{Watch, watch_files};

@@ -1,106 +1,123 @@
-//! Wakes a task when one of a few files may have changed. One watcher of the system's serves every session.
+//! The one watcher tells listeners of changes in the folders that they name.
+//!
+//! The system's watcher looks each folder up on its one thread. So each file system has a watcher and a lock of its
+//! own, and one that hangs holds up no other.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
-use notify::{Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use notify::{Event, EventKindMask, PathOp, RecommendedWatcher, Watcher};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-#[derive(Default)]
-pub struct Watches {
-    folders: Mutex<Folders>,
-    /// Apart from `folders`, whose holder waits for the thread that reads this.
-    interests: Arc<Mutex<Vec<Weak<Interest>>>>,
-}
+use crate::os::{FileId, real_path};
+
+/// A listener hears the events of every watch, and `None` when some were lost. It must not block.
+type Listener = dyn Fn(Option<&Event>) + Send + Sync;
+
+static LISTENERS: Mutex<Vec<Arc<Listener>>> = Mutex::new(Vec::new());
+static FILE_SYSTEMS: Mutex<BTreeMap<u64, Arc<Mutex<FileSystem>>>> = Mutex::new(BTreeMap::new());
 
 #[derive(Default)]
-struct Folders {
+struct FileSystem {
     watcher: Option<RecommendedWatcher>,
     users: BTreeMap<PathBuf, usize>,
 }
 
-struct Interest {
-    files: Vec<PathBuf>,
-    wake: Arc<Notify>,
-}
-
-/// Watches until it is dropped. It must be made anew after a wake, since folders may have come or gone.
+/// A watch lasts until it is dropped. It must be made anew when folders have come or gone.
 pub struct Watch {
-    watches: Arc<Watches>,
-    folders: BTreeSet<PathBuf>,
-    _interest: Arc<Interest>,
+    /// This is set if the system refused some of the folders.
+    pub failure: Option<notify::Error>,
+    folders: Vec<(Arc<Mutex<FileSystem>>, Vec<PathBuf>)>,
+    listener: Arc<Listener>,
 }
 
-impl Watches {
-    /// Blocks. A file whose folder is missing is awaited from the nearest folder above, if `may_watch` that one.
-    pub fn watch(self: &Arc<Self>, files: &[PathBuf], may_watch: impl Fn(&Path) -> bool, wake: Arc<Notify>) -> Watch {
-        // A link is watched at both its ends.
-        let files = files.iter().flat_map(|file| [Some(file.clone()), crate::os::real_path(file).ok()]).flatten();
-        let nearest_folder = |file: &PathBuf| {
-            let (height, folder) = file.ancestors().enumerate().skip(1).find(|(_, folder)| folder.is_dir())?;
-            let real = folder.canonicalize().ok().filter(|_| height == 1 || may_watch(folder))?;
-            Some((real.join(file.strip_prefix(folder).ok()?), real))
-        };
-        let (files, folders): (Vec<_>, BTreeSet<_>) = files.filter_map(|file| nearest_folder(&file)).unzip();
-        let interest = Arc::new(Interest { files, wake });
-        let mut interests = self.interests.lock();
-        interests.retain(|interest| interest.strong_count() > 0);
-        interests.push(Arc::downgrade(&interest));
-        drop(interests);
-        let mut watched = self.folders.lock();
-        for folder in &folders {
-            *watched.users.entry(folder.clone()).or_default() += 1;
-            if let Err(error) = self.add(&mut watched, folder) {
-                tracing::warn!("changes in {} are seen only at the next call: {error}", folder.display());
-            }
-        }
-        Watch { watches: self.clone(), folders, _interest: interest }
-    }
-
-    /// Also for a folder that has users, since it may have been deleted and made again.
-    fn add(&self, watched: &mut Folders, folder: &Path) -> notify::Result<()> {
-        let watcher = match &mut watched.watcher {
-            Some(watcher) => watcher,
-            none => {
-                let interests = self.interests.clone();
-                let settings = notify::Config::default().with_event_kinds(EventKindMask::CORE);
-                none.insert(RecommendedWatcher::new(move |event| wake_those_concerned(&interests, event), settings)?)
-            }
-        };
-        watcher.watch(folder, RecursiveMode::NonRecursive)
-    }
-
-    fn release(&self, folders: BTreeSet<PathBuf>) {
-        let Folders { watcher, users } = &mut *self.folders.lock();
+impl Watch {
+    /// Watches the entries of `folders`, which must be free of symbolic links.
+    pub fn new(folders: BTreeSet<PathBuf>, listener: Arc<Listener>) -> Self {
+        LISTENERS.lock().push(listener.clone());
+        let mut by_device = BTreeMap::<u64, Vec<PathBuf>>::new();
         for folder in folders {
-            users.entry(folder.clone()).and_modify(|count| *count -= 1);
-            if users.get(&folder) == Some(&0) {
-                users.remove(&folder);
-                // This fails for a folder that is gone, whose watch went with it.
-                let _ = watcher.as_mut().map(|watcher| watcher.unwatch(&folder));
+            if let Ok(found) = folder.metadata() {
+                by_device.entry(FileId::of(&found).device).or_default().push(folder);
             }
         }
-    }
-}
-
-fn wake_those_concerned(interests: &Mutex<Vec<Weak<Interest>>>, event: notify::Result<Event>) {
-    let paths = event.ok().filter(|event| !event.need_rescan()).map(|event| event.paths);
-    let is_touched =
-        |file: &PathBuf| paths.as_ref().is_none_or(|paths| paths.iter().any(|path| file.starts_with(path)));
-    for interest in interests.lock().iter().filter_map(Weak::upgrade) {
-        if interest.files.iter().any(is_touched) {
-            interest.wake.notify_one();
+        let mut watch = Self { failure: None, folders: Vec::new(), listener };
+        for (device, folders) in by_device {
+            let file_system = FILE_SYSTEMS.lock().entry(device).or_default().clone();
+            watch.failure = file_system.lock().add(&folders).err().or(watch.failure.take());
+            watch.folders.push((file_system, folders));
         }
+        watch
     }
 }
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        let (watches, folders) = (self.watches.clone(), std::mem::take(&mut self.folders));
-        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-            runtime.spawn_blocking(move || watches.release(folders));
+        LISTENERS.lock().retain(|listener| !Arc::ptr_eq(listener, &self.listener));
+        let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
+        for (file_system, folders) in self.folders.drain(..) {
+            runtime.spawn_blocking(move || file_system.lock().release(folders));
         }
     }
+}
+
+impl FileSystem {
+    /// A folder that has users is watched again, since it may have been deleted and made anew.
+    fn add(&mut self, folders: &[PathBuf]) -> notify::Result<()> {
+        folders.iter().for_each(|folder| *self.users.entry(folder.clone()).or_default() += 1);
+        if self.watcher.is_none() {
+            let settings = notify::Config::default().with_event_kinds(EventKindMask::CORE);
+            self.watcher = Some(RecommendedWatcher::new(tell_listeners, settings)?);
+        }
+        self.update(folders.iter().map(PathOp::watch_non_recursive).collect())
+    }
+
+    fn release(&mut self, folders: Vec<PathBuf>) {
+        folders.into_iter().for_each(|folder| *self.users.entry(folder).or_insert(1) -= 1);
+        let unused =
+            self.users.extract_if(.., |_, users| *users == 0).map(|(folder, _)| PathOp::unwatch(folder)).collect();
+        // This fails for a folder that is gone, whose watch went with it.
+        let _ = self.update(unused);
+        self.watcher.take_if(|_| self.users.is_empty());
+    }
+
+    /// Makes the changes as a batch, since macOS restarts its stream for each. One failure stops none of the others.
+    fn update(&mut self, mut changes: Vec<PathOp>) -> notify::Result<()> {
+        let mut outcome = Ok(());
+        while let Some(watcher) = self.watcher.as_mut().filter(|_| !changes.is_empty()) {
+            let Err(failure) = watcher.update_paths(changes) else { break };
+            (changes, outcome) = (failure.remaining, Err(failure.source));
+        }
+        outcome
+    }
+}
+
+fn tell_listeners(event: notify::Result<Event>) {
+    let event = event.ok().filter(|event| !event.need_rescan());
+    LISTENERS.lock().iter().for_each(|listener| listener(event.as_ref()));
+}
+
+/// Wakes a task when one of `files` may have changed. A file whose folder is missing is awaited from the nearest
+/// folder above, if `may_watch` allows that one.
+pub fn watch_files(files: &[PathBuf], may_watch: impl Fn(&Path) -> bool, wake: Arc<Notify>) -> Watch {
+    // A link is watched at both its ends.
+    let files = files.iter().flat_map(|file| [Some(file.clone()), real_path(file).ok()]).flatten();
+    let nearest_folder = |file: PathBuf| {
+        let (height, folder) = file.ancestors().enumerate().skip(1).find(|(_, folder)| folder.is_dir())?;
+        let real = folder.canonicalize().ok().filter(|_| height == 1 || may_watch(folder))?;
+        Some((real.join(file.strip_prefix(folder).ok()?), real))
+    };
+    let (files, folders): (Vec<_>, _) = files.filter_map(nearest_folder).unzip();
+    let listener = move |event: Option<&Event>| {
+        if event.is_none_or(|event| event.paths.iter().any(|path| files.iter().any(|file| file.starts_with(path)))) {
+            wake.notify_one();
+        }
+    };
+    let watch = Watch::new(folders, Arc::new(listener));
+    if let Some(error) = &watch.failure {
+        tracing::warn!("some changes to files are seen only at the next call: {error}");
+    }
+    watch
 }

@@ -1,15 +1,17 @@
-//! Replacing a file so that no reader, and no crash, ever sees half of it.
+//! Replaces a file so that no reader, and no crash, ever sees half of it.
 //!
 //! The new bytes go to a file with no name, where the system has those. It is named in our own state folder and
-//! moved from there, so that a crash leaves nothing in the user's tree.
+//! moved from there, because the docs promise, and a `kill -9` test checks, that a crash leaves nothing in a project.
 
 use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, ErrorKind, Write};
+#[cfg(target_os = "linux")]
+use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
 
-use crate::os::home::Home;
-use crate::os::platform::drafts;
+use rustix::fs::Access;
+use rustix::process::{Pid, WaitOptions, waitpid};
 
 /// Writes through symbolic links, and keeps the file's mode, owner, attributes and hard links.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
@@ -18,10 +20,10 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
     if !old.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
-    if old.permissions().readonly() || !drafts::may_write(&path) {
+    if old.permissions().readonly() || rustix::fs::access(&path, Access::WRITE_OK).is_err() {
         return Err(io::Error::new(ErrorKind::PermissionDenied, "the file is read-only"));
     }
-    if old.nlink() > 1 {
+    if super::has_hard_links(&old) {
         return overwrite(&path, bytes, old.len());
     }
     match replace(&path, bytes, Some(&old)) {
@@ -41,20 +43,22 @@ fn replace(path: &Path, bytes: &[u8], old: Option<&Metadata>) -> io::Result<()> 
             if (new.uid(), new.gid()) != (old.uid(), old.gid()) {
                 fchown(draft, Some(old.uid()), Some(old.gid()))?;
             }
-            drafts::copy_attributes(path, draft);
+            #[cfg(target_os = "linux")]
+            copy_attributes(path, draft);
             draft.set_permissions(old.permissions())?;
         }
         draft.write_all(bytes)
     };
     let mut names = tempfile::Builder::new();
     names.prefix(".clj-mcp-");
-    if let Ok(draft) = drafts::create_unnamed(folder) {
+    #[cfg(target_os = "linux")]
+    if let Ok(draft) = File::options().write(true).custom_flags(libc::O_TMPFILE).open(folder) {
+        use rustix::fs::{AtFlags, CWD, linkat};
         fill(&draft)?;
-        let home = Home::find().ok();
-        for stage in home.iter().map(Home::dir).chain([folder]) {
-            if let Ok(named) = names.make_in(stage, |name| drafts::link(&draft, name))
-                && named.persist(path).is_ok()
-            {
+        let unnamed = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&draft));
+        let link = |name: &Path| Ok(linkat(CWD, &unnamed, CWD, name, AtFlags::SYMLINK_FOLLOW)?);
+        for stage in super::home::Home::find().iter().map(|home| home.dir()).chain([folder]) {
+            if names.make_in(stage, link).is_ok_and(|named| named.persist(path).is_ok()) {
                 return Ok(());
             }
         }
@@ -66,15 +70,37 @@ fn replace(path: &Path, bytes: &[u8], old: Option<&Metadata>) -> io::Result<()> 
     Ok(())
 }
 
-/// For a file that must stay the same file. It grows first, so that a full disk leaves it as it was.
+/// Copies the extended attributes that we may set. Access control lists are among them.
+#[cfg(target_os = "linux")]
+fn copy_attributes(from: &Path, to: &File) {
+    let (mut names, mut value) = ([0; 4096], [0; 4096]);
+    let length = rustix::fs::listxattr(from, &mut names).unwrap_or(0);
+    for name in names[..length].split(|byte| *byte == 0).filter(|name| !name.is_empty()) {
+        if let Ok(length) = rustix::fs::getxattr(from, name, &mut value) {
+            let _ = rustix::fs::fsetxattr(to, name, &value[..length], rustix::fs::XattrFlags::empty());
+        }
+    }
+}
+
+/// Writes a file that must stay the same file. It grows first, so that a full disk leaves it as it was.
+/// A child process does the work, because the docs promise that it finishes even if the daemon is killed.
 fn overwrite(path: &Path, bytes: &[u8], old_length: u64) -> io::Result<()> {
     let file = File::options().write(true).open(path)?;
     let (within, beyond) = bytes.split_at(bytes.len().min(old_length as usize));
-    let steps = || {
+    let write = || {
         file.write_all_at(beyond, old_length).inspect_err(|_| _ = file.set_len(old_length))?;
         file.write_all_at(within, 0)?;
         file.set_len(bytes.len() as u64)
     };
-    // SAFETY: the steps are plain system calls.
-    unsafe { drafts::in_child(steps) }
+    // SAFETY: the child makes only system calls. It neither allocates nor takes a lock, and leaves without unwinding.
+    let child = match unsafe { libc::fork() } {
+        -1 => return Err(io::Error::last_os_error()),
+        0 => unsafe { libc::_exit(write().map_or_else(|error| error.raw_os_error().unwrap_or(libc::EIO), |()| 0)) },
+        child => Pid::from_raw(child),
+    };
+    let ended = rustix::io::retry_on_intr(|| waitpid(child, WaitOptions::empty()))?;
+    match ended.and_then(|(_, status)| status.exit_status()) {
+        Some(0) => Ok(()),
+        code => Err(io::Error::from_raw_os_error(code.unwrap_or(libc::EINTR))),
+    }
 }

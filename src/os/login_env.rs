@@ -2,13 +2,15 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
+use super::process::{self, Ending};
 use crate::base::Env;
 
 const LOGIN_SHELL_TIMEOUT: Duration = Duration::from_secs(5);
 const LOGIN_ENV_LIFETIME: Duration = Duration::from_secs(60);
-/// What a login starts from.
+const MAX_ENV_BYTES: usize = 4 << 20;
+/// A login starts from these.
 const LOGIN_VARIABLES: [&str; 7] = ["HOME", "USER", "LOGNAME", "SHELL", "PATH", "LANG", "TMPDIR"];
 
 /// What the user's login shell sets, for clients that cannot send their own.
@@ -27,12 +29,14 @@ pub async fn login_env() -> Env {
 }
 
 async fn after_login(base: &Env) -> Result<Env> {
-    let mut shell = tokio::process::Command::from(base.command(base.get("SHELL").unwrap_or("/bin/sh")));
+    let mut shell = base.command(base.get("SHELL").unwrap_or("/bin/sh"));
     // The first NUL parts the variables from whatever the profile prints.
-    shell.args(["-l", "-c", r"printf '\0'; env -0"]).kill_on_drop(true);
-    let output = tokio::time::timeout(LOGIN_SHELL_TIMEOUT, shell.output()).await??;
-    anyhow::ensure!(output.status.success(), "{}", output.status);
-    let printed = String::from_utf8_lossy(&output.stdout);
+    shell.args(["-l", "-c", r"printf '\0'; env -0"]);
+    // A task of its own ends a shell that hangs, even if the client has hung up by then.
+    let run = async { process::run(shell, LOGIN_SHELL_TIMEOUT, &Default::default(), MAX_ENV_BYTES).await };
+    let finished = tokio::spawn(run).await??;
+    ensure!(finished.ending == Ending::Exited(0), "{:?}", finished.ending);
+    let printed = finished.out.text(MAX_ENV_BYTES);
     let variables = printed.split('\0').skip(1).filter_map(|entry| entry.split_once('='));
     Ok(variables.map(|(name, value)| (name.into(), value.into())).collect())
 }

@@ -1,4 +1,4 @@
-//! The operating system: our own paths, child processes, and the calls that differ between Linux and macOS.
+//! Holds every call that depends on the operating system: our own paths, child processes, stamps and atomic writes.
 
 mod atomic;
 pub mod home;
@@ -7,8 +7,10 @@ pub mod platform;
 pub mod process;
 mod real_path;
 mod rotating_log;
+mod stamp;
 
 pub use atomic::write_atomically;
 pub use login_env::login_env;
 pub use real_path::real_path;
 pub use rotating_log::RotatingLog;
+pub use stamp::{FileId, Stamp, changed_at, has_hard_links};

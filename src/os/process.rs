@@ -2,19 +2,18 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio_util::sync::CancellationToken;
 
-use crate::os::platform::{Signal, signal_group};
+use super::platform::{Signal, exit_signal, lead_group, signal_group};
 
 /// How long a child has between the request to end and the kill.
-const GRACE: Duration = Duration::from_millis(500);
+const TERMINATE_TIMEOUT: Duration = Duration::from_millis(500);
 /// How long output is awaited after the exit: what the child left in the background may hold the pipes for good.
-const LINGER: Duration = Duration::from_millis(100);
+const LAST_OUTPUT_TIMEOUT: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
@@ -69,23 +68,40 @@ impl Captured {
 
 /// Keeps `keep` bytes from each end of each stream.
 pub async fn run(command: Command, timeout: Duration, cancel: &CancellationToken, keep: usize) -> io::Result<Finished> {
-    let mut command = tokio::process::Command::from(command);
-    let mut child = command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    run_with_input(command, None, timeout, cancel, keep).await
+}
+
+pub async fn run_with_input(
+    mut command: Command,
+    input: Option<String>,
+    timeout: Duration,
+    cancel: &CancellationToken,
+    keep: usize,
+) -> io::Result<Finished> {
+    lead_group(&mut command).stdout(Stdio::piped()).stderr(Stdio::piped());
+    if input.is_some() {
+        command.stdin(Stdio::piped());
+    }
+    // Spawning waits until the child has entered its folder and loaded its program, which a hung mount can stall.
+    let mut child = tokio::task::spawn_blocking(|| tokio::process::Command::from(command).spawn()).await??;
     let (Some(leader), Some(mut stdout), Some(mut stderr)) = (child.id(), child.stdout.take(), child.stderr.take())
     else {
         return Err(io::Error::other("the child has no pipes"));
     };
+    if let Some((mut stdin, input)) = child.stdin.take().zip(input) {
+        // A child that ends without reading its input says why in its output.
+        tokio::spawn(async move { stdin.write_all(input.as_bytes()).await });
+    }
     let supervise = async {
         let ending = tokio::select! {
             status = child.wait() => {
-                let exited = |status: std::process::ExitStatus| status.code().unwrap_or(128 + status.signal().unwrap_or(0));
-                return status.map(exited).map(Ending::Exited);
+                return status.map(|status| Ending::Exited(status.code().unwrap_or(128 + exit_signal(status).unwrap_or(0))));
             }
             () = tokio::time::sleep(timeout) => Ending::TimedOut,
             () = cancel.cancelled() => Ending::Cancelled,
         };
         signal_group(leader, Signal::Terminate);
-        let _ = tokio::time::timeout(GRACE, child.wait()).await;
+        let _ = tokio::time::timeout(TERMINATE_TIMEOUT, child.wait()).await;
         signal_group(leader, Signal::Kill);
         Ok(ending)
     };
@@ -96,7 +112,7 @@ pub async fn run(command: Command, timeout: Duration, cancel: &CancellationToken
         tokio::select! {
             _ = &mut drain => supervise.await,
             ending = &mut supervise => {
-                let _ = tokio::time::timeout(LINGER, drain).await;
+                let _ = tokio::time::timeout(LAST_OUTPUT_TIMEOUT, drain).await;
                 ending
             }
         }

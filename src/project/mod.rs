@@ -13,7 +13,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
 use anyhow::{Context, Result, ensure};
-use dashmap::DashMap;
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 pub use workspace::Workspace;
 
 use crate::base::idle;
@@ -21,7 +22,7 @@ use crate::base::idle;
 /// Lives while a session uses it. What must last longer is in the store or the pool.
 pub struct Project {
     pub root: PathBuf,
-    pad_turn: parking_lot::Mutex<()>,
+    pad_turn: Mutex<()>,
     index: idle::DroppedWhenIdle<index::Index>,
 }
 
@@ -38,14 +39,16 @@ impl Project {
 }
 
 #[derive(Default)]
-pub struct Projects(DashMap<PathBuf, Weak<Project>>);
+pub struct Projects(Mutex<FxHashMap<PathBuf, Weak<Project>>>);
 
 impl Projects {
+    /// This blocks, but takes the lock only after it has looked at the disk.
     pub fn open(&self, dir: &Path) -> Result<Arc<Project>> {
         let root = dir.canonicalize().with_context(|| format!("cannot open the project folder {}", dir.display()))?;
         ensure!(root.is_dir(), "the project {} is not a folder", root.display());
-        self.0.retain(|_, project| project.strong_count() > 0);
-        let mut slot = self.0.entry(root.clone()).or_default();
+        let mut projects = self.0.lock();
+        projects.retain(|_, project| project.strong_count() > 0);
+        let slot = projects.entry(root.clone()).or_default();
         Ok(slot.upgrade().unwrap_or_else(|| {
             let project = Arc::new(Project { root, pad_turn: Default::default(), index: Default::default() });
             *slot = Arc::downgrade(&project);

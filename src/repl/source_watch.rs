@@ -5,13 +5,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use anyhow::Result;
 use notify::event::{CreateKind, ModifyKind, RemoveKind};
-use notify::{Event, EventKind, EventKindMask, PathOp, RecommendedWatcher, Watcher};
+use notify::{Event, EventKind};
 use parking_lot::Mutex;
 
-use crate::fs;
-use crate::project::index::Listing;
+use crate::fs::{self, Walk, Watch};
 
 const MAX_WATCHED_FOLDERS: usize = 4096;
 const MAX_ENTRIES_PER_ROOT: usize = 10_000;
@@ -19,7 +17,8 @@ const MAX_ENTRIES_PER_ROOT: usize = 10_000;
 #[derive(Default)]
 pub struct SourceWatch {
     signals: Arc<Signals>,
-    watch: Mutex<Watch>,
+    /// This holds the folders that the JVM named, and their watch. It is `None` before the JVM was first asked.
+    covered: Mutex<Option<(BTreeSet<PathBuf>, Option<Watch>)>>,
 }
 
 #[derive(Default)]
@@ -30,15 +29,8 @@ struct Signals {
     is_blind: AtomicBool,
 }
 
-#[derive(Default)]
-struct Watch {
-    /// What the JVM named. `None` before it was first asked.
-    wanted: Option<BTreeSet<PathBuf>>,
-    _watcher: Option<RecommendedWatcher>,
-}
-
 impl SourceWatch {
-    /// How many changes there have been. It is `None` when the system gave no watch.
+    /// Counts the changes so far. It is `None` when the system gave no watch.
     pub fn changes(&self) -> Option<u64> {
         (!self.signals.is_blind.load(Ordering::Relaxed)).then(|| self.signals.changes.load(Ordering::Acquire))
     }
@@ -48,44 +40,48 @@ impl SourceWatch {
         self.signals.changes.fetch_add(1, Ordering::Release);
     }
 
-    /// Watches the folders of loaded files, and those under the classpath's roots. True if it began anew.
+    /// Watches the folders of loaded files and those under the classpath's roots, and says whether it began anew.
+    /// This blocks.
     pub fn cover(&self, roots: Vec<PathBuf>, loaded: Vec<PathBuf>) -> bool {
-        let mut watch = self.watch.lock();
+        let mut covered = self.covered.lock();
         let wanted: BTreeSet<PathBuf> = roots.iter().chain(&loaded).cloned().collect();
-        let is_covered = watch.wanted.as_ref().is_some_and(|known| known.is_superset(&wanted));
+        let is_covered = covered.as_ref().is_some_and(|(known, _)| known.is_superset(&wanted));
         if !self.signals.have_folders_changed.swap(false, Ordering::Relaxed) && is_covered {
             return false;
         }
-        let below_roots = roots.iter().flat_map(|root| Listing::of(root, MAX_ENTRIES_PER_ROOT).folders);
-        let mut seen = BTreeSet::new();
-        let folders = loaded.into_iter().filter(|folder| folder.is_dir()).chain(below_roots);
-        let watcher = self.watcher(folders.filter(|folder| seen.insert(folder.clone())).take(MAX_WATCHED_FOLDERS));
-        if let Err(error) = &watcher {
-            tracing::warn!("each evaluation now checks for changed files, which cannot be watched: {error:#}");
+        let real = |folder: &PathBuf| folder.canonicalize().ok().filter(|real| real.is_dir());
+        let below = |root: PathBuf| {
+            let walk = Walk::of_project(&root, MAX_ENTRIES_PER_ROOT);
+            walk.keep(&Default::default(), || |_: &_| Ok(false)).unwrap_or_default().folders
+        };
+        let mut folders = BTreeSet::new();
+        let all = loaded.iter().filter_map(real).chain(roots.iter().filter_map(real).flat_map(below));
+        all.filter(|folder| folders.insert(folder.clone())).take(MAX_WATCHED_FOLDERS).for_each(drop);
+        let (signals, own) = (self.signals.clone(), folders.clone());
+        let watch = Watch::new(folders, Arc::new(move |event| signals.count(event, &own)));
+        if let Some(error) = &watch.failure {
+            tracing::warn!("each evaluation now checks for changed files, which cannot be watched: {error}");
         }
-        self.signals.is_blind.store(watcher.is_err(), Ordering::Relaxed);
-        *watch = Watch { wanted: Some(wanted), _watcher: watcher.ok() };
+        self.signals.is_blind.store(watch.failure.is_some(), Ordering::Relaxed);
+        *covered = Some((wanted, watch.failure.is_none().then_some(watch)));
         true
-    }
-
-    fn watcher(&self, folders: impl Iterator<Item = PathBuf>) -> Result<RecommendedWatcher> {
-        let signals = self.signals.clone();
-        let config = notify::Config::default().with_event_kinds(EventKindMask::CORE);
-        let mut watcher = RecommendedWatcher::new(move |event| signals.take(event), config)?;
-        watcher.update_paths(folders.map(PathOp::watch_non_recursive).collect())?;
-        Ok(watcher)
     }
 }
 
 impl Signals {
-    fn take(&self, event: notify::Result<Event>) {
-        let moves_folders = event.as_ref().map_or(true, |event| match event.kind {
-            EventKind::Create(CreateKind::Folder) | EventKind::Remove(RemoveKind::Folder) => true,
-            EventKind::Modify(ModifyKind::Name(_)) => event.paths.iter().all(|path| path.extension().is_none()),
-            _ => event.need_rescan(),
-        });
+    fn count(&self, event: Option<&Event>, folders: &BTreeSet<PathBuf>) {
+        let is_own = |path: &PathBuf| path.ancestors().take(2).any(|folder| folders.contains(folder));
+        let moves_folders = match event {
+            None => true,
+            Some(event) if !event.paths.iter().any(is_own) => return,
+            Some(event) => match event.kind {
+                EventKind::Create(CreateKind::Folder) | EventKind::Remove(RemoveKind::Folder) => true,
+                EventKind::Modify(ModifyKind::Name(_)) => event.paths.iter().all(|path| path.extension().is_none()),
+                _ => false,
+            },
+        };
         self.have_folders_changed.fetch_or(moves_folders, Ordering::Relaxed);
-        if moves_folders || event.is_ok_and(|event| event.paths.iter().any(|path| fs::is_clojure_source(path))) {
+        if moves_folders || event.is_some_and(|event| event.paths.iter().any(|path| fs::is_clojure_source(path))) {
             self.changes.fetch_add(1, Ordering::Release);
         }
     }

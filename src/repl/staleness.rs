@@ -8,7 +8,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use notify::Watcher;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 

@@ -97,7 +97,6 @@ async fn run(arguments: &Arguments) -> Result<()> {
     let pool = Pool::adopt(&home, &store)?;
     let shared = Shared {
         trust: Trust::new(&store),
-        watches: Arc::default(),
         worked: Default::default(),
         pool,
         sessions: Sessions::load(&store)?,

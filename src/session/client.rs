@@ -11,7 +11,6 @@ use super::{Holder, Session, Sessions, project_root};
 use crate::base::Env;
 use crate::config::{self, Config, Options};
 use crate::edit::Reads;
-use crate::fs::Watches;
 use crate::os::home::Home;
 use crate::project::{Project, Projects};
 use crate::repl::Pool;
@@ -25,7 +24,6 @@ pub struct Shared {
     pub projects: Projects,
     pub sessions: Sessions,
     pub trust: config::Trust,
-    pub watches: Arc<Watches>,
     /// Tells of each call that ends.
     pub worked: tokio::sync::Notify,
 }

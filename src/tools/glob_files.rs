@@ -2,7 +2,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::grep::DEFAULT_MAX_RESULTS;
+use super::grep::{DEFAULT_MAX_RESULTS, listing};
 use super::{Hints, Reply, Tool};
 use crate::base::blocking;
 use crate::fs::{Found, Walk};
@@ -25,7 +25,7 @@ impl Tool for GlobFiles {
 
     async fn run(self, call: &Call) -> Result<Reply> {
         let (call, max) = (call.clone(), self.max_results.filter(|max| *max > 0).unwrap_or(DEFAULT_MAX_RESULTS));
-        blocking(move || Ok(self.find(&call)?.listing(max).into())).await
+        blocking(move || Ok(listing(&self.find(&call)?, max).into())).await
     }
 }
 
@@ -40,7 +40,7 @@ impl GlobFiles {
             return Ok(Found::default());
         }
         let glob = if glob.is_empty() { "*" } else { glob };
-        let depth = (!glob.contains("**")).then(|| glob.split('/').count());
-        Walk::matching(&root, &format!("/{glob}"))?.max_depth(depth).all(&call.job.cancel)
+        let max_depth = (!glob.contains("**")).then(|| glob.split('/').count());
+        Walk { max_depth, ..Walk::matching(&root, &format!("/{glob}"))? }.all(&call.job.cancel)
     }
 }

@@ -58,9 +58,10 @@ impl Grep {
         })?;
         let max = self.max_results.filter(|max| *max > 0).unwrap_or(DEFAULT_MAX_RESULTS);
         if found.paths.is_empty() {
-            return Ok(found.listing(max));
+            return Ok(listing(&found, max));
         }
-        let body = if self.context.is_some() { self.with_lines(&found, max, &mut search) } else { found.listing(max) };
+        let body =
+            if self.context.is_some() { self.with_lines(&found, max, &mut search) } else { listing(&found, max) };
         Ok(format!("Found {}\n{body}", text::count(found.paths.len(), "file")))
     }
 
@@ -90,12 +91,10 @@ impl Grep {
             shown += usize::from(!rows.is_full());
         }
         if shown < found.paths.len() {
-            rows.note(format_args!(
-                "(Showing {shown} of {} total files in full. Narrow the search.)",
-                found.paths.len()
-            ));
+            let total = found.paths.len();
+            rows.note(format_args!("(Showing {shown} of {total} total files in full. Narrow the search.)"));
         }
-        found.note_failures(&mut rows);
+        note_failures(found, &mut rows);
         rows.into()
     }
 
@@ -117,6 +116,26 @@ impl Grep {
             true
         })?;
         Ok(matches)
+    }
+}
+
+/// Lists one path a line, as many as `max` and the size of a reply allow.
+pub(super) fn listing(found: &Found, max: usize) -> String {
+    let mut rows = Rows::default();
+    let shown = found.paths.iter().take(max).take_while(|path| rows.add(path.display())).count();
+    if found.paths.is_empty() {
+        rows.note("No files found");
+    } else if shown < found.paths.len() {
+        rows.note(format_args!("(Showing {shown} of {} total files. Narrow the search.)", found.paths.len()));
+    }
+    note_failures(found, &mut rows);
+    rows.into()
+}
+
+fn note_failures(found: &Found, rows: &mut Rows) {
+    if let Some(first) = found.failures.first() {
+        let count = text::count(found.failures.len(), "path");
+        rows.note(format_args!("({count} could not be searched, such as {first})"));
     }
 }
 

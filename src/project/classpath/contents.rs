@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use zip::ZipArchive;
 
 use crate::base::text;
-use crate::fs::{self, Walk};
+use crate::fs::{self, IgnorePolicy, Walk};
 
 /// Also what stops a jar that unpacks without end.
 const MAX_ENTRY_BYTES: u64 = 16 << 20;
@@ -31,7 +31,8 @@ impl Contents {
         let mut names: Vec<String> = match &self.jar {
             Some(jar) => jar.file_names().flatten().filter(|name| !name.ends_with('/')).map(String::from).collect(),
             None => {
-                let found = Walk::new(&self.path).with_ignored().all(&CancellationToken::new()).unwrap_or_default();
+                let walk = Walk { ignores: IgnorePolicy::Nothing, ..Walk::new(&self.path) };
+                let found = walk.all(&CancellationToken::new()).unwrap_or_default();
                 let offered = found.paths.iter().filter(|path| is_offered(path));
                 offered.filter_map(|path| Some(path.strip_prefix(&self.path).ok()?.to_str()?.into())).collect()
             }
@@ -60,15 +61,14 @@ impl Contents {
         Ok(bytes)
     }
 
-    /// How `deps_read` addresses a file: `<jar>:<entry>`, or a plain path.
+    /// Gives the address of a file: `<jar>:<entry>`, or a plain path.
     pub fn address(&self, name: &str) -> String {
         format!("{}{}{name}", self.path.display(), if self.jar.is_some() { ':' } else { '/' })
     }
 
     fn missing(&self, name: &str) -> anyhow::Error {
         let names = self.names();
-        let advice = text::nearest(name, names.iter().map(String::as_str));
-        let advice = advice.map_or(String::new(), |meant| format!(" Did you mean {meant}?"));
+        let advice = text::did_you_mean(name, names.iter().map(String::as_str));
         anyhow!("{} has no source file {}.{advice}", self.path.display(), text::shorten(name, 200))
     }
 }

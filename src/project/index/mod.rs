@@ -3,20 +3,19 @@
 //! It is built on first use, and every later use checks it against the disk. So no answer rests on a file event,
 //! which may be late or lost.
 
-mod listing;
 mod source;
-mod stamp;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
-pub use listing::Listing;
 use parking_lot::Mutex;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 pub use source::{Source, resource_stem};
-use stamp::Stamp;
+
+use crate::fs::{self, IGNORE_FILES, Walk};
+use crate::os::Stamp;
 
 /// Files and folders of any kind. A project with more is indexed in part, and replies say so.
 const MAX_ENTRIES: usize = 200_000;
@@ -24,34 +23,46 @@ const MAX_ENTRIES: usize = 200_000;
 const CHECKS_PER_THREAD: usize = 128;
 
 #[derive(Default)]
-pub struct Index(Mutex<Option<Arc<Snapshot>>>);
+pub struct Index {
+    /// Only callers in this project wait for this lock, which is held while the disk is read.
+    last: Mutex<Option<Arc<Snapshot>>>,
+    threads: OnceLock<Option<rayon::ThreadPool>>,
+}
 
+#[derive(Default)]
 pub struct Snapshot {
     /// Sorted by path.
     pub sources: Vec<Arc<Source>>,
     pub is_cut: bool,
     /// Positions in `sources`, the likeliest home of the namespace first.
     namespaces: FxHashMap<String, Vec<usize>>,
-    folders: Arc<Vec<(PathBuf, Stamp)>>,
+    folders: Arc<Vec<(Stamp, PathBuf)>>,
 }
 
 impl Index {
     /// The last snapshot, if it has `name` in a namespace whose files have not changed. The rest may be out of date.
     pub fn defining(&self, namespace: &str, name: &str) -> Option<Arc<Snapshot>> {
-        let (last, now) = (self.0.lock().clone()?, SystemTime::now());
+        let (last, now) = (self.last.lock().clone()?, SystemTime::now());
         let homes = || last.of_namespace(namespace);
         let has_it = homes().next().is_some_and(|home| home.is_in_place() && home.analysis.defines(name));
         (has_it && homes().all(|home| home.stamp.holds(&home.path, now))).then_some(last)
     }
 
-    /// The project as it is now. Blocks.
+    /// Gives the project as it is now. This blocks.
     pub fn current(&self, root: &Path) -> Arc<Snapshot> {
-        let mut last = self.0.lock();
+        let last = &mut *self.last.lock();
+        match self.threads.get_or_init(|| fs::thread_pool().ok()) {
+            Some(threads) => threads.install(|| Self::refresh(last, root)),
+            None => Self::refresh(last, root),
+        }
+    }
+
+    fn refresh(last: &mut Option<Arc<Snapshot>>, root: &Path) -> Arc<Snapshot> {
         let now = SystemTime::now();
         let holds = |source: &&Arc<Source>| source.stamp.holds(&source.path, now);
         let (is_listed, is_read) = last.as_deref().map_or((false, false), |last| {
             rayon::join(
-                || last.folders.par_iter().with_min_len(CHECKS_PER_THREAD).all(|(path, stamp)| stamp.holds(path, now)),
+                || last.folders.par_iter().with_min_len(CHECKS_PER_THREAD).all(|(stamp, path)| stamp.holds(path, now)),
                 || last.sources.par_iter().with_min_len(CHECKS_PER_THREAD).all(|source| holds(&source)),
             )
         });
@@ -59,9 +70,12 @@ impl Index {
             Some(same) if is_read => return same.clone(),
             Some(same) => (same.sources.iter().map(|it| it.path.clone()).collect(), same.folders.clone(), same.is_cut),
             None => {
-                let listing = Listing::of(root, MAX_ENTRIES);
-                let folders = Arc::new(listing.stamps(root, now));
-                (listing.sources, folders, listing.is_cut)
+                let is_source = |path: &Path| Ok(fs::is_clojure_source(path));
+                let walked = Walk::of_project(root, MAX_ENTRIES).keep(&Default::default(), || is_source);
+                // A walk that the system gave no threads counts as cut, and the next call tries again.
+                let Ok(mut found) = walked else { return Arc::new(Snapshot { is_cut: true, ..Snapshot::default() }) };
+                found.paths.sort_unstable();
+                (found.paths, Arc::new(listing_stamps(root, found.folders, now)), found.is_cut)
             }
         };
         let read = |path: &PathBuf| {
@@ -93,6 +107,18 @@ pub fn cut_note() -> String {
     format!(
         "Only the first {MAX_ENTRIES} files and folders were searched. Ignore the others, or open a smaller project."
     )
+}
+
+/// Stamps the folders and ignore files that a walk which began at `began` rests on.
+fn listing_stamps(root: &Path, folders: Vec<PathBuf>, began: SystemTime) -> Vec<(Stamp, PathBuf)> {
+    let stamped = |path: PathBuf| (Stamp::of(&path, began), path);
+    // A new ignore file inside the project changes its folder. One above it is looked for each time.
+    let inner = folders.iter().flat_map(|folder| IGNORE_FILES.map(|name| folder.join(name)));
+    let inner = inner.map(stamped).filter(|(stamp, _)| *stamp != Stamp::Missing);
+    let repository = root.ancestors().position(|folder| folder.join(".git").exists()).map_or(0, |steps| steps + 1);
+    let outer = root.ancestors().take(repository);
+    let outer = outer.flat_map(|folder| [".gitignore", ".git/info/exclude"].map(|name| folder.join(name)));
+    folders.iter().cloned().chain(outer).map(stamped).chain(inner).collect()
 }
 
 fn by_namespace(sources: &[Arc<Source>]) -> FxHashMap<String, Vec<usize>> {

@@ -7,9 +7,9 @@ use std::time::SystemTime;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::stamp::Stamp;
 use crate::analysis::Analysis;
 use crate::fs;
+use crate::os::Stamp;
 
 /// A larger file is data, or generated.
 const MAX_SOURCE_BYTES: u64 = 8 << 20;

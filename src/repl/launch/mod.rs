@@ -110,8 +110,9 @@ impl Setting<'_> {
     }
 
     fn has_basilisp_source(&self) -> bool {
-        let walk = ignore::WalkBuilder::new(self.dir).max_depth(Some(3)).build();
-        walk.take(2000).flatten().any(|entry| entry.path().extension().is_some_and(|extension| extension == "lpy"))
+        let walk = crate::fs::Walk { max_depth: Some(3), max_entries: Some(2000), ..crate::fs::Walk::new(self.dir) };
+        let found = walk.all(&Default::default()).unwrap_or_default();
+        found.paths.iter().any(|path| crate::fs::has_extension(path, "lpy"))
     }
 
     fn launch(&self, launcher: Launcher) -> Result<Launch> {

@@ -18,7 +18,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::tool_calls;
 use crate::base::blocking;
-use crate::config::{Stamp, Template};
+use crate::config::Template;
 use crate::fs::Watch;
 use crate::session::Client;
 use crate::tools::prompts;
@@ -97,7 +97,8 @@ pub fn accepted(requested: &SubscriptionFilter) -> SubscriptionFilter {
 /// Serves `subscriptions/listen`, until it is dropped.
 pub async fn listen(opened: &Arc<Client>, context: &SubscriptionContext) {
     // The client was told that we listen before we looked, so a file that has just changed counts as news.
-    let is_fresh = |file: &PathBuf| file.metadata().is_ok_and(|file| Stamp::of(&file).is_younger_than(SETTLING_TIME));
+    let age = |file| crate::os::changed_at(&file).elapsed().unwrap_or_else(|ahead| ahead.duration());
+    let is_fresh = |file: &PathBuf| file.metadata().is_ok_and(|file| age(file) < SETTLING_TIME);
     let client = opened.latest();
     let lists = if client.config_source().files().iter().any(is_fresh) { Lists::default() } else { Lists::of(&client) };
     let subscriptions = Subscriptions::default();
@@ -211,7 +212,7 @@ async fn watch(client: &Arc<Client>, wake: Arc<Notify>) -> Result<Watch> {
         // Other folders, such as `/tmp`, are too busy to watch for a file that is not there.
         let home = client.identity.env.home()?.canonicalize().ok().filter(|_| crate::os::platform::WATCHES_ARE_SHALLOW);
         let may_watch = |folder: &Path| folder.starts_with(&client.project.root) || Some(folder) == home.as_deref();
-        Ok(client.shared.watches.watch(&files, may_watch, wake))
+        Ok(crate::fs::watch_files(&files, may_watch, wake))
     })
     .await
 }

@@ -1,18 +1,16 @@
-//! Every call that differs between Linux and macOS, or that needs `unsafe`.
-
-pub mod drafts;
+//! Holds the calls on processes, sockets and the heap that differ between Linux and macOS, or that need `unsafe`.
 
 use std::io;
 use std::net::SocketAddr;
-use std::os::fd::{AsFd, AsRawFd};
-use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::os::fd::AsFd;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
 
+use rustix::process::{self, Pid, Resource, Rlimit};
 use serde::{Deserialize, Serialize};
 
 pub fn user_id() -> u32 {
-    // SAFETY: takes no arguments and cannot fail.
-    unsafe { libc::geteuid() }
+    process::geteuid().as_raw()
 }
 
 /// A process, told apart from any later one that reuses its pid.
@@ -34,9 +32,8 @@ impl ProcessId {
 
     /// Does nothing if the pid has passed to another process.
     pub fn signal(self, signal: Signal) {
-        if let (true, Ok(pid @ 1..)) = (self.is_alive(), libc::pid_t::try_from(self.pid)) {
-            // SAFETY: passes integers only.
-            unsafe { libc::kill(pid, signal as libc::c_int) };
+        if let Some(pid) = as_pid(self.pid).filter(|_| self.is_alive()) {
+            let _ = process::kill_process(pid, signal.number());
         }
     }
 }
@@ -64,28 +61,51 @@ fn start_mark(pid: u32) -> Option<u64> {
 
 #[derive(Clone, Copy)]
 pub enum Signal {
-    Terminate = libc::SIGTERM as isize,
-    Hangup = libc::SIGHUP as isize,
-    Kill = libc::SIGKILL as isize,
-    Continue = libc::SIGCONT as isize,
+    Terminate,
+    Hangup,
+    Kill,
+    Continue,
 }
 
-/// Signals the process group that `leader` leads, or led.
+impl Signal {
+    fn number(self) -> process::Signal {
+        match self {
+            Self::Terminate => process::Signal::TERM,
+            Self::Hangup => process::Signal::HUP,
+            Self::Kill => process::Signal::KILL,
+            Self::Continue => process::Signal::CONT,
+        }
+    }
+}
+
+fn as_pid(pid: u32) -> Option<Pid> {
+    Pid::from_raw(pid.try_into().ok()?)
+}
+
+/// Signals the process group that `leader` leads, or led. To the system, group 1 means every process.
 pub fn signal_group(leader: u32, signal: Signal) {
-    if let Ok(group @ 2..) = libc::pid_t::try_from(leader) {
-        // SAFETY: passes integers only.
-        unsafe { libc::killpg(group, signal as libc::c_int) };
+    if let Some(group) = as_pid(leader).filter(|group| !group.is_init()) {
+        let _ = process::kill_process_group(group, signal.number());
     }
 }
 
 pub fn group_exists(leader: u32) -> bool {
-    // SAFETY: passes integers only, and signal 0 is not delivered.
-    libc::pid_t::try_from(leader).is_ok_and(|group| group > 1 && unsafe { libc::killpg(group, 0) } == 0)
+    as_pid(leader).is_some_and(|group| !group.is_init() && process::test_kill_process_group(group).is_ok())
 }
 
 pub fn process_group(pid: u32) -> Option<u32> {
-    // SAFETY: passes an integer only.
+    // SAFETY: the call takes only an integer. rustix is no help here, since it takes a kernel thread's group 0 for a pid.
     u32::try_from(unsafe { libc::getpgid(pid.try_into().ok()?) }).ok()
+}
+
+/// Makes the child the leader of a new process group, so that all it starts can be signalled at once.
+pub fn lead_group(command: &mut Command) -> &mut Command {
+    command.process_group(0)
+}
+
+/// Gives the number of the signal that ended a process, if one did.
+pub fn exit_signal(status: ExitStatus) -> Option<i32> {
+    status.signal()
 }
 
 /// Makes `command` run as an orphan in a session of its own, out of reach of whatever ends our process group.
@@ -95,8 +115,7 @@ pub fn detach(command: &mut Command) -> &mut Command {
     unsafe {
         command.pre_exec(|| match libc::fork() {
             -1 => Err(io::Error::last_os_error()),
-            0 if libc::setsid() == -1 => Err(io::Error::last_os_error()),
-            0 => Ok(()),
+            0 => Ok(process::setsid().map(drop)?),
             _ => libc::_exit(0),
         })
     }
@@ -104,16 +123,9 @@ pub fn detach(command: &mut Command) -> &mut Command {
 
 /// Sends any delayed ACK now. nREPL writes `value` and `done` apart with Nagle's algorithm on,
 /// so the second would otherwise wait 40 ms. Only Linux has the option.
-pub fn acknowledge_now(socket: &impl AsFd) {
+pub fn acknowledge_now(_socket: &impl AsFd) {
     #[cfg(target_os = "linux")]
-    {
-        let on: libc::c_int = 1;
-        let (descriptor, size) = (socket.as_fd().as_raw_fd(), size_of_val(&on) as libc::socklen_t);
-        // SAFETY: `on` outlives the call, and `size` is its size.
-        unsafe { libc::setsockopt(descriptor, libc::IPPROTO_TCP, libc::TCP_QUICKACK, (&raw const on).cast(), size) };
-    }
-    #[cfg(not(target_os = "linux"))]
-    let _ = socket.as_fd().as_raw_fd();
+    let _ = rustix::net::sockopt::set_tcp_quickack(_socket, true);
 }
 
 /// Whether this user owns the far end of an IPv4 loopback connection that we accepted.
@@ -150,16 +162,17 @@ pub fn is_own_connection(peer: SocketAddr, ours: SocketAddr) -> bool {
 /// Hands freed memory back to the system.
 pub fn trim_heap() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: passes an integer only.
+    // SAFETY: the call takes only an integer.
     unsafe {
         libc::malloc_trim(0);
     }
 }
 
-/// Lets a call reuse the large blocks of the last without faulting them in. [`trim_heap`] can shrink only one arena.
+/// Keeps the heap in one arena that [`trim_heap`] can shrink, and lets a call reuse the large blocks of the last.
+/// After edits of a file of 82,000 lines, the two leave 0.2 MiB in use where the defaults hold on to 31 MiB.
 pub fn tune_allocator() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: passes integers only.
+    // SAFETY: the calls take only integers.
     unsafe {
         libc::mallopt(libc::M_ARENA_MAX, 1);
         libc::mallopt(libc::M_MMAP_THRESHOLD, 32 << 20);
@@ -169,14 +182,10 @@ pub fn tune_allocator() {
 
 /// Lifts the soft limit on open files, which is as low as 256, towards the hard one.
 pub fn raise_file_limit() {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: `limit` outlives both calls.
-    unsafe {
-        if libc::getrlimit(libc::RLIMIT_NOFILE, &raw mut limit) == 0 {
-            limit.rlim_cur = limit.rlim_cur.max(limit.rlim_max.min(10_240));
-            libc::setrlimit(libc::RLIMIT_NOFILE, &raw const limit);
-        }
-    }
+    let limit = process::getrlimit(Resource::Nofile);
+    let wanted = limit.maximum.unwrap_or(u64::MAX).min(10_240);
+    let _ =
+        process::setrlimit(Resource::Nofile, Rlimit { current: limit.current.map(|soft| soft.max(wanted)), ..limit });
 }
 
 /// Whether watching a folder costs nothing for what happens in its subfolders. FSEvents always reports those.

@@ -1,12 +1,13 @@
 //! nREPL servers that misbehave get a clear error in bounded time, and harm no other session.
 
 use std::io::Write;
-use std::net::TcpListener;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener};
 
 use clj_mcp::nrepl::Message;
 use clj_mcp::nrepl::bencode::Decoder;
 use proptest::prelude::*;
 use serde_json::json;
+use tokio::net::TcpSocket;
 
 use crate::support::fake_nrepl::*;
 use crate::support::*;
@@ -23,7 +24,14 @@ fn an_answer_split_inside_a_character_is_whole() {
         is_eval(request) && encoded(&reply).iter().all(|byte| stream.write_all(&[*byte]).is_ok())
     });
     let text = World::new().client().ok("clojure_eval", json!({"code": "\"雪☃\"", "port": port}));
-    assert_has(&text, &["grün", "=> \"雪☃\"\n*======== user | unknown"]);
+    assert_masked(
+        text.replace('\u{1b}', "<escape>"),
+        expect![[r#"
+            ;; REPL localhost:<port>.
+            <escape>[32mgrün<escape>[0m
+            => "雪☃"
+            *======== user | unknown ========*"#]],
+    );
 }
 
 #[test]
@@ -45,20 +53,47 @@ fn untidy_traffic_loses_no_output() {
     let world = World::new();
     let mut client = world.client_with(&[":port", &port.to_string()]);
     assert_eq!(client.eval(":fine"), ":fine");
-    assert_has(&client.ok("repl_output", json!({})), &["before the clone", "with no id"]);
+    assert_masked(
+        client.ok("repl_output", json!({})),
+        expect![[r#"
+            [Output of no evaluation]
+            before the clone
+            with no id"#]],
+    );
     let text = client.err("clojure_eval", json!({"code": ":never-done", "timeout_ms": 1000}));
-    assert_has(&text, &["timed out", "class Unfinished"]);
+    assert_masked(
+        &text,
+        expect![[r#"
+            Eval timed out after 1000ms. The code may still be running: this REPL could not stop it. Restarting the REPL does.
+            class Unfinished"#]],
+    );
     assert_eq!(client.eval(":again"), ":again");
+}
+
+/// A listener on one loopback, and a socket that holds the same port on the other, so that nobody else answers there.
+fn listener_alone_on(own: IpAddr, other: IpAddr) -> (TcpListener, TcpSocket) {
+    let attempt = |_| {
+        let listener = TcpListener::bind((own, 0)).expect("this test needs both 127.0.0.1 and ::1");
+        let holder = if other.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }.ok()?;
+        holder.bind((other, listener.local_addr().unwrap().port()).into()).ok()?;
+        Some((listener, holder))
+    };
+    (0..100).find_map(attempt).expect("this test needs a port that is free on both 127.0.0.1 and ::1")
 }
 
 #[test]
 fn localhost_means_both_loopbacks() {
-    let world = World::new();
-    let mut client = world.client();
-    // Some machines have no IPv6.
-    for listener in ["127.0.0.1:0", "[::1]:0"].into_iter().flat_map(TcpListener::bind) {
+    let (ipv4, ipv6) = (Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into());
+    for (own, other) in [(ipv4, ipv6), (ipv6, ipv4)] {
+        let (listener, _holder) = listener_alone_on(own, other);
         let port = fake_nrepl_on(listener, |_, _| false);
-        assert_has(&client.ok("clojure_eval", json!({"code": "1", "port": port})), &["=> 1"]);
+        assert_masked(
+            World::new().client().ok("clojure_eval", json!({"code": "1", "port": port})),
+            expect![[r#"
+                ;; REPL localhost:<port>.
+                => 1
+                *======== user | unknown ========*"#]],
+        );
     }
 }
 
@@ -70,18 +105,43 @@ fn a_port_that_is_no_nrepl_gets_a_clear_error() {
     let answering = |bytes: &'static [u8], on_eval_only: bool| {
         fake_nrepl(move |request, stream| (is_eval(request) || !on_eval_only) && stream.write_all(bytes).is_ok())
     };
-    for (port, expected) in [
-        (answering(b"HTTP/1.1 400 Bad Request\r\n\r\n", false), "not bencode"),
-        (answering(b"d5:value999999999999:", true), "over the limit of 32 MiB"),
-        (answering(&[b'd'; 1000], true), "nests more than 64"),
-        (answering(b"di1ei2ee", true), "not bencode"),
-    ] {
-        assert_has(&client.err("clojure_eval", json!({"code": "1", "port": port})), &[expected]);
-        assert_has(&client.ok("clojure_eval", json!({"code": "1", "port": good})), &["=> 1"]);
-    }
+    let mut failure = |port: u16| {
+        let failure = client.err("clojure_eval", json!({"code": "1", "port": port}));
+        let next = client.ok("clojure_eval", json!({"code": "1", "port": good}));
+        assert!(next.ends_with("=> 1\n*======== user | unknown ========*"), "{next}");
+        failure
+    };
+    assert_masked(
+        failure(answering(b"HTTP/1.1 400 Bad Request\r\n\r\n", false)),
+        expect![[r#"
+            Failed to connect to nREPL server on port <port>: what listens there is no working nREPL server: it sent "HTTP/1.1 400 Bad Request", which is not bencode. `clojure_repl` with action `start` launches one, and `list_nrepl_ports` finds those that run."#]],
+    );
+    assert_masked(
+        failure(answering(b"d5:value999999999999:", true)),
+        expect![[r#"
+            The evaluation was cut off (a message is over the limit of 32 MiB), and was not sent again. Check what took effect before you repeat it.
+            ;; REPL localhost:<port>."#]],
+    );
+    assert_masked(
+        failure(answering(&[b'd'; 1000], true)),
+        expect![[r#"
+            The evaluation was cut off (a message nests more than 64 deep), and was not sent again. Check what took effect before you repeat it.
+            ;; REPL localhost:<port>."#]],
+    );
+    assert_masked(
+        failure(answering(b"di1ei2ee", true)),
+        expect![[r#"
+            The evaluation was cut off (it sent a map that is not bencode), and was not sent again. Check what took effect before you repeat it.
+            ;; REPL localhost:<port>."#]],
+    );
     let silent = fake_nrepl(|_, _| true);
     let text = client.err("clojure_eval", json!({"code": "1", "port": silent, "timeout_ms": 200}));
-    assert_has(&text, &[&format!("Failed to connect to nREPL server on port {silent}: it has not answered")]);
+    assert_has(&text, &[&format!("port {silent}:")]);
+    assert_masked(
+        &text,
+        expect![[r#"
+            Failed to connect to nREPL server on port <port>: it has not answered yet. `clojure_repl` with action `start` launches one, and `list_nrepl_ports` finds those that run."#]],
+    );
 }
 
 #[test]
@@ -97,7 +157,13 @@ fn a_failed_set_up_does_not_block_evaluation() {
         }
         true
     });
-    assert_has(&World::new().client().ok("clojure_eval", json!({"code": "1", "port": port})), &["=> 1"]);
+    assert_masked(
+        World::new().client().ok("clojure_eval", json!({"code": "1", "port": port})),
+        expect![[r#"
+            ;; REPL localhost:<port>.
+            => 1
+            *======== user | clj ========*"#]],
+    );
 }
 
 #[test]
@@ -110,7 +176,10 @@ fn port_files_are_read_as_people_save_them() {
     world.write(".nrepl-port", format!("\u{feff} {port}\r\n"));
     assert_eq!(client.eval("2"), "2");
     world.write(".nrepl-port", "soon");
-    assert_has(&client.err("clojure_eval", json!({"code": "3"})), &[".nrepl-port does not hold a port number"]);
+    assert_masked(
+        client.err("clojure_eval", json!({"code": "3"})),
+        expect!["<root>/project/.nrepl-port does not hold a port number"],
+    );
 }
 
 fn value() -> impl Strategy<Value = Message> {

@@ -31,7 +31,11 @@ fn a_failed_start_reaches_the_client_with_its_reason() {
     std::fs::create_dir_all(world.state().join("state.db")).unwrap();
     let mut client = Shim::spawn(&mut world.command(&["stdio"]));
     let response = client.request("initialize", json!({}));
-    assert_has(response["error"]["message"].as_str().unwrap(), &["failed to start", "state.db"]);
+    assert_masked(
+        response["error"]["message"].as_str().unwrap(),
+        expect![[r#"
+            clj-mcp: the daemon failed to start: cannot open <root>/home/.local/state/clj-mcp/state.db: unable to open database file: <root>/home/.local/state/clj-mcp/state.db: Error code 14: unable to open database file"#]],
+    );
 }
 
 #[test]
@@ -40,7 +44,16 @@ fn a_taken_http_port_leaves_the_shim_working() {
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     world.set_env("CLJ_MCP_HTTP_PORT", taken.local_addr().unwrap().port().to_string());
     assert!(!world.client().tools().is_empty());
-    assert_has(&world.run(&["status"]).ok(), &["HTTP is off", "in use"]);
+    // Only the first lines, since the daemon may not have seen the client leave.
+    let status = world.run(&["status"]).ok();
+    assert_masked(
+        status.split("Sessions:").next().unwrap(),
+        expect![[r#"
+            clj-mcpd <version>, pid <pid>
+            HTTP is off: cannot listen on 127.0.0.1:<port> (CLJ_MCP_HTTP_PORT picks another port): Address already in use (os error 98)
+            REPLs: 0
+        "#]],
+    );
 }
 
 #[test]
@@ -50,8 +63,14 @@ fn status_starts_nothing_and_a_second_daemon_is_refused() {
     assert!(!world.state().exists());
     world.run(&["daemon", "start"]).ok();
     let second = Ran::of(&mut world.program(env!("CARGO_BIN_EXE_clj-mcpd")), b"");
-    assert_eq!(second.code, 1);
-    assert_has(&second.err, &["already running"]);
+    assert_masked(
+        second.transcript(),
+        expect![[r#"
+            exit 1
+            --- stderr
+            another clj-mcpd is already running for this user; see `clj-mcp status`
+        "#]],
+    );
 }
 
 #[test]

@@ -50,12 +50,17 @@ fn echo_cljfmt_and_the_delimiter_check_need_no_runtime() {
     let mut client = toolbox(&world);
     assert_eq!(client.ok("echo", json!({"text": "é\n"})), "é\n");
     assert_eq!(client.ok("cljfmt", json!({"code": "( foo  a\nb )"})), "(foo  a\n      b)");
-    assert_has(&client.err("cljfmt", json!({"code": "(a"})), &["Error formatting code: line 1, column 1"]);
+    assert_masked(
+        client.err("cljfmt", json!({"code": "(a"})),
+        expect!["Error formatting code: line 1, column 1: `(` is never closed"],
+    );
     let check = "find-malformed-delimiters";
     assert_eq!(client.ok(check, json!({"code": "(a \\) \")\") ; )"})), "No malformed delimiters found.");
-    assert_has(
-        &client.err(check, json!({"code": "(let [a 1)\n a)"})),
-        &["Malformed delimiters found: line 1, column 10"],
+    assert_masked(
+        client.err(check, json!({"code": "(let [a 1)\n a)"})),
+        expect![[r#"
+            Malformed delimiters found: line 1, column 10: `)` does not close the `[` at line 1, column 6
+            It would balance if you replaced `)` with `]` at line 1, column 10."#]],
     );
     assert_eq!(world.status()["repls"], json!([]));
 
@@ -77,7 +82,11 @@ fn prompts_are_saved_as_edn_under_plain_names() {
         (format!("Prompt loaded: {edn}"), &content)
     );
     assert_eq!(client.err("load-prompt", json!({"name": "other"})), "Prompt not found: other");
-    assert_has(&client.err("save-prompt", json!({"name": "../deps", "content": "x"})), &["a name starts with"]);
+    assert_masked(
+        client.err("save-prompt", json!({"name": "../deps", "content": "x"})),
+        expect![[r#"
+            Error saving prompt: a name starts with a letter or digit, and has at most 200 of those, spaces, dots, dashes and underscores"#]],
+    );
     assert!(!world.project.join("deps.edn").exists());
 }
 
@@ -91,7 +100,10 @@ fn one_helper_serves_every_project_takes_only_data_and_outlives_the_daemon() {
     let echoed = client.ok("zprint", json!({"code": code, "options": "{:width (System/exit 1)}"}));
     let (pid, rest) = echoed.split_once(' ').unwrap();
     assert!(rest == format!("{{:width (System/exit 1)}} {code}"));
-    assert_has(&client.err("zprint", json!({"code": "x", "options": "{:a #=(System/exit 1)}"})), &["not allowed"]);
+    assert_masked(
+        client.err("zprint", json!({"code": "x", "options": "{:a #=(System/exit 1)}"})),
+        expect!["Error formatting code: EvalReader not allowed when *read-eval* is false."],
+    );
 
     let other = world.write("other/deps.edn", "{}").parent().unwrap().display().to_string();
     let mut second = world.client_with(&[":project-dir", &other, ":add-tools", "[:zprint]"]);
@@ -102,7 +114,11 @@ fn one_helper_serves_every_project_takes_only_data_and_outlives_the_daemon() {
     assert!(!world.project.join(".nrepl-port").exists());
 
     let error = client.err("validate-schema", json!({"schema": ":int", "data": 1}));
-    assert_has(&error, &["Error validating schema: Malli (metosin/malli) is not in the project's REPL", CLASSPATH]);
+    assert_masked(
+        &error,
+        expect![[r#"
+            Error validating schema: Malli (metosin/malli) is not in the project's REPL, nor in CLJ_MCP_TOOLBOX_CLASSPATH. Add it to either."#]],
+    );
 }
 
 #[test]
@@ -177,8 +193,16 @@ fn with_no_runtime_the_error_says_what_to_install() {
     let mut world = World::new();
     world.set_env("PATH", world.home.clone());
     let mut client = toolbox(&world);
-    assert_has(&client.err("zprint", json!({"code": "x"})), &["Java and the Clojure CLI", "Leiningen"]);
-    assert_has(&client.err("clj-kondo", json!({"code": "x"})), &["must install clj-kondo"]);
+    assert_masked(
+        client.err("zprint", json!({"code": "x"})),
+        expect![[r#"
+            Error formatting code: this needs the library in the project's REPL, or else Java and the Clojure CLI (clojure.org/guides/install_clojure) or Leiningen: No REPL was started in <root>/home/.local/state/clj-mcp/toolbox: `clojure` is not on this client's PATH (<root>/home); and `lein` is not on this client's PATH (<root>/home)."#]],
+    );
+    assert_masked(
+        client.err("clj-kondo", json!({"code": "x"})),
+        expect![[r#"
+            The user must install clj-kondo (github.com/clj-kondo/clj-kondo): `clj-kondo` is not on this client's PATH (<root>/home)"#]],
+    );
 }
 
 #[test]

@@ -24,15 +24,20 @@ fn a_frozen_repl_times_out_then_recovers_or_is_stopped() {
     let world = World::new();
     let (mut client, pid) = start(&world);
     kill(pid, libc::SIGSTOP);
-    assert_has(
-        &client.err("clojure_eval", json!({"code": "1", "timeout_ms": 200})),
-        &["timed out", "may still be running"],
+    assert_masked(
+        client.err("clojure_eval", json!({"code": "1", "timeout_ms": 200})),
+        expect![[r#"
+            Eval timed out after 200ms. The code may still be running: this REPL could not stop it. Restarting the REPL does."#]],
     );
-    assert_has(
-        &client.err("clojure_eval", json!({"code": "2", "timeout_ms": 200})),
-        &["Nothing ran", "does not answer"],
+    assert_masked(
+        client.err("clojure_eval", json!({"code": "2", "timeout_ms": 200})),
+        expect!["Eval timed out after 200ms. Nothing ran: the REPL does not answer."],
     );
-    assert_has(&client.ok("runtime_status", json!({})), &[r#""ready":false"#, "no answer"]);
+    assert_masked(
+        client.ok("runtime_status", json!({})),
+        expect![[r#"
+            {"schemaVersion":1,"mcp":"connected","ready":false,"name":"default","project":"<root>/project","host":"127.0.0.1","port":<port>,"ownership":"managed","managedPid":"<pid>","namespace":"user","namespaceSource":"last-evaluation","activeRequests":0,"changing":false,"generation":1,"stale":false,"observedAt":<time>,"reason":"The REPL is connected, but it gave no answer in 1500 ms."}"#]],
+    );
     client.ok("scratch_pad", pad_write("works", true));
     kill(pid, libc::SIGCONT);
     assert_eq!(client.eval("kept"), "5");
@@ -65,7 +70,11 @@ fn a_repl_killed_behind_a_frozen_keeper_is_reported() {
     eventually("the end to be seen", || {
         world.status()["repls"][0]["state"].as_str().filter(|state| state.contains("no longer")).map(drop)
     });
-    assert_has(&client.err("clojure_eval", json!({"code": "1"})), &["state is gone"]);
+    assert_masked(
+        client.err("clojure_eval", json!({"code": "1"})),
+        expect![[r#"
+            REPL default is no longer running, and its state is gone. `clojure_repl` with action `start` starts another."#]],
+    );
     client.start_repl();
     assert_eq!(processes(&world, "keeper").len(), 1);
 }

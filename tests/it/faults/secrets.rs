@@ -37,22 +37,28 @@ fn a_clients_keys_reach_no_file_status_argument_or_other_client() {
 }
 
 #[test]
-fn another_user_cannot_use_the_socket_even_if_the_folder_is_opened() {
+fn the_state_folder_and_the_token_are_private() {
     let world = World::new();
     world.run(&["daemon", "start"]).ok();
     assert_eq!(world.state().metadata().unwrap().permissions().mode() & 0o777, 0o700);
     assert_eq!(world.state().join("token").metadata().unwrap().permissions().mode() & 0o777, 0o600);
-    if clj_mcp::os::platform::user_id() != 0 {
-        return eprintln!("skipped in part: only root can act as another user");
-    }
-    let socket = world.state().join("daemon.sock");
-    for path in socket.ancestors().take_while(|path| *path != "/tmp") {
-        std::fs::set_permissions(path, PermissionsExt::from_mode(0o777)).unwrap();
-    }
-    let script = "import socket, sys; s = socket.socket(socket.AF_UNIX); s.connect(sys.argv[1]); print(len(s.recv(9)))";
-    let greeting_bytes = |user| {
-        Ran::of(world.program("/usr/bin/python3").args(["-c", script]).arg(&socket).current_dir("/").uid(user), b"")
-            .ok()
-    };
-    assert_eq!((greeting_bytes(0), greeting_bytes(65534)), ("9\n".into(), "0\n".into()));
+}
+
+#[test]
+fn another_user_cannot_use_the_socket_even_if_the_folder_is_opened() {
+    as_root(|| {
+        let world = World::new();
+        world.run(&["daemon", "start"]).ok();
+        let socket = world.state().join("daemon.sock");
+        for path in socket.ancestors().take_while(|path| *path != "/tmp") {
+            std::fs::set_permissions(path, PermissionsExt::from_mode(0o777)).unwrap();
+        }
+        let script =
+            "import socket, sys; s = socket.socket(socket.AF_UNIX); s.connect(sys.argv[1]); print(len(s.recv(9)))";
+        let greeting_bytes = |user| {
+            Ran::of(world.program("/usr/bin/python3").args(["-c", script]).arg(&socket).current_dir("/").uid(user), b"")
+                .ok()
+        };
+        assert_eq!((greeting_bytes(0), greeting_bytes(65534)), ("9\n".into(), "0\n".into()));
+    });
 }

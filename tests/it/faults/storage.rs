@@ -12,10 +12,12 @@ use crate::support::*;
 struct Disk(PathBuf);
 
 impl Disk {
-    fn mount(dir: PathBuf) -> Option<Self> {
+    fn mount(dir: PathBuf) -> Self {
         std::fs::create_dir_all(&dir).unwrap();
-        let mount = Command::new("mount").args(["-t", "tmpfs", "-o", "size=3m", "tmpfs"]).arg(&dir).output();
-        mount.is_ok_and(|mount| mount.status.success()).then(|| Self(dir))
+        let mount = Command::new("mount").args(["-t", "tmpfs", "-o", "size=3m", "tmpfs"]).arg(&dir).output().unwrap();
+        let why = String::from_utf8_lossy(&mount.stderr);
+        assert!(mount.status.success(), "This test needs the right to mount a tmpfs: {why}");
+        Self(dir)
     }
 
     fn fill(&self) {
@@ -35,12 +37,13 @@ impl Drop for Disk {
 
 #[test]
 fn a_full_disk_gives_clear_errors_and_loses_nothing() {
+    as_root(work_on_a_full_disk);
+}
+
+fn work_on_a_full_disk() {
     let mut disks = Vec::new();
     let world = World::new();
-    disks.extend([world.state(), world.project.clone()].into_iter().filter_map(Disk::mount));
-    if disks.len() < 2 {
-        return eprintln!("skipped: only root can mount the small disk that this test fills");
-    }
+    disks.extend([world.state(), world.project.clone()].map(Disk::mount));
     let mut client = world.client_with(&[":write-file-guard", "false"]);
     client.start_repl();
     client.eval("(def kept 5)");
@@ -49,12 +52,25 @@ fn a_full_disk_gives_clear_errors_and_loses_nothing() {
     disks.iter().for_each(Disk::fill);
 
     let large = "x".repeat(100_000);
-    assert_has(&client.err("scratch_pad", pad_write("plan", &*large)), &["full"]);
+    assert_masked(
+        client.err("scratch_pad", pad_write("plan", &*large)),
+        expect!["The disk that holds the daemon's database is full, so nothing was stored."],
+    );
     assert_eq!(pad_read(&mut client, "plan"), "\"old\"");
     let write = json!({"file_path": "a.clj", "content": format!("(def a \"{large}\")\n")});
-    assert_has(&client.err("file_write", write.clone()), &["No space left"]);
+    assert_masked(
+        client.err("file_write", write.clone()),
+        expect![[r#"
+            The write failed: No space left on device (os error 28)
+            Nothing was written to <root>/project/a.clj."#]],
+    );
     assert_eq!(world.read("a.clj"), "(def a 1)\n");
-    assert_has(&client.err("clojure_repl", json!({"action": "start", "name": "other"})), &["No space left"]);
+    let refusal = client.err("clojure_repl", json!({"action": "start", "name": "other"}));
+    assert_masked(
+        mask(refusal, r"/\.tmp\w+", "/<draft>"),
+        expect![[r#"
+            {"schemaVersion":1,"error":"No REPL was started in <root>/project: /usr/bin/clojure is Debian's launcher, not the Clojure CLI (clojure.org/guides/install_clojure); and cannot write <root>/home/.local/state/clj-mcp/serve.clj: No space left on device (os error 28) at path \"<root>/home/.local/state/clj-mcp/<draft>\"; and `bb` is not on this client's PATH (/usr/bin:/bin)."}"#]],
+    );
     assert_eq!(
         client.eval(r#"(ns lab) (dotimes [_ 20000] (.println System/out "the log is full too")) user/kept"#),
         "5"
@@ -89,8 +105,21 @@ fn a_damaged_database_is_kept_aside_and_repls_are_still_adopted() {
             .map(|file| std::fs::read(file).unwrap())
             .collect();
         assert!(aside.contains(&bytes) && aside.len() > round);
-        assert_has(&world.run(&["status"]).ok(), &["damaged"]);
+        assert_eq!(world.run(&["status"]).ok().matches("A damaged database").count(), round + 1);
     }
+    assert_masked(
+        mask(world.run(&["status"]).ok(), r"damaged-\S+", "damaged-<time>"),
+        expect![[r#"
+            clj-mcpd <version>, pid <pid>
+            HTTP: http://127.0.0.1:<port>/mcp, with the token in <root>/home/.local/state/clj-mcp/token
+            A damaged database, with the scratch pads of its time, is kept as <root>/home/.local/state/clj-mcp/state.db.damaged-<time>
+            A damaged database, with the scratch pads of its time, is kept as <root>/home/.local/state/clj-mcp/state.db.damaged-<time>
+            REPLs: 1
+              default (managed, ready, clj, pid <pid>, 127.0.0.1:<port>) in <root>/project
+            Sessions: 1
+              test#1 (connected) in <root>/project
+        "#]],
+    );
 }
 
 #[test]
@@ -101,7 +130,14 @@ fn a_database_from_a_newer_release_is_left_alone() {
         .unwrap()
         .execute_batch("PRAGMA user_version = 999")
         .unwrap();
-    assert_has(&world.run(&["daemon", "start"]).err, &["format 999", "upgrade"]);
+    assert_masked(
+        world.run(&["daemon", "start"]).transcript(),
+        expect![[r#"
+            exit 1
+            --- stderr
+            clj-mcp: the daemon failed to start: cannot open <root>/home/.local/state/clj-mcp/state.db: it has format 999, from a newer clj-mcp; upgrade this one
+        "#]],
+    );
 }
 
 #[test]
@@ -127,10 +163,19 @@ fn a_deleted_project_gives_clear_errors_until_it_is_back() {
     client.start_repl();
     std::fs::remove_dir_all(&elsewhere).unwrap();
     assert_eq!(client.eval("(+ 1 2)"), "3");
-    assert_has(&client.err("grep", json!({"pattern": "x"})), &["doomed"]);
-    assert_has(&client.err("clojure_repl", json!({"action": "start", "name": "other"})), &["doomed", "is gone"]);
+    assert_masked(client.err("grep", json!({"pattern": "x"})), expect!["There is no such file: <root>/home/doomed"]);
+    assert_masked(
+        client.err("clojure_repl", json!({"action": "start", "name": "other"})),
+        expect![[r#"
+            {"schemaVersion":1,"error":"The folder <root>/home/doomed is gone, so no REPL was started."}"#]],
+    );
     world.client().ok("scratch_pad", pad_write("works", true));
     std::fs::create_dir(&elsewhere).unwrap();
     client.ok("file_write", json!({"file_path": "back.txt", "content": "x"}));
-    assert_has(&client.ok("grep", json!({"pattern": "x"})), &["back.txt"]);
+    assert_masked(
+        client.ok("grep", json!({"pattern": "x"})),
+        expect![[r#"
+            Found 1 file
+            <root>/home/doomed/back.txt"#]],
+    );
 }

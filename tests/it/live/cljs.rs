@@ -1,7 +1,9 @@
+//! ClojureScript, against a server that answers as shadow-cljs or figwheel-main does.
+
 use serde_json::json;
 
 use crate::support::runtimes::{DEBIAN_CLASSPATH, Nrepl, Runtime};
-use crate::support::{Mcp, World, assert_has, assert_lacks};
+use crate::support::*;
 
 fn fake(world: &World, flavour: &str) -> Nrepl {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/live/fake_cljs.clj");
@@ -15,20 +17,53 @@ fn each_reply_on_a_shadow_port_says_which_language_ran() {
     let _shadow = fake(&world, "shadow");
     let mut client = world.client();
     let code = |code: &str| json!({"code": code});
-    assert_has(
-        &client.ok("clojure_eval", code("41")),
-        &[";; shadow-cljs repl is NOT in CLJS mode", "(shadow/repl :id)"],
+    assert_masked(
+        client.ok("clojure_eval", code("41")),
+        expect![[r#"
+            ;; shadow-cljs repl is NOT in CLJS mode: this ran as Clojure. (shadow/active-builds) lists the builds, and (shadow/repl :id) enters one.
+            ;; REPL localhost:<port>, in <root>/project.
+            => 41
+            *======== shadow.user | shadow ========*"#]],
     );
     assert_eq!(client.eval("(inc *1)"), "42");
     client.eval("(shadow.cljs.devtools.api/repl :web)");
-    assert_has(&client.err("clojure_eval", code("(inc 1)")), &["No available JS runtime", "is in CLJS mode"]);
+    assert_masked(
+        client.err("clojure_eval", code("(inc 1)")),
+        expect![[r#"
+            No available JS runtime.
+            See the guide
+            => nil
+            *======== cljs.user | shadow ========*
+            ;; shadow-cljs repl is in CLJS mode"#]],
+    );
 
     world.kill_daemon();
-    assert_has(&client.err("clojure_eval", code("(inc 1)")), &["No available JS runtime", "is in CLJS mode"]);
+    assert_masked(
+        client.err("clojure_eval", code("(inc 1)")),
+        expect![[r#"
+            ;; REPL localhost:<port>, in <root>/project.
+            No available JS runtime.
+            See the guide
+            => nil
+            *======== cljs.user | shadow ========*
+            ;; shadow-cljs repl is in CLJS mode"#]],
+    );
     client.ok("clojure_eval", code(":cljs/quit"));
-    assert_has(&client.ok("clojure_eval", code("user/js?")), &["NOT in CLJS mode", "=> false"]);
+    assert_masked(
+        client.ok("clojure_eval", code("user/js?")),
+        expect![[r#"
+            ;; shadow-cljs repl is NOT in CLJS mode: this ran as Clojure. (shadow/active-builds) lists the builds, and (shadow/repl :id) enters one.
+            => false
+            *======== shadow.user | shadow ========*"#]],
+    );
     let mut quiet = world.client_with(&[":shadow-cljs-repl-message", "false"]);
-    assert_lacks(&quiet.ok("clojure_eval", code("1")), &["CLJS mode"]);
+    assert_masked(
+        quiet.ok("clojure_eval", code("1")),
+        expect![[r#"
+            ;; REPL localhost:<port>, in <root>/project.
+            => 1
+            *======== shadow.user | shadow ========*"#]],
+    );
 }
 
 #[test]
@@ -38,19 +73,62 @@ fn clojure_and_shadow_repls_work_side_by_side() {
     world.write("shadow-cljs.edn", "{}");
     let (_jvm, shadow) = (world.nrepl(Runtime::OldJvm), fake(&world, "shadow"));
     let mut client = world.client();
-    assert_has(&client.err("clojurescript_eval", json!({"code": "js?"})), &["No available JS runtime"]);
+    assert_masked(
+        client.err("clojurescript_eval", json!({"code": "js?"})),
+        expect![[r#"
+            No available JS runtime.
+            See the guide
+            => nil
+            *======== cljs.user | shadow ========*
+            ;; Ran as ClojureScript, in the build :web."#]],
+    );
     client.ok("clojure_eval", json!({"code": "(reset! user/browser-open? true)", "port": shadow.port}));
-    assert_has(&client.ok("clojurescript_eval", json!({"code": "js?"})), &["=> true", "in the build :web"]);
+    assert_masked(
+        client.ok("clojurescript_eval", json!({"code": "js?"})),
+        expect![[r#"
+            => true
+            *======== cljs.user | shadow ========*
+            ;; Ran as ClojureScript, in the build :web."#]],
+    );
     assert_eq!(client.eval("(find-ns 'shadow.user)"), "nil");
-    assert_has(&client.err("clojurescript_eval", json!({"code": "(/ 1 0)"})), &["Divide by zero"]);
+    assert_masked(
+        client.err("clojurescript_eval", json!({"code": "(/ 1 0)"})),
+        expect![[r#"
+            Execution error: Divide by zero
+            => :repl/exception!
+            *======== cljs.user | shadow ========*
+            ;; Ran as ClojureScript, in the build :web."#]],
+    );
 
     let in_build = |build: &str| json!({"code": "js?", "build": build});
-    assert_has(&client.err("clojurescript_eval", in_build(":worker")), &["Nothing ran", "not being watched"]);
-    assert_has(&client.err("clojurescript_eval", in_build("wbe")), &["no build :wbe", "[:web :worker]"]);
+    assert_masked(
+        client.err("clojurescript_eval", in_build(":worker")),
+        expect![[r#"
+            Nothing ran. The build :worker is not being watched. Start it with clojure_eval of (shadow.cljs.devtools.api/watch :worker)."#]],
+    );
+    assert_masked(
+        client.err("clojurescript_eval", in_build("wbe")),
+        expect!["Nothing ran. There is no build :wbe. Configured: [:web :worker]."],
+    );
     let mut watching = world.client_with(&[":shadow-build", "worker", ":shadow-watch", "true"]);
-    assert_has(&watching.ok("clojurescript_eval", json!({"code": "js?"})), &["=> true", "in the build :worker"]);
-    assert_has(&client.err("clojurescript_eval", json!({"code": "js?"})), &["Give `build`"]);
-    assert_has(&client.ok("clojurescript_eval", in_build("web")), &["=> true", "in the build :web"]);
+    assert_masked(
+        watching.ok("clojurescript_eval", json!({"code": "js?"})),
+        expect![[r#"
+            => true
+            *======== cljs.user | shadow ========*
+            ;; Ran as ClojureScript, in the build :worker."#]],
+    );
+    assert_masked(
+        client.err("clojurescript_eval", json!({"code": "js?"})),
+        expect!["Nothing ran. Give `build`. Watched: [:web :worker]. Configured: [:web :worker]."],
+    );
+    assert_masked(
+        client.ok("clojurescript_eval", in_build("web")),
+        expect![[r#"
+            => true
+            *======== cljs.user | shadow ========*
+            ;; Ran as ClojureScript, in the build :web."#]],
+    );
 }
 
 #[test]
@@ -59,9 +137,23 @@ fn figwheel_runs_every_form_and_a_second_client_joins_its_build() {
     let _figwheel = fake(&world, "figwheel");
     let (mut client, mut second) =
         (world.client_with(&[":figwheel-build", "dev"]), world.client_with(&[":cljs-build", "dev"]));
-    assert_has(&client.ok("clojurescript_eval", json!({"code": "(+ 1 2) ; note\njs?"})), &["=> 3", "=> true"]);
+    assert_masked(
+        client.ok("clojurescript_eval", json!({"code": "(+ 1 2) ; note\njs?"})),
+        expect![[r#"
+            => 3
+            *======== cljs.user | clj ========*
+            => true
+            *======== cljs.user | clj ========*
+            ;; Ran as ClojureScript."#]],
+    );
     assert_eq!(client.eval("js?"), "false");
     let failed = second.err("clojurescript_eval", json!({"code": "js? (/ 1 0) :not-reached"}));
-    assert_has(&failed, &["=> true", "ArithmeticException"]);
-    assert_lacks(&failed, &[":not-reached"]);
+    assert_masked(
+        &failed,
+        expect![[r#"
+            => true
+            *======== cljs.user | clj ========*
+            class java.lang.ArithmeticException
+            ;; Ran as ClojureScript."#]],
+    );
 }

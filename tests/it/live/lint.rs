@@ -1,6 +1,8 @@
+//! The clj-kondo findings that follow an edit.
+
 use serde_json::json;
 
-use crate::support::{Mcp, World, assert_has, assert_lacks};
+use crate::support::*;
 
 /// Finds each symbol that starts with `oops` on its input, and reports and exits as clj-kondo does.
 const FAKE_KONDO: &str = r#"[ "$1 $2 $3 $4 $5" = "--lint - --config {:output {:format :json}} --filename" ] || exit 1
@@ -19,18 +21,73 @@ fn an_edit_gets_only_its_new_findings() {
         client.ok("read_file", json!({"path": "src/a.clj"}));
         client.ok("file_edit", json!({"file_path": "src/a.clj", "old_string": old, "new_string": new}))
     };
-    assert_lacks(&edit(&mut world.client(), "old 1", "old 2"), &["clj-kondo"]);
+    assert_masked(
+        edit(&mut world.client(), "old 1", "old 2"),
+        expect![[r#"
+            Edited <root>/project/src/a.clj
+            --- original.txt
+            +++ revised.txt
+            @@ -1,3 +1,3 @@
+             (ns a)
+            -(defn f [] oops-old 1)
+            +(defn f [] oops-old 2)
+             (defn g [] oops-apart 1)"#]],
+    );
 
     world.write_script("bin/clj-kondo", FAKE_KONDO);
     world.prepend_path(world.project.join("bin"));
     let mut client = world.client();
     let reply = edit(&mut client, "old 2", "old\n  oops-new 2");
-    assert!(reply.ends_with("New from clj-kondo:\n  3:3 error: Unresolved symbol: oops-new"), "{reply}");
+    assert_masked(
+        &reply,
+        expect![[r#"
+            Edited <root>/project/src/a.clj
+            --- original.txt
+            +++ revised.txt
+            @@ -1,3 +1,4 @@
+             (ns a)
+            -(defn f [] oops-old 2)
+            +(defn f [] oops-old
+            +  oops-new 2)
+             (defn g [] oops-apart 1)
+            New from clj-kondo:
+              3:3 error: Unresolved symbol: oops-new"#]],
+    );
     assert_eq!(world.read(world.home.join("last-linted")), world.read("src/a.clj"));
-    assert_lacks(&edit(&mut client, "new 2", "new 3"), &["clj-kondo"]);
+    assert_masked(
+        edit(&mut client, "new 2", "new 3"),
+        expect![[r#"
+            Edited <root>/project/src/a.clj
+            --- original.txt
+            +++ revised.txt
+            @@ -1,4 +1,4 @@
+             (ns a)
+             (defn f [] oops-old
+            -  oops-new 2)
+            +  oops-new 3)
+             (defn g [] oops-apart 1)"#]],
+    );
     let created = client.ok("file_write", json!({"file_path": "src/b.clj", "content": "(inc oops 1)\n"}));
-    assert_has(&created, &["1:6 error: Unresolved symbol: oops"]);
+    assert_masked(
+        &created,
+        expect![[r#"
+            Clojure file created: <root>/project/src/b.clj
+            New from clj-kondo:
+              1:6 error: Unresolved symbol: oops"#]],
+    );
 
     world.write_script("bin/clj-kondo", "echo broken >&2; exit 1");
-    assert_lacks(&edit(&mut client, "new 3", "new oops 4"), &["clj-kondo", "broken"]);
+    assert_masked(
+        edit(&mut client, "new 3", "new oops 4"),
+        expect![[r#"
+            Edited <root>/project/src/a.clj
+            --- original.txt
+            +++ revised.txt
+            @@ -1,4 +1,4 @@
+             (ns a)
+             (defn f [] oops-old
+            -  oops-new 3)
+            +  oops-new oops 4)
+             (defn g [] oops-apart 1)"#]],
+    );
 }

@@ -24,3 +24,4 @@ mod sdks;
 mod service;
 mod setup;
 mod toolbox;
+mod upgrade;

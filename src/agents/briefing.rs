@@ -20,7 +20,7 @@ const SUMMARY_FILE: &str = "PROJECT_SUMMARY.md";
 
 /// The session's filter plays no part: a profile may hide a tool from the client and leave it to an agent.
 pub fn tools(agent: &Agent, call: &Call) -> Result<Vec<Arc<Definition>>> {
-    let mut tools = tools::all(&call.client, &call.config);
+    let mut tools = tools::all(&call.config);
     let known: Vec<String> = tools.iter().map(|tool| tool_name(&tool.name)).collect();
     // A tool that no longer exists is harmless, but a misspelling would add or withhold one unnoticed.
     for name in

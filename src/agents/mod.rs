@@ -66,13 +66,14 @@ async fn answer(agent: Agent, prompt: String, call: Call) -> Result<Reply> {
     let target = catalogue::resolve(agent.model.as_deref(), &call.config, call.env())?;
     let memories = &call.client.agent_memories;
     let recall = |json: &str| serde_json::from_str::<Memory>(json).unwrap_or_default();
-    let earlier = memories.get(&agent.name).filter(|_| agent.memory_size.is_some()).map(|json| recall(&json));
+    let earlier = memories.lock().get(&agent.name).filter(|_| agent.memory_size.is_some()).map(|json| recall(json));
     let task = Task { agent: &agent, target, earlier: earlier.unwrap_or_default(), prompt, frames: None };
     let outcome = task.run(&call).await?;
     if let (Some(size), Some(turn)) = (agent.memory_size, outcome.turn) {
         // Read again, since another call of this agent may have ended meanwhile.
-        let mut remembered = memories.entry(agent.name).or_default();
-        *remembered = json!(recall(&remembered).then(turn).window(size)).to_string();
+        let mut memories = memories.lock();
+        let remembered = memories.entry(agent.name).or_default();
+        *remembered = json!(recall(remembered).then(turn).window(size)).to_string();
     }
     Ok(outcome.reply)
 }

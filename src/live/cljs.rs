@@ -2,19 +2,17 @@
 //!
 //! A session's mode is read from the server each time, so it is right after a restart of either side.
 
-use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::Result;
+use serde::Deserialize;
 
-use super::PATIENCE;
-use crate::config::Config;
-use crate::repl::{self, Dialect, Evaluation, Repl, Request, Runtime, Target, port_file};
-use crate::session::Call;
-use crate::syntax::edn::{self, Edn};
+use super::ANSWER_TIMEOUT;
+use crate::config::CljsConfig;
+use crate::repl::helper::{Function, Helper};
+use crate::repl::{Dialect, EvalRequest, Evaluation, Evaluator, Event, Purpose};
 use crate::syntax::parse;
 
-const LANE: &str = "cljs";
 const DEFAULT_FIGWHEEL_BUILD: &str = "dev";
 /// shadow-cljs reports these on standard error, then gives `nil` and no error status. A warning stops the code too.
 const SHADOW_FAILURES: [&str; 6] = [
@@ -25,129 +23,111 @@ const SHADOW_FAILURES: [&str; 6] = [
     "------ ERROR -",
     "------ WARNING -",
 ];
-const SHADOW_FAILED_VALUES: [&str; 2] = ["=> :repl/exception!", "=> :repl/print-error!"];
+const SHADOW_FAILED_VALUES: [&str; 2] = [":repl/exception!", ":repl/print-error!"];
 
-#[derive(Clone, Debug, PartialEq)]
+static CLJS: Helper = Helper { name: "clj-mcp.cljs", source: include_str!("clj/cljs.clj"), needs: &[] };
+static MODE: Function<(String,), Mode> = Function::new(&CLJS, "mode");
+static ENTER_SHADOW: Function<(Option<String>, bool), Option<Refusal>> = Function::new(&CLJS, "enter-shadow");
+static ENTER_FIGWHEEL: Function<(String,), Option<Refusal>> = Function::new(&CLJS, "enter-figwheel");
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Mode {
     Clojure,
-    /// With the build.
+    /// This holds the build.
     Shadow(String),
     Piggieback,
 }
 
-impl Mode {
-    /// Where a seat's lane stands now. Touches nothing in its session.
-    pub async fn of(repl: &Repl, runtime: &Runtime, seat: i64, lane: &'static str) -> Result<Self> {
-        runtime.load_once(include_str!("clj/cljs.clj")).await?;
-        let Some(session) = repl.lane_session(seat, lane) else { return Ok(Self::Clojure) };
-        let answer = runtime.probe(&format!("(clj-mcp.cljs/mode {})", edn::quote(&session)), PATIENCE).await?;
-        Ok(match edn::read(&answer) {
-            Ok(Edn::Str(build)) => Self::Shadow(build),
-            Ok(Edn::Keyword(_)) => Self::Piggieback,
-            _ => Self::Clojure,
-        })
-    }
+/// Why no build was entered. Builds are as Clojure prints them.
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Refusal {
+    Ambiguous {
+        watched: String,
+        configured: String,
+    },
+    Unknown {
+        build: String,
+        configured: String,
+    },
+    NotWatched {
+        build: String,
+    },
+    NoFigwheel,
+    /// This holds the evaluation that was to enter the build.
+    #[serde(skip)]
+    DidNotStart(Arc<Evaluation>),
+}
 
-    /// What `clojure_eval` says on a shadow-cljs port.
-    pub fn message(&self) -> &'static str {
-        match self {
-            Self::Clojure => {
-                ";; shadow-cljs repl is NOT in CLJS mode: this ran as Clojure. (shadow/active-builds) lists the \
-                 builds, and (shadow/repl :id) enters one."
-            }
-            _ => ";; shadow-cljs repl is in CLJS mode",
+impl Mode {
+    /// Where one of the session's nREPL sessions stands now. This touches nothing in it.
+    pub async fn of(evaluator: &Evaluator, purpose: Purpose) -> Result<Self> {
+        match evaluator.repl.sessions.row(evaluator.user.session, purpose) {
+            Some(row) => evaluator.runtime.call(&MODE, (row.nrepl_id,), ANSWER_TIMEOUT).await,
+            None => Ok(Self::Clojure),
         }
     }
 
     pub fn has_failed(&self, evaluation: &Evaluation) -> bool {
-        let is_failure = |line: &str| {
-            SHADOW_FAILURES.iter().any(|start| line.starts_with(start)) || SHADOW_FAILED_VALUES.contains(&line)
+        let is_failure = |event: &Event| match event {
+            Event::Err(text) => text.lines().any(|line| SHADOW_FAILURES.iter().any(|start| line.starts_with(start))),
+            Event::Value { printed, .. } => SHADOW_FAILED_VALUES.contains(&printed.as_str()),
+            _ => false,
         };
-        evaluation.has_failed() || (matches!(self, Self::Shadow(_)) && evaluation.summary().lines().any(is_failure))
+        evaluation.has_failed() || (matches!(self, Self::Shadow(_)) && evaluation.transcript().events().any(is_failure))
     }
 }
 
-pub fn is_in_use(project: &Path, config: &Config) -> bool {
-    let cljs = &config.cljs;
-    [&cljs.build, &cljs.shadow_build, &cljs.figwheel_build].iter().any(|build| build.is_some())
-        || cljs.shadow_port.is_some()
-        || cljs.detects
-            && ["shadow-cljs.edn", "figwheel-main.edn", "dev.cljs.edn"].iter().any(|name| project.join(name).exists())
-}
-
-pub struct Evaluated {
-    pub mode: Mode,
-    /// One for each request that was sent.
-    pub evaluations: Vec<Arc<Evaluation>>,
-}
-
-/// Evaluates in the seat's own ClojureScript session, entering the build first if need be.
-pub async fn evaluate(call: &Call, target: Target, build: Option<&str>, request: Request) -> Result<Evaluated> {
-    let (repl, runtime) = crate::session::repl_choice::resolve(call, or_shadow(call, target), request.timeout).await?;
-    let send = async |code: &str, ns: Option<String>| {
-        let (timeout, started) = (request.timeout, request.started);
-        repl::evaluate(
-            call,
-            &repl,
-            Request { code: code.into(), ns, timeout, started, lane: LANE, ..Request::default() },
-        )
-        .await
-    };
-    ensure!(
-        runtime.dialect.is_jvm(),
-        "The REPL is {}, which has no ClojureScript build to enter, so nothing ran. clojure_eval evaluates in it.",
-        runtime.dialect.name()
-    );
-    let (config, seat) = (&call.config.cljs, call.client.session()?.id);
-    let build = build.map(|build| build.trim().trim_start_matches(':'));
-    let mut mode = Mode::of(&repl, &runtime, seat, LANE).await?;
-    if matches!((&mode, build), (Mode::Shadow(entered), Some(wanted)) if entered != wanted) {
-        send(":cljs/quit", None).await?;
-        mode = Mode::Clojure;
-    }
-    if mode == Mode::Clojure {
-        let entry = if runtime.dialect == Dialect::Shadow && config.figwheel_build.is_none() {
-            let build = build.or(config.shadow_build.as_deref()).or(config.build.as_deref());
-            format!("(clj-mcp.cljs/enter-shadow {} {})", build.map_or("nil".into(), edn::quote), config.shadow_watch)
-        } else {
-            let build = build.or(config.figwheel_build.as_deref()).or(config.build.as_deref());
-            format!("(clj-mcp.cljs/enter-figwheel {})", edn::quote(build.unwrap_or(DEFAULT_FIGWHEEL_BUILD)))
-        };
-        let entering = send(&entry, None).await?;
-        mode = Mode::of(&repl, &runtime, seat, LANE).await?;
-        match (&mode, entering.value().and_then(|value| edn::read(&value).ok())) {
-            (Mode::Clojure, Some(Edn::Str(refusal))) => bail!("Nothing ran. {refusal}"),
-            (Mode::Clojure, _) => bail!("Nothing ran, since no ClojureScript REPL started.\n{}", entering.summary()),
-            _ => {}
+/// Brings the session's ClojureScript session into a build, unless it is there.
+pub async fn enter(
+    evaluator: &Evaluator,
+    config: &CljsConfig,
+    build: Option<&str>,
+    request: EvalRequest,
+) -> Result<Result<Mode, Refusal>> {
+    match (Mode::of(evaluator, request.purpose).await?, build) {
+        (Mode::Clojure, _) => {}
+        (Mode::Shadow(entered), Some(wanted)) if entered != wanted => {
+            evaluator.evaluate(":cljs/quit".into(), request.clone()).await?;
         }
+        (mode, _) => return Ok(Ok(mode)),
     }
+    let or_configured = |own: &Option<String>| build.map(String::from).or(own.clone()).or(config.build.clone());
+    let purpose = request.purpose;
+    let entering = if evaluator.runtime.dialect == Dialect::Shadow && config.figwheel_build.is_none() {
+        evaluator.call(&ENTER_SHADOW, (or_configured(&config.shadow_build), config.shadow_watch), request).await?
+    } else {
+        let build = or_configured(&config.figwheel_build).unwrap_or(DEFAULT_FIGWHEEL_BUILD.into());
+        evaluator.call(&ENTER_FIGWHEEL, (build,), request).await?
+    };
+    Ok(match Mode::of(evaluator, purpose).await? {
+        Mode::Clojure => {
+            let refusal = ENTER_SHADOW.answer(entering.value().as_deref()).ok().flatten();
+            Err(refusal.unwrap_or(Refusal::DidNotStart(entering)))
+        }
+        mode => Ok(mode),
+    })
+}
+
+/// Gives one evaluation for each request that was sent.
+pub async fn evaluate(
+    evaluator: &Evaluator,
+    mode: &Mode,
+    code: String,
+    request: EvalRequest,
+) -> Result<Vec<Arc<Evaluation>>> {
     // Piggieback reads one form of a request, and drops the rest.
     let parts: Vec<String> = match mode {
-        Mode::Piggieback => parse(&request.code).root().forms().map(|form| form.text().into()).collect(),
-        _ => vec![request.code.clone()],
+        Mode::Piggieback => parse(&code).root().forms().map(|form| form.text().into()).collect(),
+        _ => vec![code],
     };
     let mut evaluations: Vec<Arc<Evaluation>> = Vec::new();
     for part in parts {
         if evaluations.last().is_some_and(|last| last.has_failed() || last.value().as_deref() == Some(":cljs/quit")) {
             break;
         }
-        evaluations.push(send(&part, request.ns.clone()).await?);
+        evaluations.push(evaluator.evaluate(part, request.clone()).await?);
     }
-    Ok(Evaluated { mode, evaluations })
-}
-
-/// shadow-cljs mostly runs beside the project's Clojure REPL, on a port of its own.
-fn or_shadow(call: &Call, target: Target) -> Target {
-    let config = &call.config.cljs;
-    if target.name.is_some() || target.port.is_some() || config.figwheel_build.is_some() {
-        return target;
-    }
-    let own = crate::session::repl_choice::locate(call, &target).ok().flatten().and_then(|repl| repl.runtime());
-    let port = match config.shadow_port {
-        None if own.is_none_or(|runtime| runtime.dialect != Dialect::Shadow) => {
-            port_file::read(&call.root().join(port_file::SHADOW)).ok().flatten()
-        }
-        configured => configured,
-    };
-    Target { name: None, port }
+    Ok(evaluations)
 }

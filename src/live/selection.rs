@@ -4,27 +4,28 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
-use super::reload::Survey;
-use super::{map, strings};
+use super::reload::LoadState;
 use crate::analysis::split_symbol;
 use crate::base::text;
+use crate::project::Workspace;
 use crate::project::build::Build;
 use crate::project::index::Source;
-use crate::session::Call;
-use crate::syntax::edn::Edn;
 
 const MAX_STRAYS_NAMED: usize = 5;
 
 /// What the JVM remembers of one namespace's tests.
-#[derive(Default)]
-pub struct Past {
+#[derive(Deserialize)]
+pub struct TestHistory {
     pub fingerprint: Option<String>,
     /// An empty name stands for a failure outside any test.
     pub failing: Vec<String>,
 }
 
+#[derive(Serialize)]
 pub struct Chosen {
+    #[serde(rename = "name")]
     pub namespace: String,
     /// All its tests, if `None`.
     pub only: Option<Vec<String>>,
@@ -37,19 +38,14 @@ pub enum Selection {
     Nothing(String),
 }
 
-impl Chosen {
-    pub fn to_edn(&self) -> Edn {
-        map([
-            ("name", Edn::Str(self.namespace.clone())),
-            ("only", self.only.as_ref().map_or(Edn::Nil, strings)),
-            ("fingerprint", Edn::Str(self.fingerprint.clone())),
-        ])
-    }
-}
-
-/// Blocks.
-pub fn select(call: &Call, survey: &Survey, past: &FxHashMap<String, Past>, target: &str) -> Result<Selection> {
-    let fingerprints = survey.graph.fingerprints();
+/// This blocks.
+pub fn select(
+    workspace: &Workspace,
+    state: &LoadState,
+    past: &FxHashMap<String, TestHistory>,
+    target: &str,
+) -> Result<Selection> {
+    let fingerprints = state.graph.fingerprints();
     let fingerprint = |namespace: &str| format!("{:x}", fingerprints.get(namespace).unwrap_or(&0));
     let choose =
         |namespace: &str, only| Chosen { namespace: namespace.into(), only, fingerprint: fingerprint(namespace) };
@@ -58,7 +54,7 @@ pub fn select(call: &Call, survey: &Survey, past: &FxHashMap<String, Past>, targ
         let failing = &past.get(namespace).filter(|past| !past.failing.is_empty())?.failing;
         Some(choose(namespace, Some(failing.clone()).filter(|names| !names.contains(&String::new()))))
     };
-    let suite = suite(survey);
+    let suite = suite(state);
     let (chosen, otherwise): (Vec<_>, _) = match target {
         "all" | "changed" if suite.is_empty() => {
             bail!("No tests were found in the project's test and source paths. Give a path as `target`.")
@@ -73,54 +69,54 @@ pub fn select(call: &Call, survey: &Survey, past: &FxHashMap<String, Past>, targ
             )
         }
         "failed" => {
-            let chosen = survey.graph.namespaces().filter_map(|(namespace, _)| failing(namespace));
+            let chosen = state.graph.namespaces().filter_map(|(namespace, _)| failing(namespace));
             (chosen.collect(), "No test has failed in this REPL, or all that did have passed since.")
         }
         _ => {
-            let named = named(call, survey, &suite, target)?;
+            let named = named(workspace, state, &suite, target)?;
             return Ok(Selection::Tests(named.into_iter().map(|(namespace, only)| choose(namespace, only)).collect()));
         }
     };
     Ok(if chosen.is_empty() { Selection::Nothing(otherwise.into()) } else { Selection::Tests(chosen) })
 }
 
-/// Names the test files that no run can reach: a copy that kept its `ns`, or a file with none. Blocks.
-pub fn stray_note(survey: &Survey) -> Option<String> {
+/// Names the test files that no run can reach: a copy that kept its `ns`, or a file with none. This blocks.
+pub fn stray_note(state: &LoadState) -> Option<String> {
     let is_known = |source: &Source| {
-        source.namespace().is_some_and(|name| survey.graph.files(name).iter().any(|it| it.path == source.path))
+        source.namespace().is_some_and(|name| state.graph.files(name).iter().any(|it| it.path == source.path))
     };
-    let is_member = membership(survey);
-    let strays = survey.index.sources.iter().filter(|source| {
+    let is_member = membership(state);
+    let strays = state.index.sources.iter().filter(|source| {
         let has_tests = source.analysis.loaded_definitions().any(|definition| definition.is_test);
         has_tests && source.is_for_jvm() && !source.is_in_place() && !is_known(source) && is_member(source)
     });
-    let paths: Vec<_> = strays.filter_map(|source| source.path.strip_prefix(&survey.project).ok()?.to_str()).collect();
+    let paths: Vec<_> = strays.filter_map(|source| source.path.strip_prefix(&state.project).ok()?.to_str()).collect();
     let names = text::list(&paths, MAX_STRAYS_NAMED);
     (!paths.is_empty()).then(|| format!("Never run, since their `ns` is missing or is another file's: {names}."))
 }
 
 /// Scripts, examples and nested projects are left out of the suite, since loading one may do anything.
-fn membership(survey: &Survey) -> impl Fn(&Source) -> bool {
-    let build = Build::read(&survey.project);
-    let declared = build.test_paths().into_iter().chain(build.source_paths()).map(|path| survey.project.join(path));
+fn membership(state: &LoadState) -> impl Fn(&Source) -> bool {
+    let build = Build::read(&state.project);
+    let declared = build.test_paths().into_iter().chain(build.source_paths()).map(|path| state.project.join(path));
     let roots: Vec<_> =
-        declared.chain(survey.roots.iter().cloned()).filter_map(|root| root.canonicalize().ok()).collect();
-    move |source| source.path.starts_with(&survey.project) && roots.iter().any(|root| source.path.starts_with(root))
+        declared.chain(state.roots.iter().cloned()).filter_map(|root| root.canonicalize().ok()).collect();
+    move |source| source.path.starts_with(&state.project) && roots.iter().any(|root| source.path.starts_with(root))
 }
 
 /// The project's test namespaces.
-fn suite(survey: &Survey) -> Vec<&str> {
-    let is_member = membership(survey);
+fn suite(state: &LoadState) -> Vec<&str> {
+    let is_member = membership(state);
     let members =
-        survey.graph.namespaces().filter(|(namespace, source)| has_tests(survey, namespace) && is_member(source));
+        state.graph.namespaces().filter(|(namespace, source)| has_tests(state, namespace) && is_member(source));
     members.map(|(namespace, _)| namespace).collect()
 }
 
 /// Macros may make the tests, so a name or a `:require` that suggests some is enough.
-fn has_tests(survey: &Survey, namespace: &str) -> bool {
-    survey.graph.files(namespace).iter().any(|source| {
+fn has_tests(state: &LoadState, namespace: &str) -> bool {
+    state.graph.files(namespace).iter().any(|source| {
         let is_among_tests =
-            || source.path.strip_prefix(&survey.project).is_ok_and(|path| path.iter().any(|it| it == "test"));
+            || source.path.strip_prefix(&state.project).is_ok_and(|path| path.iter().any(|it| it == "test"));
         namespace.ends_with("-test")
             || source.analysis.loaded_definitions().any(|definition| definition.is_test)
             || (source.analysis.header.dependencies().any(|required| required == "clojure.test") && is_among_tests())
@@ -130,14 +126,14 @@ fn has_tests(survey: &Survey, namespace: &str) -> bool {
 type Named<'a> = Vec<(&'a str, Option<Vec<String>>)>;
 
 /// For code that is no test, the tests that depend on it.
-fn named<'a>(call: &Call, survey: &'a Survey, suite: &[&'a str], target: &'a str) -> Result<Named<'a>> {
-    let graph = &survey.graph;
+fn named<'a>(workspace: &Workspace, state: &'a LoadState, suite: &[&'a str], target: &'a str) -> Result<Named<'a>> {
+    let graph = &state.graph;
     let covering = |namespaces: Vec<&'a str>| {
-        let mut tests: Vec<_> = namespaces.iter().copied().filter(|namespace| has_tests(survey, namespace)).collect();
+        let mut tests: Vec<_> = namespaces.iter().copied().filter(|namespace| has_tests(state, namespace)).collect();
         if tests.is_empty() {
             tests = graph.with_dependents(namespaces).into_iter().filter(|it| suite.contains(it)).collect();
         }
-        let strays = || stray_note(survey).map_or(String::new(), |note| format!(" {note}"));
+        let strays = || stray_note(state).map_or(String::new(), |note| format!(" {note}"));
         ensure!(!tests.is_empty(), "{target} has no tests for the JVM, and no test depends on it.{}", strays());
         Ok(tests.into_iter().map(|namespace| (namespace, None)).collect())
     };
@@ -148,15 +144,15 @@ fn named<'a>(call: &Call, survey: &'a Survey, suite: &[&'a str], target: &'a str
     let target = target.trim_start_matches(['#', '\'']);
     match split_symbol(target) {
         (None, namespace) if !graph.files(namespace).is_empty() => return covering(vec![namespace]),
-        (Some(namespace), name) if !graph.files(namespace).is_empty() && !survey.project.join(target).exists() => {
-            return match has_tests(survey, namespace) {
+        (Some(namespace), name) if !graph.files(namespace).is_empty() && !state.project.join(target).exists() => {
+            return match has_tests(state, namespace) {
                 true => Ok(vec![(namespace, Some(vec![name.into()]))]),
                 false => covering(vec![namespace]),
             };
         }
         _ => {}
     }
-    let path = call.path(Path::new(target))?;
+    let path = workspace.path(Path::new(target))?;
     if path.exists() {
         let inside = graph.namespaces().filter(|(_, source)| source.path.starts_with(&path));
         return covering(inside.map(|(namespace, _)| namespace).collect());

@@ -55,6 +55,11 @@ impl Value {
         }
     }
 
+    /// Servers differ in which of these they send for code that threw.
+    pub fn reports_failure(&self) -> bool {
+        self.get("ex").is_some() || self.has_status("error") || self.has_status("eval-error")
+    }
+
     pub fn encode(&self, out: &mut Vec<u8>) {
         let put_text = |text: &str, out: &mut Vec<u8>| {
             out.extend(text.len().to_string().bytes().chain([b':']));

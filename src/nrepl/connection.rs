@@ -81,8 +81,8 @@ impl Connection {
         before_waiting: fn(&R),
         unclaimed: Unclaimed,
     ) -> Self {
-        let (routes, closed, why_closed) = Default::default();
-        let inbox = Arc::new(Inbox { routes, unclaimed, closed, why_closed });
+        let closed = CancellationToken::new();
+        let inbox = Arc::new(Inbox { routes: Mutex::default(), unclaimed, closed, why_closed: OnceLock::new() });
         let shared = inbox.clone();
         tokio::spawn(async move {
             if let Some(Err(error)) = shared.closed.run_until_cancelled(shared.read(reader, before_waiting)).await {
@@ -96,6 +96,10 @@ impl Connection {
 
     pub fn is_closed(&self) -> bool {
         self.inbox.closed.is_cancelled()
+    }
+
+    pub fn close(&self) {
+        self.inbox.closed.cancel();
     }
 
     pub async fn closed(&self) {
@@ -113,8 +117,9 @@ impl Connection {
         };
         let (route, messages) = mpsc::channel(REPLY_BACKLOG);
         let replies = Replies { id: id.clone(), messages, inbox: self.inbox.clone() };
-        ensure!(!self.is_closed(), self.inbox.why_closed());
+        // The route comes first, so that a close either clears it or is seen by the check.
         self.inbox.routes.lock().insert(id, route);
+        ensure!(!self.is_closed(), self.inbox.why_closed());
         let mut bytes = Vec::with_capacity(512);
         request.encode(&mut bytes);
         let mut writer = self.writer.lock().await;
@@ -145,7 +150,7 @@ impl Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.inbox.closed.cancel();
+        self.close();
     }
 }
 
@@ -184,7 +189,7 @@ impl Inbox {
 }
 
 impl Replies {
-    /// Fails when the connection has closed. Not to be called after `done`.
+    /// This fails when the connection has closed. It must not be called after `done`.
     pub async fn next(&mut self) -> Result<Message> {
         self.messages.recv().await.ok_or_else(|| anyhow!(self.inbox.why_closed()))
     }

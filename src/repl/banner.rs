@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use regex::Regex;
 
+use super::keeper::ReplDir;
 use super::process_log;
+use crate::base::blocking;
 use crate::os::platform::{self, ProcessId};
-use crate::repl::keeper::ReplDir;
 
 /// How long a port that no nREPL banner names is left alone, and how often it is then considered.
 const GUESS_PAUSE: Duration = Duration::from_secs(3);
@@ -17,27 +18,37 @@ const MAX_LINE_BYTES: usize = 4096;
 static PORT: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"(?i-u)(?:port|:|started on|listening on)[ =:]*([0-9]{4,5})\b").ok());
 
+#[derive(Clone)]
 pub struct Banner {
     pub process: ProcessId,
     cursor: process_log::Cursor,
     unfinished_line: String,
-    /// From lines that speak of nREPL.
+    /// These come from lines that speak of nREPL.
     announced: Vec<u16>,
-    /// From any other line.
+    /// These come from any other line.
     mentioned: Vec<u16>,
     last_guess: Instant,
 }
 
 impl Banner {
     pub fn new(process: ProcessId, log_start: u64) -> Self {
-        let (unfinished_line, announced, mentioned) = Default::default();
-        let cursor = process_log::Cursor::at(log_start);
-        Self { process, cursor, unfinished_line, announced, mentioned, last_guess: Instant::now() }
+        Self {
+            process,
+            cursor: process_log::Cursor::at(log_start),
+            unfinished_line: String::new(),
+            announced: Vec::new(),
+            mentioned: Vec::new(),
+            last_guess: Instant::now(),
+        }
     }
 
     /// The ports worth a `describe`. One that was merely mentioned must belong to the command's own processes.
-    pub async fn ports(&mut self, folder: &ReplDir) -> Vec<u16> {
-        self.read(folder);
+    pub async fn ports(&mut self, dir: &ReplDir) -> Vec<u16> {
+        // The log may hold megabytes.
+        let (banner, dir) = (self.clone(), dir.clone());
+        if let Ok(read) = blocking(move || Ok(banner.read(&dir))).await {
+            *self = read;
+        }
         if !self.announced.is_empty() || self.mentioned.is_empty() || self.last_guess.elapsed() < GUESS_PAUSE {
             return self.announced.clone();
         }
@@ -48,8 +59,8 @@ impl Banner {
         own.map(|(_, port)| port).collect()
     }
 
-    fn read(&mut self, folder: &ReplDir) {
-        let text = std::mem::take(&mut self.unfinished_line) + &self.cursor.read_new(folder, usize::MAX);
+    fn read(mut self, dir: &ReplDir) -> Self {
+        let text = std::mem::take(&mut self.unfinished_line) + &self.cursor.read_new(dir, usize::MAX);
         let (lines, rest) = text.rsplit_once('\n').unwrap_or(("", &text));
         self.unfinished_line = crate::base::text::tail(rest, MAX_LINE_BYTES).into();
         for line in lines.lines() {
@@ -65,5 +76,6 @@ impl Banner {
                 }
             }
         }
+        self
     }
 }

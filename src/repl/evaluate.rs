@@ -1,133 +1,209 @@
-//! Gets a request its turn in the seat's nREPL session. One deadline covers waiting, connecting and running.
+//! Gets a request its turn in the session's nREPL session. One deadline covers waiting, connecting and running.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
-use tokio::sync::mpsc;
+use anyhow::{Result, ensure};
+use parking_lot::Mutex;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep_until};
 
-use super::repl_session::Slot;
-use super::run::{Outcome, Run};
-use super::{Dialect, Evaluation, Repl, Runtime, State};
-use crate::base::wire::Frame;
-use crate::session::Call;
+use super::exchange::{Aftermath, Exchange};
+use super::helper::Function;
+use super::repl_session::ChannelState;
+use super::{End, Evaluation, Event, Notice, Pool, Purpose, Repl, Runtime, State};
+use crate::base::Job;
 
-/// The lane whose `*1` and `*ns*` are the user's.
-pub const USER_LANE: &str = "eval";
-const MAX_RUNNING_PER_SEAT: usize = 32;
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
+const MAX_RUNNING_PER_SESSION: usize = 32;
+/// A helper's answer must arrive whole.
+const MAX_ANSWER_CHARS: usize = 4 << 20;
 
-pub struct Request {
-    pub code: String,
-    /// For this evaluation alone.
+/// A session, as far as the pool knows it.
+pub struct User {
+    pub session: i64,
+    /// Other sessions and people know it by this.
+    pub label: String,
+    /// The id and the state of the REPL that it last evaluated in.
+    last_repl: Mutex<Option<(i64, watch::Receiver<State>)>>,
+}
+
+/// One session's way into one REPL.
+#[derive(Clone)]
+pub struct Evaluator {
+    pub pool: Arc<Pool>,
+    pub repl: Arc<Repl>,
+    /// The runtime as it was when the REPL was chosen.
+    pub runtime: Arc<Runtime>,
+    pub user: Arc<User>,
+    /// Cancelling it interrupts the code.
+    pub job: Job,
+}
+
+#[derive(Clone)]
+pub struct EvalRequest {
+    pub purpose: Purpose,
+    /// This applies to the one evaluation.
     pub ns: Option<String>,
     pub timeout: Duration,
-    /// When the timeout began to run.
+    /// The timeout runs from here.
     pub started: Instant,
-    /// A seat has one nREPL session for each lane.
-    pub lane: &'static str,
-    /// Return as soon as the code is sent. It runs in a session of its own.
+    /// The call returns as soon as the code is sent, which runs in an nREPL session of its own.
     pub background: bool,
     /// A JVM stops printing a value after this many characters.
     pub value_limit: usize,
-    /// Gets output and values as they come.
-    pub tap: Option<mpsc::Sender<Frame>>,
+    /// Whether a change of REPL is worth a notice even when the last one is still there.
+    pub announces_repl: bool,
+    /// This gets each event as it comes.
+    pub listener: Option<mpsc::Sender<Event>>,
 }
 
-impl Default for Request {
-    fn default() -> Self {
+/// The timeout passed before the code could be sent.
+#[derive(Debug, thiserror::Error)]
+#[error("Eval timed out after {}ms. Nothing ran: {}.", timeout.as_millis(), match busy {
+    Some(_) => "this session's earlier evaluation is still running",
+    None => "the REPL does not answer",
+})]
+pub struct NotSent {
+    timeout: Duration,
+    /// The purpose whose nREPL session was busy, if that was the cause.
+    pub busy: Option<Purpose>,
+}
+
+impl EvalRequest {
+    pub fn new(purpose: Purpose, timeout: Duration) -> Self {
         Self {
-            code: String::new(),
+            purpose,
             ns: None,
-            timeout: Duration::from_secs(20),
+            timeout,
             started: Instant::now(),
-            lane: USER_LANE,
             background: false,
             value_limit: 256 << 10,
-            tap: None,
+            announces_repl: false,
+            listener: None,
         }
     }
+
+    pub fn deadline(&self) -> Instant {
+        self.started + self.timeout
+    }
 }
 
-/// An error means that nothing ran.
-pub async fn evaluate(call: &Call, repl: &Arc<Repl>, request: Request) -> Result<Arc<Evaluation>> {
-    let deadline = request.started + request.timeout;
-    let seat = call.client.session()?;
-    let link = repl.link(seat.id, request.lane);
-    let id = call.pool().next_evaluation_id()?;
-    let evaluation = Arc::new(Evaluation::new(id, seat.id, seat.label(), &request.code));
-    let unsent = |why: &str| anyhow!("Eval timed out after {}ms. Nothing ran: {why}.", request.timeout.as_millis());
-    let silent = || unsent("the REPL does not answer");
-
-    let ignores_ns = repl.runtime().is_some_and(|runtime| runtime.dialect == Dialect::Nbb);
-    ensure!(request.ns.is_none() || !ignores_ns, "nbb cannot take `ns`, so nothing ran. Evaluate `(in-ns …)` first.");
-
-    if request.background {
-        let running = repl.history.running().iter().filter(|other| other.seat == seat.id).count();
+impl Evaluator {
+    /// An error means that nothing ran.
+    pub async fn evaluate(&self, code: String, request: EvalRequest) -> Result<Arc<Evaluation>> {
+        let (repl, deadline, purpose) = (&self.repl, request.deadline(), request.purpose);
         ensure!(
-            running < MAX_RUNNING_PER_SEAT,
+            request.ns.is_none() || self.runtime.capabilities().takes_namespace,
+            "{} cannot take `ns`, so nothing ran. Evaluate `(in-ns …)` first.",
+            self.runtime.dialect.name()
+        );
+        let repl_session = repl.sessions.get(self.user.session, purpose);
+        let evaluation = Arc::new(Evaluation::new(self.pool.next_evaluation_id().await, &self.user, &code));
+        let silent = NotSent { timeout: request.timeout, busy: None };
+
+        if request.background {
+            self.ensure_room()?;
+            let runtime = repl.ready(&self.job, deadline).await?;
+            let forking =
+                self.before(deadline.min(Instant::now() + DEFAULT_TIMEOUT), repl_session.fork(repl, &runtime));
+            let channel = forking.await.ok_or(silent)??;
+            // Other calls may have taken the room meanwhile.
+            if let Err(refusal) = self.ensure_room() {
+                repl.sessions.close_background(&channel.nrepl_id, &runtime).await;
+                return Err(refusal);
+            }
+            tokio::spawn(Exchange::begin(repl, channel, &evaluation, code, request).run_in_background(repl_session));
+            return Ok(evaluation);
+        }
+
+        let busy = NotSent { busy: Some(purpose), ..silent };
+        let mut state = self.before(deadline, repl_session.channel.lock()).await.ok_or(busy)?;
+        let runtime = repl.ready(&self.job, deadline).await?;
+        let opening = self.before(deadline, repl_session.open(&mut state, repl, &runtime));
+        let (channel, notice) = opening.await.ok_or(silent)??;
+        let repl_notice = (purpose == Purpose::User).then(|| self.enter(&runtime, request.announces_repl)).flatten();
+        let mut exchange = Exchange::begin(repl, channel.clone(), &evaluation, code, request);
+        for notice in repl_notice.into_iter().chain(notice) {
+            exchange.record(Event::Notice(notice)).await;
+        }
+        let pass_on_cancellation = async {
+            self.job.cancel.cancelled().await;
+            evaluation.interrupt.cancel();
+            std::future::pending().await
+        };
+        let aftermath = tokio::select! {
+            biased;
+            aftermath = exchange.run() => aftermath,
+            never = pass_on_cancellation => never,
+        };
+        if purpose != Purpose::User {
+            // The caller makes its own reply of it.
+            evaluation.mark_read();
+        }
+        if aftermath != Aftermath::Reusable {
+            let connection = (aftermath == Aftermath::NeedsClone).then_some(channel.connection);
+            *state = ChannelState::NeedsClone { connection, runtime: Arc::downgrade(&runtime) };
+            exchange.follow_to_the_end();
+        }
+        Ok(evaluation)
+    }
+
+    /// Calls a helper's function that runs users' code, and so may need interrupting.
+    /// [`Function::answer`] reads the evaluation's value.
+    pub async fn call<Arguments: Serialize, Answer: DeserializeOwned>(
+        &self,
+        function: &Function<Arguments, Answer>,
+        arguments: Arguments,
+        request: EvalRequest,
+    ) -> Result<Arc<Evaluation>> {
+        self.runtime.load(function.helper).await?;
+        self.evaluate(function.code(&arguments)?, EvalRequest { value_limit: MAX_ANSWER_CHARS, ..request }).await
+    }
+
+    fn ensure_room(&self) -> Result<()> {
+        let running = self.repl.history.running().iter().filter(|other| other.session == self.user.session).count();
+        ensure!(
+            running < MAX_RUNNING_PER_SESSION,
             "{running} evaluations are running, which is the limit. Interrupt them or wait."
         );
-        let runtime = repl.ready(call, deadline).await?;
-        let channel =
-            before(call, deadline.min(Instant::now() + Request::default().timeout), link.fork(repl, &runtime));
-        let run = Run::new(repl, &link, channel.await.ok_or_else(silent)??, &evaluation, request);
-        tokio::spawn(run.in_background());
-        return Ok(evaluation);
+        Ok(())
     }
 
-    let busy = || unsent("this session's earlier evaluation is still running. Wait for it, or use `background`");
-    let mut slot = before(call, deadline, link.slot.lock()).await.ok_or_else(busy)?;
-    let runtime = repl.ready(call, deadline).await?;
-    let (channel, note) =
-        before(call, deadline, link.channel(&mut slot, repl, &runtime)).await.ok_or_else(silent)??;
-    let mut run = Run::new(repl, &link, channel, &evaluation, request);
-    if run.request.lane == USER_LANE {
-        run.note(whereabouts_note(call, repl, &runtime, seat.id, run.request.tap.is_none())).await;
+    /// Gives `None` when the deadline or the job's cancellation comes first.
+    async fn before<T>(&self, deadline: Instant, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            biased;
+            () = self.job.cancel.cancelled() => None,
+            done = work => Some(done),
+            () = sleep_until(deadline) => None,
+        }
     }
-    run.note(note).await;
-    let outcome = tokio::select! {
-        biased;
-        outcome = run.complete() => outcome,
-        never = async { call.job.cancel.cancelled().await; evaluation.interrupt.cancel(); std::future::pending().await } => never,
-    };
-    if run.request.lane != USER_LANE {
-        // The tool that asked makes its own reply of it.
-        evaluation.mark_read();
-    }
-    if let Outcome::Spent { is_connection_sound } = outcome {
-        *slot = Slot::Spent(is_connection_sound.then(|| run.channel.connection.clone()), Arc::downgrade(&runtime));
-        run.follow_to_the_end();
-    }
-    Ok(evaluation)
-}
 
-/// `None` when the deadline or the client's cancellation comes first.
-async fn before<T>(call: &Call, deadline: Instant, work: impl Future<Output = T>) -> Option<T> {
-    tokio::select! {
-        biased;
-        () = call.job.cancel.cancelled() => None,
-        done = work => Some(done),
-        () = sleep_until(deadline) => None,
+    /// Makes this the REPL that the session used last, and tells of the change if it is one.
+    fn enter(&self, runtime: &Runtime, is_announced: bool) -> Option<Notice> {
+        let last = self.user.last_repl.lock().replace((self.repl.id, self.repl.states()));
+        let is_last_one_gone = match last {
+            Some((id, _)) if id == self.repl.id => return None,
+            Some((_, state)) => match &*state.borrow() {
+                State::Ready(_) | State::Connecting | State::Ended(End::Detached) => false,
+                State::Unreachable(_) | State::Ended(_) => true,
+            },
+            None => false,
+        };
+        (is_announced || is_last_one_gone).then(|| Notice::OtherRepl {
+            name: self.repl.name.clone(),
+            port: runtime.port.filter(|_| self.repl.is_managed()),
+            folder: runtime.info.cwd.clone(),
+            is_last_one_gone,
+        })
     }
 }
 
-/// Names the REPL whenever it is not the one that the seat used last.
-fn whereabouts_note(call: &Call, repl: &Repl, runtime: &Runtime, seat: i64, is_for_model: bool) -> Option<String> {
-    let last_used = &call.pool().last_used;
-    if last_used.get(&seat).is_some_and(|last| last.0 == repl.id) {
-        return None;
+impl User {
+    pub fn new(session: i64, label: String) -> Self {
+        Self { session, label, last_repl: Mutex::default() }
     }
-    let last = last_used.insert(seat, (repl.id, repl.state.subscribe()));
-    let is_gone = last.is_some_and(|(_, state)| match &*state.borrow() {
-        State::Ready(_) | State::Connecting => false,
-        State::Unreachable(_) => true,
-        State::Ended(how) => how != super::pool::DETACHED,
-    });
-    let port =
-        runtime.port.filter(|_| repl.folder().is_some()).map(|port| format!(" on port {port}")).unwrap_or_default();
-    let dir = runtime.facts.cwd.as_ref().map(|dir| format!(", in {}", dir.display())).unwrap_or_default();
-    let loss =
-        if is_gone { " The REPL that you used before is no longer there, so its earlier state is gone." } else { "" };
-    (is_for_model || is_gone).then(|| format!("REPL {}{port}{dir}.{loss}", repl.name))
 }

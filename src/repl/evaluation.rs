@@ -1,216 +1,144 @@
-//! One evaluation's record: what it printed and returned, bounded, and how it ended.
+//! One evaluation's record: its events, bounded, and how it ended. Looking at it changes nothing.
 
-use parking_lot::Mutex;
+use std::collections::VecDeque;
+
+use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 
+use super::{Ending, Event, User};
 use crate::base::text;
 
-/// The most that one reply shows.
-pub const REPLY_BYTES: usize = 10_000;
-const REPLY_TAIL_BYTES: usize = 2_500;
 /// The daemon keeps this much from the start, and [`KEPT_TAIL_BYTES`] from the end.
 const KEPT_HEAD_BYTES: usize = 1 << 20;
 const KEPT_TAIL_BYTES: usize = 16 << 10;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
-    Succeeded,
-    /// Some form threw.
-    Failed,
-    /// With whether the code is known to have stopped.
-    TimedOut {
-        stopped: bool,
-    },
-    Interrupted {
-        stopped: bool,
-    },
-    /// The connection closed first.
-    Lost,
-}
+/// An event counts for this much beyond its text, so that a flood of empty values is bounded too.
+const EVENT_BYTES: usize = 32;
+const KEPT_CODE_BYTES: usize = 400;
 
 pub struct Evaluation {
     pub id: i64,
-    pub seat: i64,
-    /// The seat's label, and the start of the code.
+    pub session: i64,
+    /// This is the session's label.
     pub who: String,
+    /// This is only the start of the code.
     pub code: String,
     pub(super) interrupt: CancellationToken,
     pub(super) finished: CancellationToken,
-    record: Mutex<Record>,
+    transcript: Mutex<Transcript>,
 }
 
 #[derive(Default)]
-struct Record {
-    head: String,
-    dropped: usize,
-    tail: String,
-    /// What the reply starts with, such as that the code timed out.
-    headline: String,
-    /// Where in `head` the last value stands.
-    value: Option<std::ops::Range<usize>>,
-    /// The last value, when `head` had no room for it.
-    late_value: Option<String>,
-    ending: Option<Ending>,
-    /// How much of `head` some reply has covered.
-    shown: usize,
-    is_ending_shown: bool,
+pub struct Transcript {
+    /// The first events. These are only ever added to.
+    pub head: Vec<Event>,
+    /// How many bytes were left out between the head and the tail.
+    pub dropped: usize,
+    pub tail: VecDeque<Event>,
+    head_bytes: usize,
+    tail_bytes: usize,
+    /// This is `None` while the code runs.
+    pub ending: Option<Ending>,
+    /// Code that could not be stopped has since ended by itself.
+    pub has_ended_late: bool,
+    /// How far the session that sent the code has read. Any other reader keeps its own place.
+    pub read_offset: usize,
+    pub is_ending_read: bool,
 }
 
-impl Record {
-    fn push(&mut self, mut addition: &str) {
-        if self.tail.is_empty() {
-            let fitting = text::head(addition, KEPT_HEAD_BYTES - self.head.len());
-            self.head += fitting;
-            addition = &addition[fitting.len()..];
-        }
-        self.tail += addition;
-        if self.tail.len() > 2 * KEPT_TAIL_BYTES {
-            let kept = String::from(text::tail(&self.tail, KEPT_TAIL_BYTES));
-            self.dropped += self.tail.len() - kept.len();
-            self.tail = kept;
-        }
+impl Transcript {
+    pub fn events(&self) -> impl DoubleEndedIterator<Item = &Event> {
+        self.head.iter().chain(&self.tail)
     }
 
-    fn push_line(&mut self, line: &str) {
-        let last = if self.tail.is_empty() { &self.head } else { &self.tail };
-        if !last.is_empty() && !last.ends_with('\n') {
-            self.push("\n");
+    fn push(&mut self, event: Event) {
+        if self.tail.is_empty() && self.head_bytes < KEPT_HEAD_BYTES {
+            self.head_bytes += size(&event);
+            return self.head.push(event);
         }
-        self.push(line);
+        self.tail_bytes += size(&event);
+        self.tail.push_back(event);
+        while let Some(oldest) = self.tail.pop_front_if(|oldest| self.tail_bytes - size(oldest) >= KEPT_TAIL_BYTES) {
+            self.tail_bytes -= size(&oldest);
+            self.dropped += text_of(&oldest).len();
+        }
     }
+}
 
-    fn text(&self) -> std::borrow::Cow<'_, str> {
-        match self.dropped {
-            0 if self.tail.is_empty() => self.head.as_str().into(),
-            0 => format!("{}{}", self.head, self.tail).into(),
-            dropped => format!("{}\n[{dropped} bytes were not kept]\n{}", self.head, self.tail).into(),
-        }
+fn text_of(event: &Event) -> &str {
+    match event {
+        Event::Out(text) | Event::Err(text) | Event::Value { printed: text, .. } => text,
+        Event::SilentError(Some(text)) | Event::MissingNamespace { ns: text, .. } => text,
+        Event::SilentError(None) | Event::Notice(_) => "",
     }
+}
+
+fn size(event: &Event) -> usize {
+    EVENT_BYTES + text_of(event).len()
 }
 
 impl Evaluation {
-    pub(super) fn new(id: i64, seat: i64, who: String, code: &str) -> Self {
-        let (interrupt, finished, record) = Default::default();
-        Self { id, seat, who, code: text::shorten(code.trim(), 400), interrupt, finished, record }
+    pub(super) fn new(id: i64, user: &User, code: &str) -> Self {
+        Self {
+            id,
+            session: user.session,
+            who: user.label.clone(),
+            code: text::shorten(code.trim(), KEPT_CODE_BYTES),
+            interrupt: CancellationToken::new(),
+            finished: CancellationToken::new(),
+            transcript: Mutex::default(),
+        }
     }
 
-    pub(super) fn add_output(&self, output: &str) {
-        self.record.lock().push(output);
+    pub(super) fn add(&self, event: Event) {
+        self.transcript().push(event);
     }
 
-    pub(super) fn add_line(&self, line: &str) {
-        let mut record = self.record.lock();
-        record.push_line(line);
-        record.push("\n");
-    }
-
-    /// `after` is what follows the value on its line and below.
-    pub(super) fn add_value(&self, value: &str, after: &str) {
-        let mut record = self.record.lock();
-        record.push_line("=> ");
-        let start = record.head.len();
-        record.push(value);
-        let fits = record.tail.is_empty();
-        (record.value, record.late_value) = (fits.then(|| start..start + value.len()), (!fits).then(|| value.into()));
-        record.push(after);
-    }
-
-    pub(super) fn finish(&self, ending: Ending, headline: String) {
-        let mut record = self.record.lock();
-        (record.ending, record.headline) = (Some(ending), headline);
+    pub(super) fn finish(&self, ending: Ending) {
+        self.transcript().ending = Some(ending);
         self.finished.cancel();
     }
 
-    /// Code that could not be stopped has ended by itself.
     pub(super) fn finish_late(&self) {
-        let mut record = self.record.lock();
-        (record.headline, record.is_ending_shown) = ("It ran on after the reply, and has now ended.".into(), false);
+        let mut transcript = self.transcript();
+        (transcript.has_ended_late, transcript.is_ending_read) = (true, false);
     }
 
-    /// `None` while it runs.
+    /// The evaluation's other methods wait for this guard.
+    pub fn transcript(&self) -> MutexGuard<'_, Transcript> {
+        self.transcript.lock()
+    }
+
     pub fn ending(&self) -> Option<Ending> {
-        self.record.lock().ending
+        self.transcript().ending.clone()
+    }
+
+    pub fn is_running(&self) -> bool {
+        !self.finished.is_cancelled()
     }
 
     pub fn has_failed(&self) -> bool {
         self.ending().is_some_and(|ending| ending != Ending::Succeeded)
     }
 
-    /// What happened, when the ending is not that the code returned or threw.
-    pub fn headline(&self) -> String {
-        self.record.lock().headline.clone()
-    }
-
-    /// The last value, printed.
+    /// The last value, as it was printed.
     pub fn value(&self) -> Option<String> {
-        let record = self.record.lock();
-        record.value.clone().map(|range| record.head[range].into()).or_else(|| record.late_value.clone())
-    }
-
-    /// What came before the last value: for one form, its output.
-    pub fn output(&self) -> String {
-        let record = self.record.lock();
-        match &record.value {
-            Some(value) => record.head[..value.start - "=> ".len()].into(),
-            None => record.text().into(),
-        }
-    }
-
-    pub(super) fn has_overflowed(&self) -> bool {
-        self.record.lock().dropped > 0
+        self.transcript().events().rev().find_map(|event| match event {
+            Event::Value { printed, .. } => Some(printed.clone()),
+            _ => None,
+        })
     }
 
     pub(super) fn size(&self) -> usize {
-        let record = self.record.lock();
-        record.head.len() + record.tail.len() + record.late_value.as_ref().map_or(0, String::len)
+        let transcript = self.transcript();
+        transcript.head_bytes + transcript.tail_bytes
     }
 
-    /// Whether it still runs, or ended with no reply to say so.
-    pub fn is_news(&self) -> bool {
-        !self.record.lock().is_ending_shown
+    /// Whether it still runs, or has ended with no reply to say so.
+    pub fn is_unread(&self) -> bool {
+        !self.transcript().is_ending_read
     }
 
     pub fn mark_read(&self) {
-        self.record.lock().is_ending_shown = true;
-    }
-
-    /// All that no reply has covered, with its middle cut if it is long.
-    pub fn unread(&self) -> String {
-        let mut record = self.record.lock();
-        let (reply, length) = self.render(&record, record.shown);
-        (record.shown, record.is_ending_shown) = (length.min(record.head.len()), record.ending.is_some());
-        reply
-    }
-
-    /// As [`Self::unread`], from the start, and marking nothing as read.
-    pub fn summary(&self) -> String {
-        self.render(&self.record.lock(), 0).0
-    }
-
-    fn render(&self, record: &Record, from: usize) -> (String, usize) {
-        let whole = record.text();
-        let rest = &whole[from..];
-        let body = if rest.len() <= REPLY_BYTES {
-            rest.into()
-        } else {
-            let (head, tail) = (text::head(rest, REPLY_BYTES - REPLY_TAIL_BYTES), text::tail(rest, REPLY_TAIL_BYTES));
-            let (cut, offset) = (rest.len() - head.len() - tail.len() + record.dropped, from + head.len());
-            let advice = format!("`repl_output` with id {} and offset {offset} reads on", self.id);
-            format!("{head} ... RESULT TRUNCATED\n[{cut} bytes cut; {advice}]\n{tail}")
-        };
-        (format!("{}\n{body}", record.headline).trim_matches('\n').into(), whole.len())
-    }
-
-    /// One reply's worth from `offset`, and how to go on.
-    pub fn page(&self, offset: usize) -> String {
-        let record = self.record.lock();
-        let whole = record.text();
-        let start = whole.floor_char_boundary(offset);
-        let page = text::head(&whole[start..], REPLY_BYTES);
-        match whole.len() - start - page.len() {
-            0 if page.is_empty() => format!("[Nothing is at offset {offset}: the text has {} bytes]", whole.len()),
-            0 => page.trim_end_matches('\n').into(),
-            more => format!("{page}\n[{more} more bytes; offset {} reads on]", start + page.len()),
-        }
+        self.transcript().is_ending_read = true;
     }
 }

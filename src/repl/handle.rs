@@ -1,39 +1,30 @@
-//! One REPL of the pool, as its users see it. Its supervisor keeps the state true.
+//! One REPL of the pool, as its users see it.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use anyhow::{Result, bail};
 use parking_lot::Mutex;
-use tokio::sync::{Notify, watch};
+use tokio::sync::watch;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::history::History;
-use super::repl_session::Link;
-use super::{Dialect, Runtime, process_log};
+use super::keeper::{Launch, ReplDir};
+use super::sessions::ReplSessions;
+use super::{Dialect, End, Runtime, State, Unavailable, process_log};
+use crate::base::Job;
 use crate::base::wire::ReplStatus;
 use crate::nrepl::Address;
-use crate::repl::keeper::{Launch, ReplDir};
-use crate::session::Call;
-use crate::store::Store;
+use crate::store::ReplRow;
+
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(500);
+const LOG_LINES: usize = 15;
 
 pub enum Origin {
     Managed(ReplDir, Launch),
     Attached { host: String, port: u16 },
-}
-
-#[derive(Clone)]
-pub enum State {
-    Connecting,
-    Ready(Arc<Runtime>),
-    /// Why it cannot be reached. The next call tries again.
-    Unreachable(String),
-    /// How its process ended, or that it was stopped. This is final.
-    Ended(String),
 }
 
 pub struct Repl {
@@ -42,45 +33,48 @@ pub struct Repl {
     pub name: String,
     pub origin: Origin,
     pub history: History,
-    pub(super) store: Store,
-    pub(super) state: watch::Sender<State>,
-    /// What `:nrepl-env-type` says it is.
-    pub dialect_override: Mutex<Option<Dialect>>,
-    /// Asks the supervisor to try again.
-    pub(super) wake: Notify,
-    /// Ends the supervisor.
+    pub sessions: ReplSessions,
+    state: watch::Sender<State>,
+    /// What `:nrepl-env-type` says that it is.
+    pub(super) dialect_override: Mutex<Option<Dialect>>,
+    /// This fires when the REPL leaves the pool, which ends its supervisor.
     pub(super) removed: CancellationToken,
-    /// By seat and lane.
-    pub(super) links: Mutex<HashMap<(i64, &'static str), Arc<Link>>>,
-    /// Whether some reply has told of its end.
-    pub is_end_reported: AtomicBool,
+    is_end_reported: AtomicBool,
 }
 
 impl Repl {
-    pub(super) fn new(id: i64, project: PathBuf, name: String, origin: Origin, store: Store) -> Arc<Self> {
-        let state = watch::Sender::new(match origin {
+    pub(super) fn new(row: ReplRow, origin: Origin, sessions: ReplSessions) -> Self {
+        let state = match origin {
             Origin::Managed(..) => State::Connecting,
             Origin::Attached { .. } => State::Unreachable("it has not been used since the daemon started".into()),
-        });
-        let (history, dialect_override, wake, removed, links, is_end_reported) = Default::default();
-        Arc::new(Self {
-            id,
-            project,
-            name,
+        };
+        Self {
+            id: row.id,
+            project: row.project.into(),
+            name: row.name,
             origin,
-            history,
-            store,
-            state,
-            dialect_override,
-            wake,
-            removed,
-            links,
-            is_end_reported,
-        })
+            history: History::default(),
+            sessions,
+            state: watch::Sender::new(state),
+            dialect_override: Mutex::new(row.dialect.as_deref().and_then(Dialect::named)),
+            removed: CancellationToken::new(),
+            is_end_reported: AtomicBool::new(false),
+        }
     }
 
     pub fn state(&self) -> State {
         self.state.borrow().clone()
+    }
+
+    pub(super) fn states(&self) -> watch::Receiver<State> {
+        self.state.subscribe()
+    }
+
+    /// A REPL that has ended stays so.
+    pub(super) fn set_state(&self, new: State) {
+        if !self.has_ended() {
+            self.state.send_replace(new);
+        }
     }
 
     pub fn runtime(&self) -> Option<Arc<Runtime>> {
@@ -94,8 +88,22 @@ impl Repl {
         matches!(*self.state.borrow(), State::Ended(_))
     }
 
-    pub fn folder(&self) -> Option<&ReplDir> {
-        if let Origin::Managed(folder, _) = &self.origin { Some(folder) } else { None }
+    /// Whether it has ended, and some reply has told of that.
+    pub fn is_end_reported(&self) -> bool {
+        self.is_end_reported.load(Ordering::Relaxed)
+    }
+
+    pub fn dir(&self) -> Option<&ReplDir> {
+        if let Origin::Managed(dir, _) = &self.origin { Some(dir) } else { None }
+    }
+
+    pub fn is_managed(&self) -> bool {
+        self.dir().is_some()
+    }
+
+    /// Whether it is attached, and known only by its address.
+    pub fn is_unnamed(&self) -> bool {
+        matches!(&self.origin, Origin::Attached { host, port } if self.name == address_name(host, *port))
     }
 
     pub fn host(&self) -> &str {
@@ -111,132 +119,110 @@ impl Repl {
 
     /// The process that its keeper started.
     pub fn managed_pid(&self) -> Option<u32> {
-        self.folder()?.record().process.filter(|process| process.is_alive()).map(|process| process.pid)
+        self.dir()?.record().process.filter(|process| process.is_alive()).map(|process| process.pid)
     }
 
-    /// Waits for a start or a reconnection. `None` when the deadline comes first.
-    pub async fn settle(&self, deadline: Instant) -> Option<State> {
-        let is_unreachable = self.state.send_if_modified(|state| {
-            matches!(state, State::Unreachable(_)).then(|| *state = State::Connecting).is_some()
-        });
-        if is_unreachable {
-            self.wake.notify_one();
+    /// The last lines that a managed REPL's process printed.
+    pub fn log_tail(&self) -> String {
+        self.dir().map(|dir| process_log::tail(dir, LOG_LINES)).unwrap_or_default()
+    }
+
+    /// Waits for a start, or for another try to connect. The state is still `Connecting` if the deadline comes first.
+    pub async fn settle(&self, deadline: Instant) -> State {
+        if matches!(self.state(), State::Unreachable(_)) {
+            self.set_state(State::Connecting);
         }
         let is_settled = |state: &State| match state {
             State::Connecting => false,
             State::Ready(runtime) => !runtime.tooling.is_closed(),
             State::Unreachable(_) | State::Ended(_) => true,
         };
-        let mut states = self.state.subscribe();
-        tokio::time::timeout_at(deadline, states.wait_for(is_settled)).await.ok()?.ok().map(|state| state.clone())
+        match tokio::time::timeout_at(deadline, self.states().wait_for(is_settled)).await {
+            Ok(Ok(state)) => state.clone(),
+            _ => State::Connecting,
+        }
     }
 
-    /// As [`Self::settle`], telling the caller's client how a start is going, and heeding its cancellation.
-    pub async fn settle_for(&self, call: &Call, deadline: Instant) -> Option<State> {
-        let narrate = async {
+    /// As [`Self::settle`], but it reports how a start is going, and heeds the job's cancellation.
+    pub async fn settle_for(&self, job: &Job, deadline: Instant) -> State {
+        if let Some(runtime) = self.runtime() {
+            return State::Ready(runtime);
+        }
+        let report = async {
             loop {
-                tokio::time::sleep(Duration::from_millis(500)).await;
-                let last_line = self.folder().map(|folder| process_log::tail(folder, 1)).unwrap_or_default();
-                call.job.progress.report(format!("Waiting for REPL {}. {last_line}", self.name).trim());
+                tokio::time::sleep(PROGRESS_INTERVAL).await;
+                let last_line = self.dir().map(|dir| process_log::tail(dir, 1)).unwrap_or_default();
+                job.progress.report(format!("Waiting for REPL {}. {last_line}", self.name).trim());
             }
         };
         tokio::select! {
             state = self.settle(deadline) => state,
-            () = call.job.cancel.cancelled() => None,
-            never = narrate => never,
+            () = job.cancel.cancelled() => State::Connecting,
+            never = report => never,
         }
     }
 
-    /// The error says what state the REPL is in, and what to do next.
-    pub async fn ready(&self, call: &Call, deadline: Instant) -> Result<Arc<Runtime>> {
-        if let Some(runtime) = self.runtime() {
-            return Ok(runtime);
-        }
-        match self.settle_for(call, deadline).await {
-            Some(State::Ready(runtime)) => Ok(runtime),
-            state => bail!(self.explain(&state.unwrap_or(State::Connecting))),
-        }
-    }
-
-    pub fn explain(&self, state: &State) -> String {
-        let name = &self.name;
-        match (state, &self.origin) {
-            (State::Ready(_), _) => format!("REPL {name} is ready."),
-            (State::Unreachable(why), Origin::Attached { port, .. }) => {
-                format!("Failed to connect to nREPL server on port {port}: {why}.")
+    /// The runtime of a state, or why it has none. The error is for a reply, so an end then counts as reported.
+    /// Whoever only looks on uses [`Self::status`].
+    pub fn runtime_or_report(&self, state: State) -> Result<Arc<Runtime>, Unavailable> {
+        let name = || self.name.clone();
+        Err(match (state, &self.origin) {
+            (State::Ready(runtime), _) => return Ok(runtime),
+            (State::Ended(end), _) => {
+                self.is_end_reported.store(true, Ordering::Relaxed);
+                Unavailable::Ended { name: name(), end, log: self.log_tail() }
             }
-            (State::Connecting, Origin::Attached { port, .. }) => {
-                format!("Failed to connect to nREPL server on port {port}: it has not answered yet.")
+            (State::Unreachable(cause), &Origin::Attached { port, .. }) => Unavailable::NoConnection { port, cause },
+            (State::Connecting, &Origin::Attached { port, .. }) => {
+                Unavailable::NoConnection { port, cause: "it has not answered yet".into() }
             }
-            (State::Connecting, Origin::Managed(folder, _)) => {
-                format!("REPL {name} is still starting, so nothing ran. Call again.{}", process_log::excerpt(folder))
-            }
-            (State::Unreachable(why), Origin::Managed(folder, _)) => format!(
-                "REPL {name} is running, but {why}. `clojure_repl` can stop or restart it.{}",
-                process_log::excerpt(folder)
-            ),
-            (State::Ended(how), _) => {
-                self.is_end_reported.store(true, std::sync::atomic::Ordering::Relaxed);
-                let log = self.folder().map(process_log::excerpt).unwrap_or_default();
-                format!(
-                    "REPL {name} {how}, and its state is gone. `clojure_repl` with action `start` starts another.{log}"
-                )
-            }
-        }
+            (State::Unreachable(cause), _) => Unavailable::Unreachable { name: name(), cause, log: self.log_tail() },
+            (State::Connecting, _) => Unavailable::Starting { name: name(), log: self.log_tail() },
+        })
     }
 
-    /// The namespace of a seat's last evaluation.
-    pub fn namespace(&self, seat: i64) -> Option<String> {
-        self.link(seat, super::USER_LANE).ns()
+    pub async fn ready(&self, job: &Job, deadline: Instant) -> Result<Arc<Runtime>, Unavailable> {
+        self.runtime_or_report(self.settle_for(job, deadline).await)
     }
 
-    pub fn nrepl_session(&self, seat: i64) -> Option<String> {
-        self.lane_session(seat, super::USER_LANE)
+    /// Closes every nREPL session that a session has here. Its next evaluation begins a fresh one.
+    pub async fn close_sessions(&self, session: i64) {
+        self.history.forget(session);
+        self.sessions.close_all(session, self.runtime().as_deref()).await;
     }
 
-    pub fn lane_session(&self, seat: i64, lane: &'static str) -> Option<String> {
-        self.link(seat, lane).session()
-    }
-
-    /// Closes every nREPL session that a seat has here. Its next evaluation begins a fresh one.
-    pub async fn close_sessions(&self, seat: i64) {
-        super::repl_session::close(self, seat).await;
-    }
-
-    /// The seats that have evaluated here.
-    pub fn seats(&self) -> Vec<i64> {
-        let select = "SELECT DISTINCT seat FROM links WHERE repl = ?";
-        self.store.with(|db| db.prepare(select)?.query_map([self.id], |row| row.get(0))?.collect()).unwrap_or_default()
-    }
-
-    pub(super) fn link(&self, seat: i64, lane: &'static str) -> Arc<Link> {
-        self.links.lock().entry((seat, lane)).or_insert_with(|| Arc::new(Link::load(self, seat, lane))).clone()
+    pub(super) fn remove(&self, end: End) {
+        self.removed.cancel();
+        self.set_state(State::Ended(end));
+        self.sessions.disconnect();
     }
 
     pub fn status(&self) -> ReplStatus {
         let runtime = self.runtime();
+        let is_private = runtime.as_ref().is_some_and(|runtime| matches!(runtime.address, Address::Unix(_)));
         let state = match self.state() {
-            State::Connecting if self.folder().is_some() => "starting".into(),
+            State::Connecting if self.is_managed() => "starting".into(),
             State::Connecting => "connecting".into(),
             State::Ready(_) => "ready".into(),
             State::Unreachable(_) => "not connected".into(),
-            State::Ended(how) => how,
+            State::Ended(end) => end.to_string(),
         };
         ReplStatus {
             name: self.name.clone(),
             project: self.project.clone(),
-            ownership: if self.folder().is_some() { "managed" } else { "attached" }.into(),
+            ownership: if self.is_managed() { "managed" } else { "attached" }.into(),
             state,
             dialect: runtime.as_ref().map(|runtime| runtime.dialect.name().into()),
-            pid: runtime.as_ref().and_then(|runtime| runtime.facts.pid).or_else(|| self.managed_pid()),
+            pid: runtime.as_ref().and_then(|runtime| runtime.info.pid).or_else(|| self.managed_pid()),
             host: self.host().into(),
-            // The private socket's port goes with its keeper.
-            port: self.port().filter(|_| !self.is_private() || self.folder().is_some_and(ReplDir::has_keeper)),
-            private: self.is_private(),
+            // The port of a private socket goes with its keeper.
+            port: self.port().filter(|_| !is_private || self.dir().is_some_and(ReplDir::has_keeper)),
+            private: is_private,
         }
     }
+}
 
-    fn is_private(&self) -> bool {
-        self.runtime().is_some_and(|runtime| matches!(runtime.address, Address::Unix(_)))
-    }
+/// The name of an attached REPL that was given none.
+pub(super) fn address_name(host: &str, port: u16) -> String {
+    format!("{host}:{port}")
 }

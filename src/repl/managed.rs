@@ -5,39 +5,39 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::banner::Banner;
-use super::supervisor::ANSWER_PATIENCE;
-use super::{Dialect, Runtime, State};
+use super::keeper::{KeeperRecord, Launch, ReplDir};
+use super::supervisor::ANSWER_TIMEOUT;
+use super::{Dialect, End, Runtime, State};
 use crate::nrepl::Address;
 use crate::os::platform::{self, ProcessId, Signal};
-use crate::repl::keeper::{Launch, Record, ReplDir};
 
 /// A first start may download dependencies for minutes.
 const START_LIMIT: Duration = Duration::from_secs(600);
 const POLL: Duration = Duration::from_millis(10);
 const SLOWEST_POLL: Duration = Duration::from_millis(250);
-const KEEPER_PATIENCE: Duration = Duration::from_secs(5);
+const KEEPER_TIMEOUT: Duration = Duration::from_secs(5);
 const TERM_GRACE: Duration = Duration::from_secs(3);
 
-/// Serves a new launch, a keeper's restart and adoption alike.
-pub async fn connect(folder: &ReplDir, launch: &Launch, dialect: Option<Dialect>) -> Result<Runtime, State> {
+/// This serves a new launch, a keeper's restart and adoption alike.
+pub async fn connect(dir: &ReplDir, launch: &Launch, dialect: Option<Dialect>) -> Result<Runtime, State> {
     let started = Instant::now();
     let mut last_sign_of_life = started;
     let mut banner: Option<Banner> = None;
     while started.elapsed() < START_LIMIT {
-        if !folder.is_running() {
-            return Err(State::Ended(folder.record().last_exit.unwrap_or_else(|| "is no longer running".into())));
+        if !dir.is_running() {
+            return Err(State::Ended(dir.record().last_exit.map_or(End::Vanished, End::Exited)));
         }
-        let record = folder.record();
+        let record = dir.record();
         // A working keeper takes a dead child off the record within a second.
         if record.process.is_none_or(ProcessId::is_alive) {
             last_sign_of_life = Instant::now();
-        } else if last_sign_of_life.elapsed() > KEEPER_PATIENCE {
-            return Err(State::Ended("is no longer running".into()));
+        } else if last_sign_of_life.elapsed() > KEEPER_TIMEOUT {
+            return Err(State::Ended(End::Vanished));
         }
         if let Some(process) = record.process.filter(|process| process.is_alive()) {
             banner.take_if(|banner| banner.process != process);
             let banner = banner.get_or_insert_with(|| Banner::new(process, record.log_start));
-            if let Some(runtime) = find_server(folder, launch, &record, banner, dialect).await {
+            if let Some(runtime) = find_server(dir, launch, &record, banner, dialect).await {
                 return Ok(runtime);
             }
         }
@@ -47,31 +47,31 @@ pub async fn connect(folder: &ReplDir, launch: &Launch, dialect: Option<Dialect>
 }
 
 async fn find_server(
-    folder: &ReplDir,
+    dir: &ReplDir,
     launch: &Launch,
-    record: &Record,
+    record: &KeeperRecord,
     banner: &mut Banner,
     dialect: Option<Dialect>,
 ) -> Option<Runtime> {
     let process = banner.process;
     let try_address = async |address| {
-        let mut runtime = Runtime::connect(address, ANSWER_PATIENCE, dialect).await.ok()?;
-        runtime.facts.pid.get_or_insert(process.pid);
-        runtime.facts.cwd.get_or_insert_with(|| launch.dir.clone());
+        let mut runtime = Runtime::connect(address, ANSWER_TIMEOUT, dialect).await.ok()?;
+        runtime.info.pid.get_or_insert(process.pid);
+        runtime.info.cwd.get_or_insert_with(|| launch.dir.clone());
         Some(runtime)
     };
-    if launch.private && folder.socket().exists() {
-        let mut runtime = try_address(Address::Unix(folder.socket())).await?;
-        runtime.port = record.gate_port;
+    if launch.private && dir.socket().exists() {
+        let mut runtime = try_address(Address::Unix(dir.socket())).await?;
+        runtime.port = record.proxy_port;
         return Some(runtime);
     }
-    let ports = match folder.found_port(process).or(launch.port) {
+    let ports = match dir.found_port(process).or(launch.port) {
         Some(port) => vec![port],
-        None => banner.ports(folder).await,
+        None => banner.ports(dir).await,
     };
     for port in ports {
         if let Some(runtime) = try_address(Address::Tcp("localhost".into(), port)).await {
-            let _ = folder.save_found_port(process, port);
+            let _ = dir.save_found_port(process, port);
             return Some(runtime);
         }
     }
@@ -79,12 +79,12 @@ async fn find_server(
 }
 
 /// Ends the child's process group and its keeper: TERM, then KILL. Then removes the folder.
-pub async fn stop(folder: &ReplDir) {
-    folder.mark_stopping();
+pub async fn stop(dir: &ReplDir) {
+    dir.mark_stopping();
     let started = Instant::now();
     let mut asked: Option<ProcessId> = None;
-    while folder.is_running() && started.elapsed() < 2 * TERM_GRACE {
-        let record = folder.record();
+    while dir.is_running() && started.elapsed() < 2 * TERM_GRACE {
+        let record = dir.record();
         let is_overdue = started.elapsed() > TERM_GRACE;
         match record.process.filter(|process| process.is_alive()) {
             Some(process) if is_overdue => platform::signal_group(process.pid, Signal::Kill),
@@ -102,7 +102,7 @@ pub async fn stop(folder: &ReplDir) {
     if let Some(leader) = asked {
         end_stragglers(leader, started).await;
     }
-    let _ = std::fs::remove_dir_all(&folder.0);
+    dir.delete().await;
 }
 
 /// A launcher such as Leiningen may exit before the JVM that it started. A group's id is not reused while it has members.

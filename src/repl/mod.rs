@@ -1,32 +1,43 @@
 //! The REPL pool: nREPL servers that we launched (managed) or found (attached), and evaluation in them.
 //!
 //! Each REPL has one supervisor task, and a failure in one touches no other. Nothing is launched, ended or
-//! sent again unasked, and an attached REPL is never ended. The pool knows nothing of MCP.
+//! sent again unasked, and an attached REPL is never ended.
 
 mod banner;
+mod dialect;
 pub mod discovery;
 mod evaluate;
 mod evaluation;
+mod event;
+mod exchange;
 mod handle;
+pub mod helper;
 mod history;
 mod interrupt;
 pub mod keeper;
+mod late_output;
 pub mod launch;
 mod managed;
 mod pool;
 pub mod port_file;
 pub mod process_log;
 mod repl_session;
-mod run;
 mod runtime;
+mod sessions;
 mod source_watch;
 mod staleness;
+mod state;
 mod supervisor;
 
-pub use crate::session::repl_choice::Target;
-pub use evaluate::{Request, USER_LANE, evaluate};
-pub use evaluation::{Ending, Evaluation, REPLY_BYTES};
-pub use handle::{Origin, Repl, State};
-pub use interrupt::interrupt;
-pub use pool::{DEFAULT_NAME, Pool, Start};
-pub use runtime::{Dialect, Facts, Runtime};
+pub use dialect::{Capabilities, Dialect};
+pub use evaluate::{DEFAULT_TIMEOUT, EvalRequest, Evaluator, NotSent, User};
+pub use evaluation::{Evaluation, Transcript};
+pub use event::{Ending, Event, Notice};
+pub use handle::{Origin, Repl};
+pub use interrupt::{Interrupted, interrupt};
+pub use late_output::LateOutput;
+pub use pool::{DEFAULT_NAME, NewRepl, Pool};
+pub use runtime::{Runtime, RuntimeInfo};
+pub use sessions::Purpose;
+pub use staleness::Stale;
+pub use state::{End, State, Unavailable};

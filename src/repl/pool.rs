@@ -1,83 +1,85 @@
-//! Which REPLs there are. A managed REPL's folder is the proof that it exists; the database names it.
+//! Which REPLs there are. A managed REPL's folder is the proof that it exists, and the database names it.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
-use dashmap::DashMap;
+use anyhow::{Result, ensure};
+use futures::future::join_all;
 use parking_lot::Mutex;
 
-use super::{Dialect, Origin, Repl, State, managed, port_file, supervisor};
+use super::handle::address_name;
+use super::keeper::{Launch, ReplDir};
+use super::sessions::ReplSessions;
+use super::{Dialect, End, Origin, Repl, State, managed, port_file, supervisor};
+use crate::base::{Env, blocking, text};
 use crate::os::home::Home;
-use crate::repl::keeper::{Launch, ReplDir};
-use crate::session::Call;
-use crate::store::Store;
+use crate::store::{ReplRow, ReplSessionRow, Store};
 
 pub const DEFAULT_NAME: &str = "default";
-pub const DETACHED: &str = "was detached";
 const DEFAULT_MAX_MANAGED: usize = 16;
-const MAX_ATTACHED: usize = 256;
+const MAX_REPLS: usize = 256;
 /// Evaluation ids are reserved this many at a time, so that no later daemon repeats one.
 const ID_BLOCK: i64 = 1000;
-
-/// Id, project, name, host and port.
-type Row = (i64, String, String, Option<String>, Option<u16>);
 
 pub struct Pool {
     home: Home,
     store: Store,
     repls: Mutex<Vec<Arc<Repl>>>,
-    evaluation_ids: Mutex<std::ops::Range<i64>>,
-    /// By seat, the id and state of the REPL that it last evaluated in.
-    pub(super) last_used: DashMap<i64, (i64, tokio::sync::watch::Receiver<State>)>,
+    /// This is held from the check that a name is free until its REPL is listed. No project's path is touched under it.
+    adding: tokio::sync::Mutex<()>,
+    evaluation_ids: tokio::sync::Mutex<Range<i64>>,
 }
 
-pub struct Start {
+pub struct NewRepl {
     pub project: PathBuf,
     pub name: String,
     pub launch: Launch,
+    pub env: Env,
+    /// This overrides detection.
+    pub dialect: Option<Dialect>,
+    pub max_managed: Option<usize>,
 }
 
 impl Pool {
     /// Takes over the REPLs that an earlier daemon left, and clears what has ended.
-    pub fn adopt(home: &Home, store: &Store) -> Result<Self> {
-        let (repls, evaluation_ids, last_used) = Default::default();
-        let pool = Self { home: home.clone(), store: store.clone(), repls, evaluation_ids, last_used };
-        pool.restore_lost_rows()?;
-        let rows: Vec<Row> = store.with(|db| {
-            db.prepare("SELECT id, project, name, host, port FROM repls")?
-                .query_map([], |row| row.try_into())?
-                .collect()
-        })?;
-        for (id, project, name, host, port) in rows {
-            let folder = pool.folder(id);
-            let origin = match (host.zip(port), folder.launch()) {
+    pub async fn adopt(home: &Home, store: &Store) -> Result<Arc<Self>> {
+        let pool = Self {
+            home: home.clone(),
+            store: store.clone(),
+            repls: Mutex::default(),
+            adding: Default::default(),
+            evaluation_ids: Default::default(),
+        };
+        pool.restore_lost_rows().await?;
+        for (row, sessions) in store.repls().await? {
+            let dir = pool.dir(row.id);
+            let origin = match (row.address.clone(), dir.launch()) {
                 (Some((host, port)), _) => Origin::Attached { host, port },
-                (None, Ok(launch)) => Origin::Managed(folder, launch),
+                (None, Ok(launch)) => Origin::Managed(dir, launch),
                 // The earlier daemon died while starting or stopping it.
                 (None, Err(_)) => {
-                    pool.delete_row(id);
-                    tokio::spawn(async move { managed::stop(&folder).await });
+                    drop(store.delete_repl(row.id));
+                    tokio::spawn(async move { managed::stop(&dir).await });
                     continue;
                 }
             };
-            pool.enter(Repl::new(id, project.into(), name, origin, store.clone()), None);
+            pool.enter(row, origin, sessions, None);
         }
-        Ok(pool)
+        Ok(Arc::new(pool))
     }
 
     /// After the database was lost, the folders still say which REPLs run.
-    fn restore_lost_rows(&self) -> Result<()> {
+    async fn restore_lost_rows(&self) -> Result<()> {
         for entry in self.home.repls().read_dir().into_iter().flatten().flatten() {
-            let Some(id) = entry.file_name().to_str().and_then(|name| name.parse::<i64>().ok()) else { continue };
-            let (project, name) = self.folder(id).owner().unwrap_or_else(|| (entry.path(), DEFAULT_NAME.into()));
-            let insert = "INSERT OR IGNORE INTO repls (id, project, name) VALUES (?, ?, ?)";
-            self.store.with(|db| db.execute(insert, (id, project.to_string_lossy(), name)))?;
+            let Some(id) = entry.file_name().to_str().and_then(|name| name.parse().ok()) else { continue };
+            let (project, name) = self.dir(id).owner().unwrap_or_else(|| (entry.path(), DEFAULT_NAME.into()));
+            self.store.restore_repl(id, project.to_string_lossy().into(), name).await?;
         }
         Ok(())
     }
 
-    fn folder(&self, id: i64) -> ReplDir {
+    fn dir(&self, id: i64) -> ReplDir {
         ReplDir(self.home.repls().join(id.to_string()))
     }
 
@@ -93,163 +95,151 @@ impl Pool {
         self.repls.lock().iter().find(|repl| repl.name == name && repl.project == project).cloned()
     }
 
-    /// The project's REPL at this address, managed or attached.
+    /// The project's REPL at this address. A managed one is preferred.
     pub fn at(&self, project: &Path, host: &str, port: u16) -> Option<Arc<Repl>> {
+        let is_loopback = |host: &str| matches!(host, "localhost" | "127.0.0.1" | "::1");
         let is_there = |repl: &&Arc<Repl>| {
             let is_same_host = repl.host() == host || (is_loopback(host) && is_loopback(repl.host()));
             repl.port() == Some(port) && is_same_host && repl.project == project && !repl.has_ended()
         };
-        self.repls.lock().iter().filter(is_there).min_by_key(|repl| repl.folder().is_none()).cloned()
+        self.repls.lock().iter().filter(is_there).min_by_key(|repl| !repl.is_managed()).cloned()
     }
 
     /// Joins the running REPL of that name, or launches one. It is not yet ready.
-    pub fn start(&self, call: &Call, Start { project, name, launch }: Start) -> Result<Arc<Repl>> {
-        match self.get(&project, &name) {
+    pub async fn start(self: &Arc<Self>, new: NewRepl) -> Result<Arc<Repl>> {
+        let folder = new.launch.dir.clone();
+        let editor_port = blocking(move || {
+            ensure!(folder.is_dir(), "The folder {} is gone, so no REPL was started.", folder.display());
+            Ok(port_file::named_in(&folder))
+        });
+        let (editor_port, pool) = (editor_port.await?, self.clone());
+        // It is a task of its own, so that a caller who leaves cannot orphan the keeper.
+        tokio::spawn(async move { pool.launch(new, editor_port).await }).await?
+    }
+
+    async fn launch(&self, new: NewRepl, editor_port: Option<u16>) -> Result<Arc<Repl>> {
+        let _adding = self.adding.lock().await;
+        match self.get(&new.project, &new.name) {
             Some(running) if !running.has_ended() => return Ok(running),
-            Some(ended) => self.clear(&ended),
+            Some(ended) => self.forget(&ended).await,
             None => {}
         }
-        ensure!(launch.dir.is_dir(), "The folder {} is gone, so no REPL was started.", launch.dir.display());
-        let limit = call.config.repl.max_managed.unwrap_or(DEFAULT_MAX_MANAGED);
-        let running = self.all().iter().filter(|repl| repl.folder().is_some() && !repl.has_ended()).count();
+        let running = self.all().iter().filter(|repl| repl.is_managed() && !repl.has_ended()).count();
         ensure!(
-            running < limit,
+            running < new.max_managed.unwrap_or(DEFAULT_MAX_MANAGED),
             "{} are running, which is the limit, so none was started. `clj-mcp repl list --all` shows them: \
              stop one, or raise `:max-managed-repls` in ~/.clojure-mcp/config.edn.",
-            crate::base::text::count(running, "managed REPL")
+            text::count(running, "managed REPL")
         );
-        let id = self.insert_row(&project, &name, None)?;
-        let (folder, editor_port) = (self.folder(id), port_file::named_in(&launch.dir));
-        if let Err(error) = folder.start_keeper((&project, &name), &launch, call.env()) {
-            self.delete_row(id);
-            let _ = std::fs::remove_dir_all(&folder.0);
+        let row = self.store.add_repl(new_row(&new.project, &new.name, None, new.dialect)).await?;
+        let (dir, origin) = (self.dir(row.id), Origin::Managed(self.dir(row.id), new.launch.clone()));
+        tracing::info!("starting REPL {} of {}", row.name, row.project);
+        if let Err(error) = blocking(move || dir.start_keeper((&new.project, &new.name), &new.launch, &new.env)).await {
+            let _ = self.store.delete_repl(row.id).await;
+            self.dir(row.id).delete().await;
             return Err(error);
         }
-        tracing::info!("starting REPL {name} of {}", project.display());
-        let repl = Repl::new(id, project, name, Origin::Managed(folder, launch), self.store.clone());
-        *repl.dialect_override.lock() = call.config.repl.env_type.as_deref().and_then(Dialect::named);
-        Ok(self.enter(repl, editor_port))
+        Ok(self.enter(row, origin, Vec::new(), editor_port))
     }
 
-    /// Adds a server that someone else runs. It is not yet connected.
-    pub fn attach(&self, project: &Path, name: Option<&str>, host: &str, port: u16) -> Result<Arc<Repl>> {
-        if let Some(known) = self
-            .at(project, host, port)
-            .filter(|known| name.is_none_or(|name| name == known.name || known.folder().is_some()))
-        {
+    /// Adds a server that someone else runs, unless it is known. It is not yet connected.
+    pub async fn attach(&self, project: &Path, name: Option<&str>, host: &str, port: u16) -> Result<Arc<Repl>> {
+        let is_meant = |known: &Arc<Repl>| known.is_managed() || name.is_none_or(|name| name == known.name);
+        let known = || self.at(project, host, port).filter(is_meant);
+        if let Some(known) = known() {
             return Ok(known);
         }
-        let name = name.map_or_else(|| format!("{host}:{port}"), String::from);
+        let _adding = self.adding.lock().await;
+        if let Some(added_meanwhile) = known() {
+            return Ok(added_meanwhile);
+        }
+        let name = name.map_or_else(|| address_name(host, port), String::from);
         if let Some(other) = self.get(project, &name) {
-            ensure!(
-                other.folder().is_none() || other.has_ended(),
-                "REPL {name} is a managed one. Give another `name`."
-            );
-            self.clear(&other);
+            ensure!(!other.is_managed() || other.has_ended(), "REPL {name} is a managed one. Give another `name`.");
+            self.forget(&other).await;
         }
-        ensure!(
-            self.repls.lock().len() < MAX_ATTACHED,
-            "The pool holds {MAX_ATTACHED} REPLs, which is the limit. Stop some."
-        );
-        let id = self.insert_row(project, &name, Some((host, port)))?;
-        let origin = Origin::Attached { host: host.into(), port };
-        Ok(self.enter(Repl::new(id, project.into(), name, origin, self.store.clone()), None))
+        ensure!(self.all().len() < MAX_REPLS, "The pool holds {MAX_REPLS} REPLs, which is the limit. Stop some.");
+        let row = self.store.add_repl(new_row(project, &name, Some((host.into(), port)), None)).await?;
+        Ok(self.enter(row, Origin::Attached { host: host.into(), port }, Vec::new(), None))
     }
 
-    /// Ends a managed REPL. An attached one is only left, after closing our sessions in it.
+    /// Overrides detection for good. A REPL that was taken for something else is connected anew.
+    pub async fn set_dialect(&self, repl: &Repl, dialect: Dialect) {
+        if repl.dialect_override.lock().replace(dialect) != Some(dialect) {
+            repl.runtime().filter(|runtime| runtime.dialect != dialect).inspect(|runtime| runtime.tooling.close());
+            let _ = self.store.set_repl_dialect(repl.id, dialect.name()).await;
+        }
+    }
+
+    /// Ends a managed REPL. An attached one is only left, after closing our nREPL sessions in it.
     pub async fn stop(&self, repl: &Repl) {
-        let port = repl.port();
-        match &repl.origin {
-            Origin::Managed(folder, launch) => {
-                tracing::info!("stopping REPL {} of {}", repl.name, repl.project.display());
-                self.leave(repl, "was stopped");
-                managed::stop(folder).await;
-                port_file::withdraw(&launch.dir, port);
-                self.delete_row(repl.id);
-            }
-            Origin::Attached { .. } => {
-                futures::future::join_all(repl.seats().into_iter().map(|seat| repl.close_sessions(seat))).await;
-                self.clear(repl);
-            }
-        }
-    }
-
-    /// Forgets a REPL that has no process of ours.
-    pub fn clear(&self, repl: &Repl) {
-        let how = match repl.state() {
-            State::Ended(how) => how,
-            State::Unreachable(_) => "could not be reached".into(),
-            _ => DETACHED.into(),
+        let Origin::Managed(dir, launch) = &repl.origin else {
+            join_all(repl.sessions.users().into_iter().map(|session| repl.close_sessions(session))).await;
+            return self.forget(repl).await;
         };
-        self.leave(repl, &how);
-        self.delete_row(repl.id);
-        if let Some(folder) = repl.folder() {
-            folder.record().keeper.inspect(|keeper| keeper.signal(crate::os::platform::Signal::Kill));
-            let _ = std::fs::remove_dir_all(&folder.0);
+        tracing::info!("stopping REPL {} of {}", repl.name, repl.project.display());
+        let port = repl.port();
+        self.remove(repl, End::Stopped);
+        managed::stop(dir).await;
+        let _ = self.store.delete_repl(repl.id).await;
+        port_file::withdraw(&launch.dir, port).await;
+    }
+
+    /// Drops a REPL that has no running process of ours.
+    pub async fn forget(&self, repl: &Repl) {
+        self.remove(repl, if matches!(repl.state(), State::Unreachable(_)) { End::Unreachable } else { End::Detached });
+        let _ = self.store.delete_repl(repl.id).await;
+        if let Some(dir) = repl.dir() {
+            dir.record().keeper.inspect(|keeper| keeper.signal(crate::os::platform::Signal::Kill));
+            dir.delete().await;
         }
     }
 
-    /// Closes the nREPL sessions of a seat that is being pruned.
-    pub async fn release_seat(&self, seat: i64) {
-        self.last_used.remove(&seat);
-        for repl in self.all() {
-            repl.close_sessions(seat).await;
-        }
-    }
-
-    /// Forgets attached REPLs that do not answer and that no seat has selected.
+    /// Drops the unnamed REPLs that do not answer and that no session has selected.
     pub async fn prune(&self, is_selected: impl Fn(&Repl) -> bool) {
-        for repl in self.all() {
-            if let (Origin::Attached { host, port }, State::Unreachable(_)) = (&repl.origin, repl.state())
-                && repl.name.contains(':')
-                && !is_selected(&repl)
-                && !port_file::accepts(host, *port).await
+        for repl in self.all().iter().filter(|repl| repl.is_unnamed()) {
+            if let (Some(port), State::Unreachable(_)) = (repl.port(), repl.state())
+                && !is_selected(repl)
+                && !port_file::accepts(repl.host(), port).await
             {
-                self.clear(&repl);
+                self.forget(repl).await;
             }
         }
     }
 
-    pub(super) fn next_evaluation_id(&self) -> Result<i64> {
-        let mut ids = self.evaluation_ids.lock();
+    pub(super) async fn next_evaluation_id(&self) -> i64 {
+        let mut ids = self.evaluation_ids.lock().await;
         if ids.is_empty() {
-            let reserve = "INSERT INTO counters VALUES ('evaluations', ?1 + 1)
-                           ON CONFLICT DO UPDATE SET value = value + ?1 RETURNING value";
-            let reserved = self.store.with(|db| db.query_row(reserve, [ID_BLOCK], |row| row.get(0)));
+            let reserved = self.store.reserve_evaluation_ids(ID_BLOCK).await;
             // A full disk must not stop evaluation. The clock is past every reserved id.
             let end = reserved.unwrap_or_else(|_| crate::store::now().max(ids.end) + ID_BLOCK);
             *ids = end - ID_BLOCK..end;
         }
-        ids.next().context("no evaluation id is left")
+        ids.start += 1;
+        ids.start - 1
     }
 
-    fn enter(&self, repl: Arc<Repl>, editor_port: Option<u16>) -> Arc<Repl> {
-        supervisor::start(&repl, editor_port);
+    fn enter(
+        &self,
+        row: ReplRow,
+        origin: Origin,
+        sessions: Vec<ReplSessionRow>,
+        editor_port: Option<u16>,
+    ) -> Arc<Repl> {
+        let sessions = ReplSessions::new(row.id, self.store.clone(), sessions);
+        let repl = Arc::new(Repl::new(row, origin, sessions));
+        supervisor::start(repl.clone(), editor_port);
         self.repls.lock().push(repl.clone());
         repl
     }
 
-    fn leave(&self, repl: &Repl, how: &str) {
+    fn remove(&self, repl: &Repl, end: End) {
         self.repls.lock().retain(|other| other.id != repl.id);
-        repl.removed.cancel();
-        repl.state.send_replace(State::Ended(how.into()));
-        repl.links.lock().clear();
-    }
-
-    /// Takes the name from a REPL that is still being stopped, if need be.
-    fn insert_row(&self, project: &Path, name: &str, address: Option<(&str, u16)>) -> Result<i64> {
-        let (host, port) = address.unzip();
-        let insert = "INSERT OR REPLACE INTO repls (project, name, host, port) VALUES (?, ?, ?, ?)";
-        self.store.with(|db| db.prepare(insert)?.insert((project.to_string_lossy(), name, host, port)))
-    }
-
-    fn delete_row(&self, id: i64) {
-        if let Err(error) = self.store.with(|db| db.execute("DELETE FROM repls WHERE id = ?", [id])) {
-            tracing::warn!("{error:#}");
-        }
+        repl.remove(end);
     }
 }
 
-pub fn is_loopback(host: &str) -> bool {
-    matches!(host, "localhost" | "127.0.0.1" | "::1")
+fn new_row(project: &Path, name: &str, address: Option<(String, u16)>, dialect: Option<Dialect>) -> ReplRow {
+    let dialect = dialect.map(|dialect| dialect.name().into());
+    ReplRow { id: 0, project: project.to_string_lossy().into(), name: name.into(), address, dialect }
 }

@@ -1,16 +1,18 @@
-//! The files in which nREPL servers name their ports.
+//! The files in which nREPL servers name their ports. The functions that are not async block.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
+use crate::base::blocking;
 use crate::nrepl::{Address, Connection};
+use crate::os::home;
 
 pub const NREPL: &str = ".nrepl-port";
 pub const SHADOW: &str = ".shadow-cljs/nrepl.port";
 
-/// `None` when there is no such file, or it is empty.
+/// This gives `None` when there is no such file, or it is empty.
 pub fn read(file: &Path) -> Result<Option<u16>> {
     // A pipe of that name would hang the daemon.
     if !file.metadata().is_ok_and(|file| file.is_file() && file.len() < 4096) {
@@ -40,7 +42,8 @@ pub async fn accepts(host: &str, port: u16) -> bool {
 
 /// Names `port` unless a live server has the file. `earlier` is what it named before a runtime overwrote it.
 pub async fn publish(dir: &Path, port: u16, earlier: Option<u16>) {
-    let current = named_in(dir);
+    let folder = dir.to_owned();
+    let current = blocking(move || Ok(named_in(&folder))).await.ok().flatten();
     let mut chosen = port;
     for other in [earlier, current].into_iter().flatten().filter(|other| *other != port) {
         if accepts("localhost", other).await {
@@ -48,15 +51,17 @@ pub async fn publish(dir: &Path, port: u16, earlier: Option<u16>) {
         }
     }
     // Renaming over the file follows no link that a cloned project may have put there.
+    let file = dir.join(NREPL);
     if current != Some(chosen)
-        && let Err(error) = crate::os::home::write_private(&dir.join(NREPL), chosen.to_string().as_bytes())
+        && let Err(error) = blocking(move || home::write_private(&file, chosen.to_string().as_bytes())).await
     {
         tracing::warn!("{error:#}");
     }
 }
 
-pub fn withdraw(dir: &Path, port: Option<u16>) {
-    if port.is_some() && named_in(dir) == port {
-        let _ = std::fs::remove_file(dir.join(NREPL));
-    }
+/// Removes the file if it names `port`.
+pub async fn withdraw(dir: &Path, port: Option<u16>) {
+    let dir = dir.to_owned();
+    let remove = move || (port.is_some() && named_in(&dir) == port).then(|| std::fs::remove_file(dir.join(NREPL)));
+    let _ = blocking(move || Ok(remove())).await;
 }

@@ -5,13 +5,13 @@ use std::io::{Read, Seek, SeekFrom};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use super::keeper::ReplDir;
 use crate::os::RotatingLog;
-use crate::repl::keeper::ReplDir;
 
 const TAIL_BYTES: usize = 2000;
 
 /// How far a reader has come.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Cursor {
     inode: Option<u64>,
     offset: u64,
@@ -23,8 +23,8 @@ impl Cursor {
     }
 
     /// The last `limit` bytes of what is new, marked when more was skipped.
-    pub fn read_new(&mut self, folder: &ReplDir, limit: usize) -> String {
-        let log = folder.log();
+    pub fn read_new(&mut self, dir: &ReplDir, limit: usize) -> String {
+        let log = dir.log();
         let Ok(current) = log.metadata() else { return String::new() };
         let mut text = String::new();
         if self.inode.replace(current.ino()).is_some_and(|inode| inode != current.ino()) || current.len() < self.offset
@@ -55,16 +55,9 @@ fn read_end(path: &Path, offset: &mut u64, limit: usize) -> String {
     read().unwrap_or_default()
 }
 
-pub fn tail(folder: &ReplDir, lines: usize) -> String {
-    let text = Cursor::default().read_new(folder, TAIL_BYTES);
+pub fn tail(dir: &ReplDir, lines: usize) -> String {
+    let text = Cursor::default().read_new(dir, TAIL_BYTES);
     let mut last: Vec<&str> = text.lines().rev().filter(|line| !line.trim().is_empty()).take(lines).collect();
     last.reverse();
     last.join("\n")
-}
-
-/// The log's tail as the end of a message; nothing if the log is empty.
-pub fn excerpt(folder: &ReplDir) -> String {
-    Some(tail(folder, 15))
-        .filter(|tail| !tail.is_empty())
-        .map_or(String::new(), |tail| format!("\nIts last output:\n{tail}"))
 }

@@ -1,237 +1,155 @@
-//! A seat's own nREPL session in one REPL.
+//! The nREPL session that one session has for one purpose, and its connection.
 //!
-//! After a daemon restart or an interrupt, the session is replaced by its clone. The clone keeps `*1` and `*e`, and
-//! has a thread and an input that work. The namespace is ours to remember, and goes with every request.
+//! After a daemon restart or an interrupt, the nREPL session is replaced by its clone. The clone keeps `*1` and `*e`,
+//! and has a thread and an input that work. The namespace is ours to remember, and goes with every request.
 
 use std::sync::{Arc, Weak};
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
-use rusqlite::OptionalExtension;
-use tokio::time::timeout;
 
-use super::{Dialect, Repl, Runtime};
+use super::{Notice, Purpose, Repl, Runtime, interrupt, sessions};
 use crate::nrepl::{Connection, Message};
-use crate::store::Store;
-use crate::syntax::edn;
+use crate::store::ReplSessionRow;
 
-const CLOSE_PATIENCE: Duration = Duration::from_secs(2);
 /// The connections of background evaluations stay open for their late output, up to this many.
-const MAX_PARKED: usize = 4;
+const MAX_BACKGROUND_CONNECTIONS: usize = 4;
 
+/// All that is needed to send code.
 #[derive(Clone)]
 pub struct Channel {
     pub connection: Arc<Connection>,
-    pub session: String,
+    pub nrepl_id: String,
     pub runtime: Arc<Runtime>,
 }
 
-pub struct Link {
-    key: (i64, i64, &'static str),
-    store: Store,
-    /// Held for the length of an evaluation, so that a session's evaluations run in turn.
-    pub slot: tokio::sync::Mutex<Slot>,
-    kept: Mutex<Kept>,
-    parked: Mutex<Vec<Arc<Connection>>>,
+pub struct ReplSession {
+    session: i64,
+    purpose: Purpose,
+    /// This is held for the length of an evaluation, so that evaluations run in turn.
+    pub channel: tokio::sync::Mutex<ChannelState>,
+    background_connections: Mutex<Vec<Arc<Connection>>>,
 }
 
 #[derive(Default)]
-pub enum Slot {
-    /// This daemon has not used the link yet.
+pub enum ChannelState {
+    /// This daemon has sent nothing yet, though an earlier one may have.
     #[default]
     Unused,
     Open(Channel),
-    /// Its session was interrupted. The connection is kept if it is sound.
-    Spent(Option<Arc<Connection>>, Weak<Runtime>),
+    /// The nREPL session was interrupted or lost. The connection is kept if it is sound.
+    NeedsClone {
+        connection: Option<Arc<Connection>>,
+        runtime: Weak<Runtime>,
+    },
 }
 
-#[derive(Clone, Default, PartialEq)]
-struct Kept {
-    session: Option<String>,
-    ns: Option<String>,
-    /// Tells a restart where sessions cannot.
-    pid: Option<u32>,
-}
-
-impl Link {
-    pub fn load(repl: &Repl, seat: i64, lane: &'static str) -> Self {
-        let key = (seat, repl.id, lane);
-        let select = "SELECT session, ns, pid FROM links WHERE seat = ? AND repl = ? AND lane = ?";
-        let row = |row: &rusqlite::Row<'_>| Ok(Kept { session: row.get(0)?, ns: row.get(1)?, pid: row.get(2)? });
-        let kept = repl.store.with(|db| db.query_row(select, key, row).optional()).ok().flatten().unwrap_or_default();
-        let (slot, parked) = Default::default();
-        Self { key, store: repl.store.clone(), slot, kept: Mutex::new(kept), parked }
+impl ReplSession {
+    pub fn new(session: i64, purpose: Purpose) -> Self {
+        Self { session, purpose, channel: Default::default(), background_connections: Mutex::default() }
     }
 
-    pub fn ns(&self) -> Option<String> {
-        self.kept.lock().ns.clone()
-    }
-
-    pub fn session(&self) -> Option<String> {
-        self.kept.lock().session.clone()
-    }
-
-    pub fn set_ns(&self, ns: Option<String>) {
-        self.update(|kept| kept.ns = ns);
-    }
-
-    fn update(&self, change: impl FnOnce(&mut Kept)) {
-        let mut kept = self.kept.lock();
-        let before = kept.clone();
-        change(&mut kept);
-        if *kept != before {
-            self.save(self.key.2, &kept);
-        }
-    }
-
-    /// Evaluation goes on if this fails; only a daemon restart would miss the row.
-    fn save(&self, lane: &str, kept: &Kept) {
-        let row = (self.key.0, self.key.1, lane, &kept.session, &kept.ns, kept.pid);
-        let insert = "INSERT OR REPLACE INTO links VALUES (?, ?, ?, ?, ?, ?)";
-        let _ = self.store.with(|db| db.prepare_cached(insert)?.execute(row));
-    }
-
-    /// Records a session that is in no lane, so that any later daemon can interrupt and close it.
-    fn keep_loose(&self, session: &str) {
-        self.save(session, &Kept { session: Some(session.into()), ..Kept::default() });
-    }
-
-    /// The link's channel, opened or renewed if need be, with what its user should be told.
-    pub async fn channel(
+    /// Gives the channel, opened or renewed if need be, with what its user should be told.
+    pub async fn open(
         &self,
-        slot: &mut Slot,
+        state: &mut ChannelState,
         repl: &Repl,
         runtime: &Arc<Runtime>,
-    ) -> Result<(Channel, Option<String>)> {
-        let (connection, is_same_life) = match &*slot {
-            Slot::Open(channel) if !channel.connection.is_closed() && Arc::ptr_eq(&channel.runtime, runtime) => {
-                return Ok((channel.clone(), None));
-            }
-            Slot::Open(channel) => (None, Arc::ptr_eq(&channel.runtime, runtime)),
-            Slot::Spent(connection, life) => (connection.clone(), life.as_ptr() == Arc::as_ptr(runtime)),
-            Slot::Unused => (None, true),
+    ) -> Result<(Channel, Option<Notice>)> {
+        let (connection, is_same_runtime) = match &*state {
+            ChannelState::Unused => (None, true),
+            ChannelState::Open(channel) if !Arc::ptr_eq(&channel.runtime, runtime) => (None, false),
+            ChannelState::Open(channel) if channel.connection.is_closed() => (None, true),
+            ChannelState::Open(channel) => return Ok((channel.clone(), None)),
+            ChannelState::NeedsClone { runtime: old, .. } if old.as_ptr() != Arc::as_ptr(runtime) => (None, false),
+            ChannelState::NeedsClone { connection, .. } => (connection.clone(), true),
         };
-        let connection = match connection.filter(|connection| is_same_life && !connection.is_closed()) {
+        let connection = match connection.filter(|connection| !connection.is_closed()) {
             Some(connection) => connection,
             None => self.connect(repl, runtime).await?,
         };
-        let old = self.session();
-        let (session, is_resumed) = clone_session(&connection, runtime, old.as_deref()).await?;
-        let pid = runtime.facts.pid;
-        let is_same_process = pid.map_or(is_same_life, |_| pid == self.kept.lock().pid);
-        let is_lost = old.is_some() && !if runtime.dialect.is_jvm() { is_resumed } else { is_same_process };
-        // Other runtimes stay in the last namespace that they were sent, so each request must name ours.
-        let first_ns =
-            (!runtime.dialect.is_jvm()).then(|| "user".into()).filter(|_| runtime.dialect != Dialect::Unknown);
-        self.update(|kept| {
-            *kept = Kept { session: Some(session.clone()), ns: kept.ns.take().filter(|_| !is_lost).or(first_ns), pid };
-        });
-        let channel = Channel { connection, session, runtime: runtime.clone() };
-        let was_unused = matches!(std::mem::replace(slot, Slot::Open(channel.clone())), Slot::Unused);
-        let note = match old {
-            _ if is_lost => Some(restart_note(repl)),
-            Some(old) if is_resumed => self.retire(old, runtime, was_unused).await,
+        let old = repl.sessions.row(self.session, self.purpose);
+        let (nrepl_id, is_clone) = clone_session(&connection, runtime, old.as_ref()).await?;
+        let keeps_state = |old: &ReplSessionRow| match runtime.info.pid {
+            _ if runtime.capabilities().has_lasting_sessions => is_clone,
+            Some(pid) => old.pid == Some(pid),
+            None => is_same_runtime,
+        };
+        let kept = old.clone().filter(keeps_state);
+        let first_ns = runtime.capabilities().shares_namespace.then(|| "user".into());
+        let row = ReplSessionRow {
+            session: self.session,
+            purpose: self.purpose.stored_name().into(),
+            nrepl_id: nrepl_id.clone(),
+            ns: kept.as_ref().and_then(|kept| kept.ns.clone()).or(first_ns),
+            pid: runtime.info.pid,
+        };
+        repl.sessions.save(row).await;
+        let channel = Channel { connection, nrepl_id, runtime: runtime.clone() };
+        let was_unused = matches!(std::mem::replace(state, ChannelState::Open(channel.clone())), ChannelState::Unused);
+        let notice = match (old, kept) {
+            (Some(_), None) => Some(Notice::Restarted { exit: repl.dir().and_then(|dir| dir.record().last_exit) }),
+            (Some(old), Some(_)) if is_clone => self.retire(old.nrepl_id, repl, runtime, was_unused).await,
             _ => None,
         };
-        Ok((channel, note))
+        Ok((channel, notice))
     }
 
-    /// A session of its own that starts from this link's state. On a JVM, all of these share one connection.
+    /// Opens a background nREPL session that starts from this one's state.
     pub async fn fork(&self, repl: &Repl, runtime: &Arc<Runtime>) -> Result<Channel> {
-        let shared =
-            self.parked.lock().first().filter(|parked| runtime.dialect.is_jvm() && !parked.is_closed()).cloned();
-        let connection = match shared {
+        // Where nREPL sessions are apart from connections, all of these can share one.
+        let may_share = runtime.capabilities().has_lasting_sessions;
+        let latest = self.background_connections.lock().first().cloned();
+        let connection = match latest.filter(|latest| may_share && !latest.is_closed()) {
             Some(connection) => connection,
             None => {
                 let connection = self.connect(repl, runtime).await?;
-                let mut parked = self.parked.lock();
-                parked.truncate(MAX_PARKED - 1);
-                parked.insert(0, connection.clone());
+                let mut connections = self.background_connections.lock();
+                connections.truncate(MAX_BACKGROUND_CONNECTIONS - 1);
+                connections.insert(0, connection.clone());
                 connection
             }
         };
-        let (session, _) = clone_session(&connection, runtime, self.session().as_deref()).await?;
-        self.keep_loose(&session);
-        Ok(Channel { connection, session, runtime: runtime.clone() })
+        let parent = repl.sessions.row(self.session, self.purpose);
+        let (nrepl_id, _) = clone_session(&connection, runtime, parent.as_ref()).await?;
+        repl.sessions.add_background(self.session, &nrepl_id).await;
+        Ok(Channel { connection, nrepl_id, runtime: runtime.clone() })
     }
 
     /// Gives up a connection on which code that cannot be stopped may print without end.
-    pub fn unpark(&self, connection: &Arc<Connection>) {
-        self.parked.lock().retain(|parked| !Arc::ptr_eq(parked, connection));
+    pub fn drop_background_connection(&self, connection: &Arc<Connection>) {
+        self.background_connections.lock().retain(|kept| !Arc::ptr_eq(kept, connection));
     }
 
     async fn connect(&self, repl: &Repl, runtime: &Runtime) -> Result<Arc<Connection>> {
-        let late = repl.history.late_output(self.key.0);
+        let late = repl.history.late_output(self.session);
         Ok(Arc::new(Connection::open(&runtime.address, Arc::new(move |message| late.lock().add(&message))).await?))
     }
 
-    /// Closes a replaced session, unless that would end code that nobody asked to end.
-    async fn retire(&self, old: String, runtime: &Arc<Runtime>, may_be_busy: bool) -> Option<String> {
-        if may_be_busy && is_evaluating(runtime, &old).await {
-            self.keep_loose(&old);
-            return Some(
-                "An evaluation from before the daemon restarted is still running, and its outcome will be unknown. \
-                 `clojure_repl` with action `interrupt` stops it."
-                    .into(),
-            );
+    /// Closes a replaced nREPL session, unless that would end code that nobody asked to end.
+    async fn retire(&self, old: String, repl: &Repl, runtime: &Arc<Runtime>, may_be_busy: bool) -> Option<Notice> {
+        if may_be_busy && interrupt::is_evaluating(runtime, &old).await {
+            repl.sessions.add_background(self.session, &old).await;
+            return Some(Notice::EarlierEvaluationRuns);
         }
         let runtime = runtime.clone();
-        tokio::spawn(async move { close_session(&runtime, &old).await });
+        tokio::spawn(async move { sessions::close(&runtime, &old).await });
         None
     }
 }
 
-/// A new session, and whether it carries on from `parent`. Only a JVM's sessions outlive their connection.
-async fn clone_session(connection: &Connection, runtime: &Runtime, parent: Option<&str>) -> Result<(String, bool)> {
-    if let Some(parent) = parent.filter(|_| runtime.dialect.is_jvm())
-        && let Some(session) = connection.ask(Message::op("clone").with("session", parent)).await?.text("new-session")
-    {
-        return Ok((session.into(), true));
+/// Gives the id of a new nREPL session, and whether that is a clone of `parent`.
+async fn clone_session(
+    connection: &Connection,
+    runtime: &Runtime,
+    parent: Option<&ReplSessionRow>,
+) -> Result<(String, bool)> {
+    if let Some(parent) = parent.filter(|_| runtime.capabilities().has_lasting_sessions) {
+        let answer = connection.ask(Message::op("clone").with("session", parent.nrepl_id.as_str())).await?;
+        if let Some(clone) = answer.text("new-session") {
+            return Ok((clone.into(), true));
+        }
     }
     let answer = connection.ask(Message::op("clone")).await?;
     Ok((answer.text("new-session").context("the server gave no session")?.into(), false))
-}
-
-fn restart_note(repl: &Repl) -> String {
-    match repl.folder().and_then(|folder| folder.record().last_exit) {
-        Some(how) => format!("This REPL {how} and was restarted, so its earlier state is gone."),
-        None => "This REPL has restarted, so its earlier state is gone.".into(),
-    }
-}
-
-pub async fn is_evaluating(runtime: &Runtime, session: &str) -> bool {
-    let question = format!("(clj-mcp.runtime/evaluating? {})", edn::quote(session));
-    runtime.has_helpers() && runtime.probe(&question, CLOSE_PATIENCE).await.is_ok_and(|answer| answer == "true")
-}
-
-/// Every session that a seat has in a REPL.
-pub fn sessions(repl: &Repl, seat: i64) -> Vec<String> {
-    let select = "SELECT session FROM links WHERE seat = ? AND repl = ?";
-    repl.store
-        .with(|db| db.prepare(select)?.query_map((seat, repl.id), |row| row.get(0))?.collect())
-        .unwrap_or_default()
-}
-
-/// Closes a session, if it is in no lane.
-pub async fn close_loose(repl: &Repl, runtime: &Runtime, session: &str) {
-    let delete = "DELETE FROM links WHERE repl = ? AND lane = ?";
-    if repl.store.with(|db| db.execute(delete, (repl.id, session))).is_ok_and(|deleted| deleted > 0) {
-        close_session(runtime, session).await;
-    }
-}
-
-async fn close_session(runtime: &Runtime, session: &str) {
-    let _ = timeout(CLOSE_PATIENCE, runtime.tooling.ask(Message::op("close").with("session", session))).await;
-}
-
-/// Closes every session that a seat has in a REPL.
-pub async fn close(repl: &Repl, seat: i64) {
-    repl.links.lock().retain(|key, _| key.0 != seat);
-    repl.history.forget(seat);
-    let sessions = sessions(repl, seat);
-    let _ = repl.store.with(|db| db.execute("DELETE FROM links WHERE seat = ? AND repl = ?", (seat, repl.id)));
-    if let Some(runtime) = repl.runtime() {
-        futures::future::join_all(sessions.iter().map(|session| close_session(&runtime, session))).await;
-    }
 }

@@ -1,4 +1,4 @@
-//! The task that owns one REPL's state: it connects, watches the connection, and connects again.
+//! The task that keeps one REPL's state true: it connects, watches the connection, and connects again.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,46 +6,42 @@ use std::time::Duration;
 use super::{Origin, Repl, Runtime, State, managed, port_file};
 use crate::nrepl::Address;
 
-pub const ANSWER_PATIENCE: Duration = Duration::from_secs(10);
+pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 /// Set-up goes on after this, but evaluations stop waiting for it.
-const SET_UP_PATIENCE: Duration = Duration::from_secs(10);
-/// Keeps a server that hangs up at once from causing a busy loop.
+const SET_UP_TIMEOUT: Duration = Duration::from_secs(10);
+/// This keeps a server that hangs up at once from causing a busy loop.
 const RECONNECT_PAUSE: Duration = Duration::from_millis(20);
 
 /// `editor_port` is what `.nrepl-port` named before this REPL was launched.
-pub fn start(repl: &Arc<Repl>, editor_port: Option<u16>) {
-    let repl = repl.clone();
+pub fn start(repl: Arc<Repl>, editor_port: Option<u16>) {
     tokio::spawn(async move { repl.removed.run_until_cancelled(supervise(&repl, editor_port)).await });
 }
 
 async fn supervise(repl: &Repl, editor_port: Option<u16>) {
-    let mut published = None;
-    loop {
-        while !matches!(repl.state(), State::Connecting) {
-            repl.wake.notified().await;
-        }
+    let (mut states, mut published) = (repl.states(), None);
+    while states.wait_for(|state| matches!(state, State::Connecting)).await.is_ok() {
         let runtime = match connect(repl).await {
             Ok(runtime) => Arc::new(runtime),
             Err(state) => {
-                if let (State::Ended(how), Origin::Managed(folder, launch)) = (&state, &repl.origin) {
-                    tracing::info!("REPL {} of {} {how}", repl.name, repl.project.display());
-                    port_file::withdraw(&launch.dir, published.or(folder.record().gate_port));
+                if let (State::Ended(end), Origin::Managed(dir, launch)) = (&state, &repl.origin) {
+                    tracing::info!("REPL {} of {} {end}", repl.name, repl.project.display());
+                    port_file::withdraw(&launch.dir, published.or(dir.record().proxy_port)).await;
                 }
-                repl.state.send_replace(state);
+                repl.set_state(state);
                 continue;
             }
         };
-        if let (Origin::Managed(_, launch @ crate::repl::keeper::Launch { publish: true, .. }), Some(port)) =
-            (&repl.origin, runtime.port)
+        if let (Origin::Managed(_, launch), Some(port)) = (&repl.origin, runtime.port)
+            && launch.publish
         {
             port_file::publish(&launch.dir, port, editor_port).await;
             published = Some(port);
         }
         let set_up = tokio::spawn(set_up(runtime.clone(), repl.name.clone()));
-        let _ = tokio::time::timeout(SET_UP_PATIENCE, set_up).await;
-        repl.state.send_replace(State::Ready(runtime.clone()));
+        let _ = tokio::time::timeout(SET_UP_TIMEOUT, set_up).await;
+        repl.set_state(State::Ready(runtime.clone()));
         runtime.tooling.closed().await;
-        repl.state.send_replace(State::Connecting);
+        repl.set_state(State::Connecting);
         tokio::time::sleep(RECONNECT_PAUSE).await;
     }
 }
@@ -53,12 +49,10 @@ async fn supervise(repl: &Repl, editor_port: Option<u16>) {
 async fn connect(repl: &Repl) -> Result<Runtime, State> {
     let dialect = *repl.dialect_override.lock();
     match &repl.origin {
-        Origin::Managed(folder, launch) => managed::connect(folder, launch, dialect).await,
-        Origin::Attached { host, port } => {
-            Runtime::connect(Address::Tcp(host.clone(), *port), ANSWER_PATIENCE, dialect)
-                .await
-                .map_err(|error| State::Unreachable(format!("{error:#}")))
-        }
+        Origin::Managed(dir, launch) => managed::connect(dir, launch, dialect).await,
+        Origin::Attached { host, port } => Runtime::connect(Address::Tcp(host.clone(), *port), ANSWER_TIMEOUT, dialect)
+            .await
+            .map_err(|error| State::Unreachable(format!("{error:#}"))),
     }
 }
 

@@ -1,6 +1,5 @@
 //! Answers the command line's requests.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -8,12 +7,12 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::sync::mpsc;
 
-use super::{Daemon, repl_commands, trust_commands};
+use super::{Daemon, offered_tools, repl_commands, trust_commands};
 use crate::base::wire::{self, Command, Frame, Status};
-use crate::base::{Job, Progress};
+use crate::base::{Job, Progress, blocking};
 use crate::server::mcp::socket::Connection;
-use crate::session::{Call, Client};
-use crate::tools::{self, Reply};
+use crate::session::{Binding, Call, Client};
+use crate::tools::{Reply, advice};
 
 /// Runs a command and streams its frames. Closing the connection, as Ctrl-C does, cancels it.
 pub async fn answer(
@@ -27,7 +26,7 @@ pub async fn answer(
     let request = Request { connection, daemon, frames, progress: Progress::default() };
     let mut messages = request.progress.subscribe();
     let work = async move {
-        let reply = request.run(command).await.unwrap_or_else(|error| Reply::error(format!("{error:#}")));
+        let reply = request.run(command).await.unwrap_or_else(|error| Reply::error(advice::explain(&error)));
         let _ = request.frames.send(Frame::Done { text: reply.text, failed: reply.is_error }).await;
     };
     let relay = async move {
@@ -60,7 +59,7 @@ impl Request<'_> {
         let calls = &self.daemon.server.calls;
         match command {
             Command::Status => Ok(serde_json::to_string(&self.status())?.into()),
-            Command::Examine => Ok(serde_json::to_string(&super::examine::examine(&self.call().await?).await)?.into()),
+            Command::Examine => Ok(serde_json::to_string(&super::examine::examine(self.call().await?).await?)?.into()),
             Command::StopRepls => Ok(self.stop_repls().await),
             Command::Eval(eval) => {
                 calls.track_future(repl_commands::eval(&self.call().await?, eval, &self.frames)).await
@@ -68,8 +67,11 @@ impl Request<'_> {
             Command::Prompt(prompt) => {
                 calls.track_future(crate::agents::prompt::run(prompt, &self.call().await?, &self.frames)).await
             }
-            Command::Trust(action) => Ok(trust_commands::run(action, &*self.session()?)?.into()),
-            Command::ConnectedPorts => repl_commands::connected_ports(&self.call().await?),
+            Command::Trust(action) => {
+                let client = Client::open(&self.daemon.server.shared, self.connection.identity("cli".into())?).await?;
+                Ok(blocking(move || trust_commands::run(action, &client)).await?.into())
+            }
+            Command::ConnectedPorts => repl_commands::connected_ports(&self.call().await?).await,
             Command::Logs { name, follow } => {
                 repl_commands::logs(&self.call().await?, name, follow, &self.frames).await
             }
@@ -80,28 +82,23 @@ impl Request<'_> {
             }
             Command::Call { tool, arguments } => {
                 let call = self.call().await?;
-                let found = tools::all(&call.client, &call.config).into_iter().find(|known| known.name == tool);
+                let found = offered_tools::all(&call.client, &call.config).into_iter().find(|known| known.name == tool);
                 let found = found.with_context(|| format!("this daemon has no tool named {tool}"))?;
                 Ok(calls.track_future(found.call(arguments, &call)).await)
             }
         }
     }
 
-    fn session(&self) -> Result<Arc<Client>> {
-        Client::open(&self.daemon.server.shared, self.connection.client("cli".into())?)
-    }
-
     async fn call(&self) -> Result<Call> {
-        let session = self.session()?.follow(Duration::MAX).await?;
-        Ok(Call {
-            job: Job { cancel: self.connection.closed.clone(), progress: self.progress.clone() },
-            ..Call::new(session)?
-        })
+        let identity = async { self.connection.identity("cli".into()) };
+        let client = Binding::new(&self.daemon.server.shared).client(identity, Duration::MAX).await?;
+        let job = Job { cancel: self.connection.closed.clone(), progress: self.progress.clone() };
+        Ok(Call { job, ..Call::begin(client).await? })
     }
 
     async fn stop_repls(&self) -> Reply {
         let pool = &self.daemon.server.shared.pool;
-        let managed: Vec<_> = pool.all().into_iter().filter(|repl| repl.folder().is_some()).collect();
+        let managed: Vec<_> = pool.all().into_iter().filter(|repl| repl.is_managed()).collect();
         let running = managed.iter().filter(|repl| !repl.has_ended()).count();
         futures::future::join_all(managed.iter().map(|repl| pool.stop(repl))).await;
         format!("It ended {}.", crate::base::text::count(running, "managed REPL")).into()

@@ -2,21 +2,24 @@
 
 use std::path::Path;
 
+use crate::base::blocking;
 use crate::base::wire::Finding;
 use crate::project::toolchain;
-use crate::repl::launch;
-use crate::session::Call;
+use crate::repl::launch::StartRequest;
+use crate::session::{Call, repl_choice};
 
 const OTHER_RUNTIMES: [&str; 5] = ["lein", "bb", "nbb", "basilisp", "shadow-cljs"];
 
-pub async fn examine(call: &Call) -> Vec<Finding> {
-    let mut findings = vec![config(call)];
-    findings.extend(call.config.withheld.iter().map(|grant| {
-        let what = format!("{} sets :{}, which is not approved", grant.file.display(), grant.key);
-        Finding::fault("trust", what, "Run `clj-mcp trust` here, if you trust it.")
-    }));
-    findings.extend([runtimes(call), launcher(call).await]);
-    findings
+pub async fn examine(call: Call) -> anyhow::Result<Vec<Finding>> {
+    let launcher = launcher(&call).await;
+    blocking(move || {
+        let withheld = call.config.withheld.iter().map(|grant| {
+            let what = format!("{} sets :{}, which is not approved", grant.file.display(), grant.key);
+            Finding::fault("trust", what, "Run `clj-mcp trust` here, if you trust it.")
+        });
+        Ok([config(&call)].into_iter().chain(withheld).chain([runtimes(&call), launcher]).collect())
+    })
+    .await
 }
 
 fn config(call: &Call) -> Finding {
@@ -36,7 +39,7 @@ fn runtimes(call: &Call) -> Finding {
 
 async fn launcher(call: &Call) -> Finding {
     let project = call.root().display();
-    match launch::configured(call).await {
+    match repl_choice::derive_launch(call, StartRequest::Configured).await {
         Ok(launch) => {
             let program = launch.command.first().map_or("", String::as_str);
             Finding::fine("repl", format!("{program} would start one in {project}"))

@@ -23,13 +23,11 @@ pub async fn trim_memory(shared: Arc<Shared>) {
 pub async fn prune(shared: Arc<Shared>) {
     let mut pause = FIRST_DELAY;
     loop {
-        let _ = tokio::time::timeout(std::mem::replace(&mut pause, INTERVAL), shared.sessions.grown.notified()).await;
-        for seat in shared.sessions.expire() {
-            shared.pool.release_seat(seat).await;
-            if let Err(error) = shared.sessions.forget(seat) {
-                tracing::warn!("{error:#}");
-            }
+        let _ = tokio::time::timeout(std::mem::replace(&mut pause, INTERVAL), shared.sessions.created.notified()).await;
+        for session in shared.sessions.expire() {
+            futures::future::join_all(shared.pool.all().iter().map(|repl| repl.close_sessions(session))).await;
+            let _ = shared.store.delete_session(session).await;
         }
-        shared.pool.prune(|repl| shared.sessions.has_selected(&repl.project, &repl.name)).await;
+        shared.pool.prune(|repl| shared.sessions.have_selected(repl)).await;
     }
 }

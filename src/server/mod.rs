@@ -6,6 +6,7 @@ mod examine;
 mod housekeeping;
 mod log;
 mod mcp;
+mod offered_tools;
 mod repl_commands;
 mod token;
 mod trust_commands;
@@ -40,7 +41,9 @@ const STOP_GRACE: Duration = Duration::from_secs(5);
 /// How long answers get to reach their clients after that.
 const FLUSH_GRACE: Duration = Duration::from_secs(1);
 /// How long no call must run before a daemon retires. The last answer leaves over HTTP meanwhile.
-const LULL: Duration = Duration::from_millis(50);
+const QUIET_TIME: Duration = Duration::from_millis(50);
+/// Each call in a project on a hung mount keeps a thread, and the other projects must still get theirs.
+const MAX_BLOCKING_THREADS: usize = 8192;
 
 /// The clj-mcp daemon, in the foreground. Clients start it when they need it.
 #[derive(Parser)]
@@ -71,7 +74,8 @@ pub fn main() -> ExitCode {
     platform::tune_allocator();
     platform::raise_file_limit();
     // One thread spares each call the wake-ups of a pool. Blocking work has threads of its own.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().max_blocking_threads(MAX_BLOCKING_THREADS).enable_all().build();
     let outcome = runtime.context("cannot start").and_then(|runtime| {
         let outcome = runtime.block_on(run(&arguments));
         runtime.shutdown_background();
@@ -94,12 +98,12 @@ async fn run(arguments: &Arguments) -> Result<()> {
     log::start(arguments.detached.then(|| home.log()));
     std::fs::create_dir_all(home.no_project())?;
     let store = Store::open(&home.database())?;
-    let pool = Pool::adopt(&home, &store)?;
+    let pool = Pool::adopt(&home, &store).await?;
     let shared = Shared {
         trust: Trust::new(&store),
         worked: Default::default(),
         pool,
-        sessions: Sessions::load(&store)?,
+        sessions: Sessions::load(&store).await?,
         projects: Default::default(),
         store,
         home: home.clone(),
@@ -181,7 +185,7 @@ fn until_stopped(daemon: &Daemon) -> Result<impl Future<Output = Option<&PathBuf
 async fn drain(calls: &TaskTracker) {
     loop {
         calls.wait().await;
-        tokio::time::sleep(LULL).await;
+        tokio::time::sleep(QUIET_TIME).await;
         if calls.is_empty() {
             return;
         }

@@ -3,14 +3,15 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use tokio::sync::mpsc::Sender;
+use tokio::sync::mpsc::{self, Sender};
 
 use crate::base::wire::{Eval, Frame};
 use crate::repl::process_log::Cursor;
-use crate::repl::{self, Evaluation, Target};
+use crate::repl::{Evaluation, Event, Purpose, Repl};
 use crate::session::Call;
-use crate::tools::Reply;
+use crate::session::repl_choice::{self, Target};
 use crate::tools::clojure_eval::ClojureEval;
+use crate::tools::{Reply, transcript};
 
 const LOG_TAIL_BYTES: usize = 64 << 10;
 const LOG_POLL: Duration = Duration::from_millis(200);
@@ -19,26 +20,39 @@ pub async fn eval(call: &Call, request: Eval, frames: &Sender<Frame>) -> Result<
     let Eval { code, repl, port, ns, timeout_ms, reset } = request;
     if reset {
         let target = Target { name: repl.clone(), port };
-        let (repl, _) = crate::session::repl_choice::resolve(call, target, Duration::from_millis(timeout_ms)).await?;
-        repl.close_sessions(call.client.session()?.id).await;
+        let repl = repl_choice::resolve(call, target, Duration::from_millis(timeout_ms)).await?.repl;
+        repl.close_sessions(call.session().await?.id).await;
         frames
             .send(Frame::Out(format!("Session reset for {}:{}\n", repl.host(), repl.port().unwrap_or_default())))
             .await?;
     }
     let Some(code) = code else { return Ok(Reply::default()) };
     let tool = ClojureEval { code, timeout_ms: Some(timeout_ms), ns, repl, port, background: None };
-    let evaluated = tool.evaluate(call, Some(frames.clone())).await?;
+    let (listener, mut events) = mpsc::channel(64);
+    let relay = async move {
+        while let Some(event) = events.recv().await {
+            let frame = if matches!(event, Event::Out(_) | Event::Value { .. }) { Frame::Out } else { Frame::Err };
+            let _ = frames.send(frame(transcript::text_of(&event).into())).await;
+        }
+    };
+    let evaluated = tokio::join!(tool.evaluate(call, Some(listener)), relay).0?;
     evaluated.evaluation.mark_read();
-    let is_error = evaluated.has_failed();
-    let notes = evaluated.mode_note.into_iter().chain(evaluated.repair_note).chain([evaluated.evaluation.headline()]);
+    let is_error = evaluated.mode.has_failed(&evaluated.evaluation);
+    let headline = transcript::headline(&evaluated.evaluation.transcript());
+    let notes = evaluated.mode_note.into_iter().chain(evaluated.repair_note).chain([headline]);
     Ok(Reply { is_error, ..notes.collect::<Vec<_>>().join("\n").trim().into() })
 }
 
-pub fn connected_ports(call: &Call) -> Result<Reply> {
-    let seat = call.client.session()?.id;
-    let row = |repl: &std::sync::Arc<repl::Repl>| {
+pub async fn connected_ports(call: &Call) -> Result<Reply> {
+    let session = call.session().await?.id;
+    let row = |repl: &std::sync::Arc<Repl>| {
         let dialect = repl.runtime().map_or("not connected", |runtime| runtime.dialect.name());
-        Some(format!("  {}:{} ({dialect}) (session: {})", repl.host(), repl.port()?, repl.nrepl_session(seat)?))
+        Some(format!(
+            "  {}:{} ({dialect}) (session: {})",
+            repl.host(),
+            repl.port()?,
+            repl.sessions.row(session, Purpose::User)?.nrepl_id
+        ))
     };
     let rows: Vec<String> = call.pool().of_project(call.root()).iter().filter_map(row).collect();
     if rows.is_empty() {
@@ -54,10 +68,9 @@ pub fn connected_ports(call: &Call) -> Result<Reply> {
 
 /// What the REPL's process printed, and who evaluated what.
 pub async fn logs(call: &Call, name: Option<String>, follow: bool, frames: &Sender<Frame>) -> Result<Reply> {
-    let repl = crate::session::repl_choice::locate(call, &Target { name, port: None })?
-        .context("This project has no REPL.")?;
+    let repl = repl_choice::locate(call, &Target { name, port: None }).await?.context("This project has no REPL.")?;
     let (mut events, mut cursor) = (repl.history.follow(), Cursor::default());
-    let mut printed = || repl.folder().map(|folder| cursor.read_new(folder, LOG_TAIL_BYTES)).unwrap_or_default();
+    let mut printed = || repl.dir().map(|dir| cursor.read_new(dir, LOG_TAIL_BYTES)).unwrap_or_default();
     frames.send(Frame::Out(printed())).await?;
     for evaluation in repl.history.evaluations() {
         let ending = evaluation.ending().map(|_| entry(&evaluation, true));
@@ -80,8 +93,9 @@ pub async fn logs(call: &Call, name: Option<String>, follow: bool, frames: &Send
 }
 
 fn entry(evaluation: &Evaluation, has_ended: bool) -> String {
-    match has_ended {
-        false => format!("[{}] {}> {}\n", evaluation.id, evaluation.who, evaluation.code),
-        true => format!("[{}] {}\n", evaluation.id, crate::base::text::shorten(&evaluation.summary(), 1000)),
+    if has_ended {
+        format!("[{}] {}\n", evaluation.id, crate::base::text::shorten(&transcript::summary(evaluation), 1000))
+    } else {
+        format!("[{}] {}> {}\n", evaluation.id, evaluation.who, evaluation.code)
     }
 }

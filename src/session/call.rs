@@ -6,13 +6,13 @@ use std::sync::Arc;
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
-use super::Client;
-use crate::base::{Env, Job};
+use super::{Client, Session, repl_choice};
+use crate::base::{Env, Job, blocking};
 use crate::config::Config;
 use crate::edit::{Changes, Reads};
 use crate::fs::AllowedPath;
 use crate::project::Workspace;
-use crate::project::classpath::Classpath;
+use crate::project::classpath::{self, Classpath};
 use crate::repl::Pool;
 
 /// A call is cheap to clone, so that blocking work can take its own.
@@ -43,6 +43,14 @@ impl Call {
         })
     }
 
+    pub async fn begin(client: Arc<Client>) -> Result<Self> {
+        blocking(|| Self::new(client)).await
+    }
+
+    pub async fn session(&self) -> Result<Arc<Session>> {
+        self.client.session().await
+    }
+
     pub fn root(&self) -> &Path {
         &self.client.project.root
     }
@@ -51,7 +59,7 @@ impl Call {
         &self.client.identity.env
     }
 
-    pub fn pool(&self) -> &Pool {
+    pub fn pool(&self) -> &Arc<Pool> {
         &self.client.shared.pool
     }
 
@@ -72,7 +80,12 @@ impl Call {
 
     /// The classpath of the session's REPL if one is live, else what the build tool resolves.
     pub async fn classpath(&self) -> Result<Arc<Classpath>> {
-        crate::live::classpath::classpath(self).await
+        if let Some(live) = repl_choice::current(self).await
+            && let Some(classpath) = crate::live::classpath(&live.runtime, self.root()).await
+        {
+            return Ok(classpath);
+        }
+        classpath::of_build_tool(&self.workspace()).await
     }
 
     /// Whether the reply will reach nobody.

@@ -1,14 +1,15 @@
 //! One client's place in a project.
 
-use std::path::PathBuf;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use parking_lot::Mutex;
-use tokio::sync::watch;
 
-use super::{Holder, Session, Sessions, project_root};
-use crate::base::Env;
+use super::lasting::Lease;
+use super::{Holder, Session, Sessions};
+use crate::base::{Env, blocking};
 use crate::config::{self, Config, Options};
 use crate::edit::Reads;
 use crate::os::home::Home;
@@ -16,11 +17,11 @@ use crate::project::{Project, Projects};
 use crate::repl::Pool;
 use crate::store::Store;
 
-/// What all sessions share.
+/// What all clients share.
 pub struct Shared {
     pub home: Home,
     pub store: Store,
-    pub pool: Pool,
+    pub pool: Arc<Pool>,
     pub projects: Projects,
     pub sessions: Sessions,
     pub trust: config::Trust,
@@ -39,45 +40,68 @@ pub struct Identity {
     pub holder: Holder,
 }
 
+impl Identity {
+    /// The project, as far as the client itself tells.
+    pub(super) fn stated_project(&self) -> Result<Option<PathBuf>> {
+        Ok(match (self.options.project_dir(), &self.dir) {
+            (Some(named), _) if Path::new(named).starts_with("~") => {
+                Some(self.env.home()?.join(format!(".{}", &named[1..])))
+            }
+            (Some(named), Some(dir)) => Some(dir.join(named)),
+            (Some(named), None) => {
+                ensure!(Path::new(named).is_absolute(), "the project must be an absolute path, not `{named}`");
+                Some(named.into())
+            }
+            (None, _) if self.options.ignores_working_folder() => None,
+            (None, dir) => dir.clone().filter(|dir| can_be_project(dir)),
+        })
+    }
+}
+
+/// Desktop programs start their servers in `/`, which must not open every file to them.
+pub(super) fn can_be_project(dir: &Path) -> bool {
+    dir.parent().is_some()
+}
+
 pub struct Client {
     pub shared: Arc<Shared>,
     pub project: Arc<Project>,
     pub identity: Identity,
-    /// False when the client named no project, and an empty folder stands in.
+    /// This is false when the client named no project, and an empty folder stands in.
     pub has_project: bool,
-    /// What each agent remembers of its calls in this session, as JSON.
-    pub agent_memories: dashmap::DashMap<String, String>,
+    /// What each agent remembers of this client's calls, as JSON.
+    pub agent_memories: Mutex<HashMap<String, String>>,
     pub(super) reads: Arc<Reads>,
     config: config::Source,
-    /// Under `:not-cwd`, the session in the project of the REPL.
-    pub(super) followed: watch::Sender<Option<Arc<Client>>>,
-    seat: Mutex<Option<Arc<Session>>>,
+    lease: tokio::sync::Mutex<Option<Lease>>,
 }
 
 impl Client {
-    pub fn open(shared: &Arc<Shared>, client: Identity) -> Result<Arc<Self>> {
-        let dir = project_root::stated(&client)?;
-        Self::open_in(shared, client, dir)
+    pub async fn open(shared: &Arc<Shared>, identity: Identity) -> Result<Arc<Self>> {
+        let dir = identity.stated_project()?;
+        Self::open_in(shared.clone(), identity, dir).await
     }
 
-    pub(super) fn open_in(shared: &Arc<Shared>, client: Identity, dir: Option<PathBuf>) -> Result<Arc<Self>> {
-        let has_project = dir.is_some();
-        let project = shared.projects.open(&dir.unwrap_or_else(|| shared.home.no_project()))?;
-        let working_folder = client.dir.as_ref().unwrap_or(&project.root);
-        let config = config::Source::new(&client.options, &client.env, &project.root, working_folder, &shared.trust)?;
-        Ok(Arc::new(Self {
-            shared: shared.clone(),
-            project,
-            identity: client,
-            has_project,
-            agent_memories: Default::default(),
-            reads: Arc::default(),
-            config,
-            followed: watch::Sender::default(),
-            seat: Mutex::default(),
-        }))
+    pub(super) async fn open_in(shared: Arc<Shared>, identity: Identity, dir: Option<PathBuf>) -> Result<Arc<Self>> {
+        blocking(move || {
+            let has_project = dir.is_some();
+            let project = shared.projects.open(&dir.unwrap_or_else(|| shared.home.no_project()))?;
+            let (root, Identity { options, env, dir, .. }) = (&project.root, &identity);
+            Ok(Arc::new(Self {
+                config: config::Source::new(options, env, root, dir.as_ref().unwrap_or(root), &shared.trust)?,
+                shared,
+                project,
+                identity,
+                has_project,
+                agent_memories: Mutex::default(),
+                reads: Arc::default(),
+                lease: Default::default(),
+            }))
+        })
+        .await
     }
 
+    /// This blocks, since it checks the config files.
     pub fn config(&self) -> Result<Arc<Config>> {
         self.config.current()
     }
@@ -86,25 +110,13 @@ impl Client {
         &self.config
     }
 
-    /// Taken on first use, so that a client that only lists tools stores nothing.
-    pub fn session(&self) -> Result<Arc<Session>> {
-        let mut seat = self.seat.lock();
-        match &*seat {
-            Some(seat) => Ok(seat.clone()),
-            None => Ok(seat.insert(self.shared.sessions.take(&self.project.root, &self.identity)?).clone()),
+    /// The session is taken on first use, so that a client that only lists tools stores nothing.
+    /// A client that seemed gone may find its session with a successor, and then takes another.
+    pub async fn session(&self) -> Result<Arc<Session>> {
+        let mut lease = self.lease.lock().await;
+        if let Some(Lease(session)) = lease.as_ref().filter(|lease| lease.0.belongs_to(&self.identity.holder)) {
+            return Ok(session.clone());
         }
-    }
-}
-
-impl Drop for Client {
-    fn drop(&mut self) {
-        if let Some(seat) = self.seat.get_mut() {
-            seat.leave();
-        }
-        if let Holder::HttpSession(id) = &self.identity.holder
-            && !self.is_followed_to()
-        {
-            self.shared.sessions.present_http_sessions.remove(id);
-        }
+        Ok(lease.insert(self.shared.sessions.take(&self.project.root, &self.identity).await?).0.clone())
     }
 }

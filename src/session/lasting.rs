@@ -1,4 +1,4 @@
-//! The lasting part of a session, and the rule for which one a client resumes.
+//! Sessions, which outlast clients and daemons, and the rule for which one a client resumes.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -6,35 +6,34 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use dashmap::DashSet;
 use parking_lot::Mutex;
-use rusqlite::params;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::Identity;
+use super::{Identity, Presences};
 use crate::base::wire::SessionStatus;
 use crate::os::platform::ProcessId;
-use crate::store::{Store, now};
+use crate::repl::{Repl, User};
+use crate::store::{Queued, SessionRow, Store, now};
 
 const IDLE_LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);
-const MAX_IDLE_SEATS: usize = 64;
+const MAX_IDLE_SESSIONS: usize = 64;
 
-/// What keeps a seat in use. It also tells a client that reconnects after a daemon restart from a new one.
+/// What keeps a session in use. It also tells a client that reconnects after a daemon restart from a new one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Holder {
     Process(ProcessId),
     HttpSession(String),
-    /// Stateless HTTP clients cannot be told apart, so those of one name share a seat.
+    /// Stateless HTTP clients send no id, so those of one name share a session.
     Stateless,
 }
 
-/// Where a seat evaluates when a call names no REPL.
+/// Where a session evaluates when a call names no REPL.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Selected {
-    /// Whatever the project offers.
+    /// It takes whatever the project offers.
     #[default]
     Default,
     Repl(String),
@@ -45,6 +44,7 @@ pub enum Selected {
 pub struct Session {
     pub id: i64,
     pub project: PathBuf,
+    pub user: Arc<User>,
     client: String,
     name: Option<String>,
     store: Store,
@@ -55,15 +55,28 @@ struct State {
     holder: Option<Holder>,
     selected: Selected,
     used_at: i64,
-    sessions: usize,
-    /// How often the selection has changed under this daemon.
+    leases: usize,
+    /// This counts the changes of the selection under this daemon.
     generation: u64,
 }
 
+/// A client's hold on its session.
+pub(super) struct Lease(pub Arc<Session>);
+
 impl Session {
-    /// How other sessions and people know it.
-    pub fn label(&self) -> String {
-        self.name.clone().unwrap_or_else(|| format!("{}#{}", self.client, self.id))
+    fn of(row: SessionRow, store: &Store) -> Arc<Self> {
+        let holder = row.holder.and_then(|json| serde_json::from_str(&json).ok());
+        let selected = row.selected.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
+        let label = row.name.clone().unwrap_or_else(|| format!("{}#{}", row.client, row.id));
+        Arc::new(Self {
+            id: row.id,
+            project: row.project.into(),
+            user: Arc::new(User::new(row.id, label)),
+            client: row.client,
+            name: row.name,
+            store: store.clone(),
+            state: Mutex::new(State { holder, selected, used_at: row.used_at, leases: 0, generation: 0 }),
+        })
     }
 
     pub fn selected(&self) -> Selected {
@@ -74,142 +87,132 @@ impl Session {
         self.state.lock().generation
     }
 
-    pub fn select(&self, selected: Selected) -> Result<()> {
-        let mut state = self.state.lock();
-        state.generation += u64::from(state.selected != selected);
-        state.selected = selected;
-        self.save(&mut state)
+    pub fn select(&self, selected: Selected) -> Queued<()> {
+        self.update(|state| {
+            state.generation += u64::from(state.selected != selected);
+            state.selected = selected;
+        })
     }
 
-    pub(super) fn leave(&self) {
-        let mut state = self.state.lock();
-        state.sessions -= 1;
-        if let Err(error) = self.save(&mut state) {
-            tracing::warn!("{error:#}");
-        }
+    /// A session with a name is for whoever names it.
+    pub(super) fn belongs_to(&self, holder: &Holder) -> bool {
+        self.name.is_some() || self.state.lock().holder.as_ref() == Some(holder)
     }
 
-    fn save(&self, state: &mut State) -> Result<()> {
+    fn update(&self, change: impl FnOnce(&mut State)) -> Queued<()> {
+        let mut state = self.state.lock();
+        change(&mut state);
         state.used_at = now();
-        let row = params![self.id, json!(state.holder).to_string(), json!(state.selected).to_string(), state.used_at];
-        let update = "UPDATE seats SET holder = ?2, selected = ?3, used_at = ?4 WHERE id = ?1";
-        self.store.with(|db| db.prepare_cached(update)?.execute(row).map(drop))
+        let (holder, selected) = (json!(state.holder).to_string(), json!(state.selected).to_string());
+        self.store.update_session(self.id, holder, selected, state.used_at)
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        drop(self.0.update(|state| state.leases -= 1));
     }
 }
 
 pub struct Sessions {
     store: Store,
     all: Mutex<BTreeMap<i64, Arc<Session>>>,
-    /// The HTTP sessions whose clients are known to be there.
-    pub present_http_sessions: DashSet<String>,
-    /// Tells of a new seat, which may make the idle ones too many.
-    pub grown: tokio::sync::Notify,
+    /// This is held from the search for a session until it has its new holder.
+    taking: tokio::sync::Mutex<()>,
+    pub presences: Presences,
+    /// This tells of a new session, which may make the idle ones too many.
+    pub created: tokio::sync::Notify,
 }
 
 impl Sessions {
-    pub fn load(store: &Store) -> Result<Self> {
-        let all = store.with(|db| {
-            let mut rows = db.prepare("SELECT id, project, client, name, holder, selected, used_at FROM seats")?;
-            let seats = rows.query_map([], |row| {
-                let stored = |column| row.get::<_, Option<String>>(column).map(Option::unwrap_or_default);
-                let holder = serde_json::from_str(&stored(4)?).unwrap_or_default();
-                let selected = serde_json::from_str(&stored(5)?).unwrap_or_default();
-                let state = Mutex::new(State { holder, selected, used_at: row.get(6)?, sessions: 0, generation: 0 });
-                let (id, project, client, name) = (row.get(0)?, stored(1)?.into(), row.get(2)?, row.get(3)?);
-                Ok((id, Arc::new(Session { id, project, client, name, store: store.clone(), state })))
-            })?;
-            seats.collect()
-        })?;
+    pub async fn load(store: &Store) -> Result<Self> {
+        let rows = store.sessions().await?;
         Ok(Self {
             store: store.clone(),
-            all: Mutex::new(all),
-            present_http_sessions: DashSet::new(),
-            grown: Default::default(),
+            all: Mutex::new(rows.into_iter().map(|row| (row.id, Session::of(row, store))).collect()),
+            taking: Default::default(),
+            presences: Presences::default(),
+            created: Default::default(),
         })
     }
 
-    /// The seat that the client names or already holds; else its latest idle one; else a new one.
-    pub(super) fn take(&self, project: &Path, client: &Identity) -> Result<Arc<Session>> {
-        let name = client.options.session_name();
-        let mut all = self.all.lock();
-        let candidates = all.values().filter(|seat| {
-            seat.project == project && seat.name.as_deref() == name && (name.is_some() || seat.client == client.name)
+    /// Gives the session that the client names or already holds; else its latest idle one; else a new one.
+    pub(super) async fn take(&self, project: &Path, client: &Identity) -> Result<Lease> {
+        let _taking = self.taking.lock().await;
+        let session = match self.resumable(project, client) {
+            Some(session) => session,
+            None => {
+                let name = client.options.session_name().map(String::from);
+                let row = self.store.add_session(project.to_string_lossy().into(), client.name.clone(), name).await?;
+                self.created.notify_one();
+                self.all.lock().entry(row.id).or_insert(Session::of(row, &self.store)).clone()
+            }
+        };
+        let saving = session.update(|state| {
+            let is_newcomer = state.holder.replace(client.holder.clone()).as_ref() != Some(&client.holder);
+            // A new client's own `:port` outranks its predecessor's choice.
+            if is_newcomer && (state.selected == Selected::Nothing || client.options.get("port").is_some()) {
+                state.selected = Selected::Default;
+            }
+            state.leases += 1;
         });
-        let is_own = |seat: &&Arc<Session>| name.is_some() || seat.state.lock().holder.as_ref() == Some(&client.holder);
-        let idle = candidates.clone().filter(|seat| !self.is_in_use(seat));
-        let found = candidates.clone().find(is_own).or_else(|| idle.max_by_key(|seat| seat.state.lock().used_at));
-        let seat = match found.cloned() {
-            Some(seat) => seat,
-            None => self.create(project, &client.name, name)?,
-        };
-        all.insert(seat.id, seat.clone());
-        let mut state = seat.state.lock();
-        let is_newcomer = state.holder.replace(client.holder.clone()).as_ref() != Some(&client.holder);
-        // A new client's own `:port` outranks its predecessor's choice.
-        if is_newcomer && (state.selected == Selected::Nothing || client.options.get("port").is_some()) {
-            state.selected = Selected::Default;
-        }
+        let lease = Lease(session);
         // Only a daemon restart would miss the row, so a full disk turns no client away.
-        let _ = seat.save(&mut state);
-        state.sessions += 1;
-        drop(state);
-        Ok(seat)
+        let _ = saving.await;
+        Ok(lease)
     }
 
-    fn create(&self, project: &Path, client: &str, name: Option<&str>) -> Result<Arc<Session>> {
-        let insert = "INSERT INTO seats (project, client, name, used_at) VALUES (?, ?, ?, ?)";
-        let id = self.store.with(|db| db.prepare(insert)?.insert((project.to_string_lossy(), client, name, now())))?;
-        let state =
-            Mutex::new(State { holder: None, selected: Selected::Default, used_at: now(), sessions: 0, generation: 0 });
-        self.grown.notify_one();
-        let (project, client, name) = (project.into(), client.into(), name.map(String::from));
-        Ok(Arc::new(Session { id, project, client, name, store: self.store.clone(), state }))
+    fn resumable(&self, project: &Path, client: &Identity) -> Option<Arc<Session>> {
+        let (all, name) = (self.all.lock(), client.options.session_name());
+        let is_of_client = |session: &Session| name.is_some() || session.client == client.name;
+        let candidates =
+            all.values().filter(|it| it.project == project && it.name.as_deref() == name && is_of_client(it));
+        let own = candidates.clone().find(|session| session.belongs_to(&client.holder));
+        let idle = candidates.filter(|session| !self.is_in_use(session));
+        own.or_else(|| idle.max_by_key(|session| session.state.lock().used_at)).cloned()
     }
 
-    pub fn is_in_use(&self, seat: &Session) -> bool {
-        let state = seat.state.lock();
+    pub fn is_in_use(&self, session: &Session) -> bool {
+        let state = session.state.lock();
         match &state.holder {
-            _ if seat.name.is_some() => state.sessions > 0,
+            _ if session.name.is_some() => state.leases > 0,
             Some(Holder::Process(process)) => process.is_alive(),
-            Some(Holder::HttpSession(id)) => self.present_http_sessions.contains(id),
-            Some(Holder::Stateless) | None => state.sessions > 0,
+            Some(Holder::HttpSession(id)) => self.presences.has(id),
+            Some(Holder::Stateless) | None => state.leases > 0,
         }
     }
 
-    pub fn has_selected(&self, project: &Path, repl: &str) -> bool {
-        !self.users_of(project, repl, &[]).is_empty()
+    pub fn have_selected(&self, repl: &Repl) -> bool {
+        self.all.lock().values().any(|session| has_selected(session, repl))
     }
 
-    /// Those that have selected a REPL, or are among those that have evaluated in it.
-    pub fn users_of(&self, project: &Path, repl: &str, evaluators: &[i64]) -> Vec<Arc<Session>> {
-        let selected = Selected::Repl(repl.into());
-        let uses = |seat: &&Arc<Session>| {
-            evaluators.contains(&seat.id) || (seat.project == project && seat.selected() == selected)
-        };
-        self.all.lock().values().filter(uses).cloned().collect()
+    /// The sessions that have selected a REPL, or have evaluated in it.
+    pub fn users_of(&self, repl: &Repl) -> Vec<Arc<Session>> {
+        let evaluators = repl.sessions.users();
+        self.all.lock().values().filter(|it| evaluators.contains(&it.id) || has_selected(it, repl)).cloned().collect()
     }
 
-    /// Takes out the idle seats that are too old or too many. [`Self::forget`] then deletes each.
+    /// Takes out the idle sessions that are too old or too many, and gives their ids. Their rows stay.
     pub fn expire(&self) -> Vec<i64> {
         let mut all = self.all.lock();
-        let idle = all.values().filter(|seat| !self.is_in_use(seat) && seat.state.lock().sessions == 0);
-        let mut idle: Vec<(i64, i64)> = idle.map(|seat| (seat.state.lock().used_at, seat.id)).collect();
+        let idle = all.values().filter(|session| !self.is_in_use(session) && session.state.lock().leases == 0);
+        let mut idle: Vec<(i64, i64)> = idle.map(|session| (session.state.lock().used_at, session.id)).collect();
         idle.sort_unstable_by(|left, right| right.cmp(left));
         let cutoff = now() - IDLE_LIFETIME.as_millis() as i64;
-        let kept = idle.iter().take(MAX_IDLE_SEATS).take_while(|(used_at, _)| *used_at > cutoff).count();
-        idle[kept..].iter().filter_map(|(_, id)| all.remove(id)).map(|seat| seat.id).collect()
-    }
-
-    pub fn forget(&self, id: i64) -> Result<()> {
-        self.store.with(|db| db.execute("DELETE FROM seats WHERE id = ?", [id]).map(drop))
+        let kept = idle.iter().take(MAX_IDLE_SESSIONS).take_while(|(used_at, _)| *used_at > cutoff).count();
+        idle[kept..].iter().filter_map(|(_, id)| all.remove(id)).map(|session| session.id).collect()
     }
 
     pub fn statuses(&self) -> Vec<SessionStatus> {
-        let status = |seat: &Arc<Session>| SessionStatus {
-            name: seat.label(),
-            project: seat.project.clone(),
-            connected: self.is_in_use(seat),
+        let status = |session: &Arc<Session>| SessionStatus {
+            name: session.user.label.clone(),
+            project: session.project.clone(),
+            connected: self.is_in_use(session),
         };
         self.all.lock().values().map(status).collect()
     }
+}
+
+fn has_selected(session: &Session, repl: &Repl) -> bool {
+    session.project == repl.project && matches!(session.selected(), Selected::Repl(name) if name == repl.name)
 }

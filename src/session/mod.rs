@@ -3,12 +3,15 @@
 //! A [`Client`] lasts as long as its connection, and holds what is its alone: options, environment and read records.
 //! Its [`Session`] outlives both the client and the daemon, and holds its place in the REPLs.
 
+mod binding;
 mod call;
 mod client;
 mod lasting;
-mod project_root;
+mod presence;
 pub mod repl_choice;
 
+pub use binding::Binding;
 pub use call::Call;
 pub use client::{Client, Identity, Shared};
 pub use lasting::{Holder, Selected, Session, Sessions};
+pub use presence::{Presence, Presences};

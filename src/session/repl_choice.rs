@@ -1,73 +1,141 @@
 //! Which REPL a call means.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use tokio::time::Instant;
 
-use crate::repl::{DEFAULT_NAME, Dialect, Repl, Runtime, Start, State, launch, port_file};
-use crate::session::{Call, Selected, Shared};
+use super::{Call, Selected};
+use crate::base::{blocking, text};
+use crate::repl::keeper::Launch;
+use crate::repl::launch::{self, StartRequest};
+use crate::repl::{DEFAULT_NAME, Dialect, Evaluator, NewRepl, Repl, Runtime, State, port_file};
 
 /// How long [`current`] and [`reach`] wait for a connection.
-const BRIEF: Duration = Duration::from_secs(5);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// What a call says of its REPL. With neither, the session's own is meant.
+/// What a call says of its REPL. With neither of these, the session's own is meant.
 #[derive(Clone, Default)]
 pub struct Target {
     pub name: Option<String>,
     pub port: Option<u16>,
 }
 
-/// The REPL, ready. Only `:start-nrepl-cmd` and `:fallback-nrepl` make this launch one.
-pub async fn resolve(call: &Call, target: Target, patience: Duration) -> Result<(Arc<Repl>, Arc<Runtime>)> {
-    let deadline = Instant::now() + patience;
-    let launched =
-        if target.name.is_none() && target.port.is_none() { launch_if_configured(call).await? } else { None };
+/// All that the choice depends on, beside the call's target.
+pub struct Situation {
+    pub selected: Selected,
+    /// This is `None` when the pool has no `default` REPL. One that has ended is worth naming until a reply has told
+    /// of its end.
+    pub is_default_worth_naming: Option<bool>,
+    pub configured_port: Option<u16>,
+    pub is_fallback_configured: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Choice {
+    Named(String),
+    Port(u16),
+    /// The project's port file decides. With none, a `default` REPL that has ended is the answer.
+    PortFile,
+    Nothing,
+}
+
+impl Situation {
+    pub fn choose(&self, target: &Target) -> Choice {
+        match (target.name.as_deref(), target.port, &self.selected) {
+            // The project's own server is the default too, unless the session has chosen another.
+            (Some(DEFAULT_NAME), _, Selected::Default) if self.is_default_worth_naming.is_none() => self.default(),
+            (Some(name), ..) => Choice::Named(name.into()),
+            (None, Some(port), _) => Choice::Port(port),
+            (None, None, Selected::Nothing) => Choice::Nothing,
+            (None, None, Selected::Repl(name)) if name != DEFAULT_NAME => Choice::Named(name.clone()),
+            (None, None, _) => self.default(),
+        }
+    }
+
+    fn default(&self) -> Choice {
+        let port_comes_first = self.selected == Selected::Default && !self.is_fallback_configured;
+        match self.configured_port {
+            Some(port) if port_comes_first => Choice::Port(port),
+            _ if self.is_default_worth_naming == Some(true) => Choice::Named(DEFAULT_NAME.into()),
+            Some(port) => Choice::Port(port),
+            None => Choice::PortFile,
+        }
+    }
+}
+
+/// Waits for the REPL to be ready. Only `:start-nrepl-cmd` and `:fallback-nrepl` make this launch one.
+pub async fn resolve(call: &Call, target: Target, timeout: Duration) -> Result<Evaluator> {
+    let deadline = Instant::now() + timeout;
+    let is_open = target.name.is_none() && target.port.is_none();
+    let launched = if is_open { launch_if_configured(call).await? } else { None };
     let (repl, port_file) = match launched {
         Some(repl) => (repl, None),
-        None => find(call, &target)?.ok_or_else(|| no_repl(call))?,
+        None => find(call, &target).await?.ok_or_else(|| {
+            anyhow!("No REPL is selected for {}, so nothing ran. {}", call.root().display(), how_to_start(call))
+        })?,
     };
-    match repl.ready(call, deadline).await {
-        Ok(runtime) => Ok((repl, runtime)),
-        Err(error) if repl.folder().is_some() => Err(error),
+    match repl.ready(&call.job, deadline).await {
+        Ok(runtime) => evaluator(call, repl, runtime).await,
+        Err(error) if repl.is_managed() => Err(error.into()),
         Err(error) => {
-            forget_if_unused(&call.client.shared, &repl);
+            forget_if_unused(call, &repl).await;
             let source = port_file.map(|file| format!(" The port came from {}, which may be stale.", file.display()));
             bail!("{error}{} {}", source.unwrap_or_default(), how_to_start(call))
         }
     }
 }
 
-/// The session's REPL, if one is live. Launches nothing.
-pub async fn current(call: &Call) -> Option<(Arc<Repl>, Arc<Runtime>)> {
-    let repl = locate(call, &Target::default()).ok()??;
-    match repl.runtime().map(State::Ready).or(repl.settle(Instant::now() + BRIEF).await) {
-        Some(State::Ready(runtime)) => Some((repl, runtime)),
-        _ => {
-            forget_if_unused(&call.client.shared, &repl);
-            None
-        }
-    }
+/// The session's REPL, if one is live. This launches nothing.
+pub async fn current(call: &Call) -> Option<Evaluator> {
+    let repl = locate(call, &Target::default()).await.ok()??;
+    let State::Ready(runtime) = connect(call, &repl).await else { return None };
+    evaluator(call, repl, runtime).await.ok()
 }
 
-/// The REPL that a call means, in whatever state. Launches nothing.
-pub fn locate(call: &Call, target: &Target) -> Result<Option<Arc<Repl>>> {
-    Ok(find(call, target)?.map(|(repl, _)| repl))
+/// The REPL that a call means, in whatever state. This launches nothing.
+pub async fn locate(call: &Call, target: &Target) -> Result<Option<Arc<Repl>>> {
+    Ok(find(call, target).await?.map(|(repl, _)| repl))
 }
 
-/// The server at an address, for a caller that has no session.
-pub async fn reach(shared: &Shared, project: &Path, host: &str, port: u16) -> Result<(Arc<Repl>, Arc<Runtime>)> {
-    let repl = shared.pool.attach(project, None, host, port)?;
-    match repl.settle(Instant::now() + BRIEF).await.unwrap_or(State::Connecting) {
-        State::Ready(runtime) => Ok((repl, runtime)),
-        state => {
-            forget_if_unused(shared, &repl);
-            bail!(repl.explain(&state))
-        }
+/// The server at an address. This takes no session.
+pub async fn reach(call: &Call, host: &str, port: u16) -> Result<(Arc<Repl>, Arc<Runtime>)> {
+    let repl = attach(call, None, host, port).await?;
+    let runtime = repl.runtime_or_report(connect(call, &repl).await)?;
+    Ok((repl, runtime))
+}
+
+pub async fn attach(call: &Call, name: Option<&str>, host: &str, port: u16) -> Result<Arc<Repl>> {
+    let repl = call.pool().attach(call.root(), name, host, port).await?;
+    if let Some(dialect) = configured_dialect(call) {
+        call.pool().set_dialect(&repl, dialect).await;
     }
+    Ok(repl)
+}
+
+pub async fn derive_launch(call: &Call, request: StartRequest) -> Result<Launch> {
+    let is_from_options =
+        ["start-nrepl-cmd", "fallback-nrepl"].iter().any(|key| call.client.identity.options.get(key).is_some());
+    let is_private_command = is_from_options && matches!(request, StartRequest::Configured);
+    let mut launch = launch::derive(request, call.workspace(), call.client.shared.home.clone()).await?;
+    // Another client lacks this one's options, so its restart must run the command as it stands.
+    launch.request.take_if(|_| is_private_command);
+    Ok(launch)
+}
+
+/// Launches a REPL of the call's project, or joins the running one of that name.
+pub async fn start(call: &Call, name: &str, launch: Launch) -> Result<Arc<Repl>> {
+    let new = NewRepl {
+        project: call.root().into(),
+        name: name.into(),
+        launch,
+        env: call.env().clone(),
+        dialect: configured_dialect(call),
+        max_managed: call.config.repl.max_managed,
+    };
+    call.pool().start(new).await
 }
 
 /// Runs `:start-nrepl-cmd` as a client connects, so that the REPL is warm by its first call.
@@ -79,105 +147,94 @@ pub async fn prestart(call: &Call) {
     }
 }
 
-/// With the port file that named it, if one did.
-fn find(call: &Call, target: &Target) -> Result<Option<(Arc<Repl>, Option<PathBuf>)>> {
-    let (pool, project) = (call.pool(), call.root());
-    let attach = |port| {
-        let repl = pool.attach(project, None, host(call), port)?;
-        if let Some(dialect) = call.config.repl.env_type.as_deref().and_then(Dialect::named) {
-            *repl.dialect_override.lock() = Some(dialect);
-        }
-        anyhow::Ok(repl)
-    };
-    let repl = match (&target.name, target.port, call.client.session()?.selected()) {
-        (Some(_), Some(_), _) => bail!("Give a REPL's name or a `port`, not both."),
-        (Some(name), _, selected) => match pool.get(project, name) {
-            // The project's own server is the default too, unless the session has chosen another.
-            None if name == DEFAULT_NAME && selected == Selected::Default => return find(call, &Target::default()),
-            found => found.ok_or_else(|| no_such_name(call, name))?,
-        },
-        (_, Some(port), _) => attach(port)?,
-        (.., Selected::Nothing) => return Ok(None),
-        (.., Selected::Repl(name)) if name != DEFAULT_NAME => {
-            pool.get(project, &name).ok_or_else(|| no_such_name(call, &name))?
-        }
-        (.., selected) => {
-            let default = pool.get(project, DEFAULT_NAME);
-            let is_first_choice =
-                selected != Selected::Default || call.config.repl.port.is_none() || call.config.repl.fallback;
-            match (default, call.config.repl.port) {
-                (Some(default), _) if is_first_choice && is_worth_naming(&default) => default,
-                (_, Some(port)) => attach(port)?,
-                (default, None) => match port_file::all(project).next().transpose()? {
-                    Some((port, file)) => return Ok(Some((attach(port)?, Some(file)))),
-                    None => return Ok(default.map(|ended| (ended, None))),
-                },
-            }
-        }
-    };
-    Ok(Some((repl, None)))
+pub async fn evaluator(call: &Call, repl: Arc<Repl>, runtime: Arc<Runtime>) -> Result<Evaluator> {
+    let user = call.session().await?.user.clone();
+    Ok(Evaluator { pool: call.pool().clone(), repl, runtime, user, job: call.job.clone() })
 }
 
-/// A REPL that has ended stays the answer until some reply has told of its end.
-fn is_worth_naming(repl: &Repl) -> bool {
-    !repl.has_ended() || !repl.is_end_reported.load(Ordering::Relaxed)
+pub fn host(call: &Call) -> &str {
+    call.config.repl.host.as_deref().unwrap_or("localhost")
+}
+
+/// Gives the REPL with the port file that named it, if one did.
+async fn find(call: &Call, target: &Target) -> Result<Option<(Arc<Repl>, Option<PathBuf>)>> {
+    ensure!(target.name.is_none() || target.port.is_none(), "Give a REPL's name or a `port`, not both.");
+    let selected = call.session().await?.selected();
+    let default = call.pool().get(call.root(), DEFAULT_NAME);
+    let situation = Situation {
+        selected,
+        is_default_worth_naming: default.as_ref().map(|default| !default.is_end_reported()),
+        configured_port: call.config.repl.port,
+        is_fallback_configured: call.config.repl.fallback,
+    };
+    Ok(match situation.choose(target) {
+        Choice::Nothing => None,
+        Choice::Named(name) => {
+            Some((call.pool().get(call.root(), &name).ok_or_else(|| no_such_name(call, &name))?, None))
+        }
+        Choice::Port(port) => Some((attach(call, None, host(call), port).await?, None)),
+        Choice::PortFile => {
+            let project = call.root().to_owned();
+            match blocking(move || port_file::all(&project).next().transpose()).await? {
+                Some((port, file)) => Some((attach(call, None, host(call), port).await?, Some(file))),
+                None => default.map(|ended| (ended, None)),
+            }
+        }
+    })
 }
 
 async fn launch_if_configured(call: &Call) -> Result<Option<Arc<Repl>>> {
-    let (config, project, pool) = (&call.config.repl, call.root(), call.pool());
+    let (config, project, pool) = (&call.config.repl, call.root().to_owned(), call.pool());
     if !config.fallback && config.start_command.is_none() {
         return Ok(None);
     }
-    match call.client.session()?.selected() {
+    match call.session().await?.selected() {
         Selected::Default => {}
         Selected::Repl(name) if name == DEFAULT_NAME => {}
         _ => return Ok(None),
     }
-    let default = pool.get(project, DEFAULT_NAME).filter(|default| is_worth_naming(default));
+    let default = pool.get(&project, DEFAULT_NAME).filter(|default| !default.is_end_reported());
     // A configured command gives way to a server that is already there.
     let may_use_port_file = default.is_none() && (config.fallback || matches!(config.start_command, Some(Err(_))));
-    let offered = config.port.or_else(|| port_file::named_in(project).filter(|_| may_use_port_file));
+    let offered = match config.port {
+        None if may_use_port_file => blocking(move || Ok(port_file::named_in(&project))).await?,
+        configured => configured,
+    };
     if let Some(port) = offered {
-        let is_connected = pool.at(project, host(call), port).is_some_and(|repl| repl.runtime().is_some());
+        let is_connected = pool.at(call.root(), host(call), port).is_some_and(|repl| repl.runtime().is_some());
         if is_connected || port_file::accepts(host(call), port).await {
             return Ok(None);
         }
     }
-    if default.is_some() {
-        return Ok(default);
-    }
-    let launch = launch::configured(call).await?;
-    pool.start(call, Start { project: project.into(), name: DEFAULT_NAME.into(), launch }).map(Some)
-}
-
-fn forget_if_unused(shared: &Shared, repl: &Repl) {
-    // One that holds sessions may come back, as through a tunnel. Housekeeping prunes it if it does not.
-    let is_unnamed = repl.name.contains(':') && repl.seats().is_empty();
-    if is_unnamed
-        && matches!(repl.state(), State::Unreachable(_))
-        && !shared.sessions.has_selected(&repl.project, &repl.name)
-    {
-        shared.pool.clear(repl);
+    match default {
+        Some(default) => Ok(Some(default)),
+        None => start(call, DEFAULT_NAME, derive_launch(call, StartRequest::Configured).await?).await.map(Some),
     }
 }
 
-fn host(call: &Call) -> &str {
-    call.config.repl.host.as_deref().unwrap_or("localhost")
+async fn connect(call: &Call, repl: &Repl) -> State {
+    let state = repl.settle(Instant::now() + CONNECT_TIMEOUT).await;
+    forget_if_unused(call, repl).await;
+    state
 }
 
-fn no_repl(call: &Call) -> anyhow::Error {
-    anyhow!("No REPL is selected for {}, so nothing ran. {}", call.root().display(), how_to_start(call))
+/// A REPL that holds sessions may come back, as through a tunnel. Housekeeping prunes it if it does not.
+async fn forget_if_unused(call: &Call, repl: &Repl) {
+    let is_unreachable = matches!(repl.state(), State::Unreachable(_));
+    if is_unreachable && repl.is_unnamed() && call.client.shared.sessions.users_of(repl).is_empty() {
+        call.pool().forget(repl).await;
+    }
+}
+
+fn configured_dialect(call: &Call) -> Option<Dialect> {
+    call.config.repl.env_type.as_deref().and_then(Dialect::named)
 }
 
 fn no_such_name(call: &Call, name: &str) -> anyhow::Error {
     let repls = call.pool().of_project(call.root());
     let names: Vec<&str> = repls.iter().map(|repl| repl.name.as_str()).collect();
     let known = if names.is_empty() { "none".into() } else { names.join(", ") };
-    anyhow!(
-        "This project has no REPL named {} (it has: {known}). {}",
-        crate::base::text::shorten(name, 80),
-        how_to_start(call)
-    )
+    anyhow!("This project has no REPL named {} (it has: {known}). {}", text::shorten(name, 80), how_to_start(call))
 }
 
 fn how_to_start(call: &Call) -> String {

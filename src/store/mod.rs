@@ -1,20 +1,34 @@
-//! SQLite, for what must outlive the daemon. Each part of the product keeps its queries beside its own code.
+//! SQLite, for what must outlive the daemon. All SQL is here, behind typed functions.
 //!
 //! A write that has returned survives `kill -9`. No variable or key of a client is ever stored.
 
+mod http_sessions;
+mod repls;
+mod sessions;
+
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use rusqlite::{Connection, ErrorCode, ffi};
+pub use repls::{ReplRow, ReplSessionRow};
+use rusqlite::{Connection, ErrorCode, Params, ffi};
+pub use sessions::SessionRow;
 
 /// Entry `n` takes format `n` to format `n + 1`.
-const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("format1.sql"), include_str!("format2.sql")];
+
+/// The result of queries that are already on their way. They run in order, whether or not this is awaited.
+pub type Queued<T> = BoxFuture<'static, Result<T>>;
 
 #[derive(Clone)]
-pub struct Store(Arc<Mutex<Connection>>);
+pub struct Store {
+    connection: Arc<Mutex<Connection>>,
+    /// This leads to the thread that runs the async thread's queries.
+    queue: mpsc::Sender<Box<dyn FnOnce() + Send>>,
+}
 
 impl Store {
     /// A damaged database is moved aside, never overwritten.
@@ -31,7 +45,10 @@ impl Store {
             }
             opened => opened,
         };
-        Ok(Self(Arc::new(Mutex::new(connection.with_context(|| format!("cannot open {}", path.display()))?))))
+        let connection = connection.with_context(|| format!("cannot open {}", path.display()))?;
+        let (queue, queued) = mpsc::channel::<Box<dyn FnOnce() + Send>>();
+        std::thread::Builder::new().spawn(move || queued.into_iter().for_each(|queries| queries()))?;
+        Ok(Self { connection: Arc::new(Mutex::new(connection)), queue })
     }
 
     /// The damaged databases that were kept beside this one.
@@ -43,9 +60,9 @@ impl Store {
         files.filter(is_kept).collect()
     }
 
-    /// Runs queries. Keep them short: every session waits on the one connection.
+    /// Runs queries on this thread, and so blocks. They must be short, since there is only one connection.
     pub fn with<T>(&self, queries: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T> {
-        queries(&mut self.0.lock()).map_err(|error| match error.sqlite_error_code() {
+        queries(&mut self.connection.lock()).map_err(|error| match error.sqlite_error_code() {
             Some(ErrorCode::DiskFull) => {
                 anyhow!("The disk that holds the daemon's database is full, so nothing was stored.")
             }
@@ -56,6 +73,20 @@ impl Store {
             }
             _ => anyhow!("The daemon's database failed: {error}"),
         })
+    }
+
+    fn queue<T: Send + 'static>(
+        &self,
+        queries: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Queued<T> {
+        let (store, (answer, answered)) = (self.clone(), tokio::sync::oneshot::channel());
+        let run = move || drop(answer.send(store.with(queries).inspect_err(|error| tracing::warn!("{error:#}"))));
+        let _ = self.queue.send(Box::new(run));
+        Box::pin(async { answered.await? })
+    }
+
+    fn execute(&self, statement: &'static str, values: impl Params + Send + 'static) -> Queued<()> {
+        self.queue(move |db| db.prepare_cached(statement)?.execute(values).map(drop))
     }
 }
 

@@ -6,20 +6,20 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::mpsc;
 
-use super::{Hints, Reply, Tool};
-use crate::base::wire::Frame;
+use super::{Hints, Reply, Tool, transcript};
 use crate::base::{blocking, text};
 use crate::live::cljs::Mode;
-use crate::repl::{self, Dialect, Ending, Evaluation, Repl, Request, Target};
+use crate::repl::{DEFAULT_TIMEOUT, Dialect, Ending, EvalRequest, Evaluation, Evaluator, Event, Purpose};
 use crate::session::Call;
+use crate::session::repl_choice::{self, Target};
 use crate::syntax::repair;
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
 pub(super) const LONGEST_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 3600);
 const MAX_CODE_BYTES: usize = 4 << 20;
 /// Up to this size, balance is checked without leaving the async thread.
 const SMALL_CODE_BYTES: usize = 16 << 10;
 const SHOWN_CODE_BYTES: usize = 1500;
+const MAX_STALE_NAMED: usize = 8;
 /// The command line prints values whole, up to what one nREPL message can hold.
 const STREAMED_VALUE_LIMIT: usize = 8 << 20;
 
@@ -48,19 +48,24 @@ impl Tool for ClojureEval {
     const HINTS: Hints = Hints::DESTRUCTIVE;
 
     async fn run(self, call: &Call) -> Result<Reply> {
-        let background = self.background == Some(true);
-        let evaluated = self.evaluate(call, None).await?;
-        let is_error = !background && evaluated.has_failed();
-        let Evaluated { repl, evaluation, repair_note, mode_note, stale_note, .. } = evaluated;
-        let body = match background {
-            true => format!("Evaluation {0} is running. `repl_output` with id {0} gives its result.", evaluation.id),
-            false if call.is_unattended() => evaluation.summary(),
-            false => evaluation.unread(),
+        let is_background = self.background == Some(true);
+        let Evaluated { evaluator, evaluation, mode, repair_note, mode_note } = self.evaluate(call, None).await?;
+        // This is asked afterwards, since the code may itself have reloaded what had changed.
+        let has_returned = matches!(evaluation.ending(), Some(Ending::Succeeded | Ending::Failed));
+        let may_be_stale = has_returned && mode == Mode::Clojure && !call.is_unattended();
+        let stale_note = if may_be_stale { stale_note(call, &evaluator).await } else { None };
+        let body = if is_background {
+            format!("Evaluation {0} is running. `repl_output` with id {0} gives its result.", evaluation.id)
+        } else if call.is_unattended() {
+            transcript::summary(&evaluation)
+        } else {
+            transcript::take_unread(&evaluation)
         };
-        let has_late_output = repl.history.late_output(evaluation.seat).lock().announce();
+        let has_late_output = evaluator.repl.history.late_output(evaluation.session).lock().take_announcement();
         let late_note =
             has_late_output.then(|| ";; Output from outside this evaluation is waiting in `repl_output`.".into());
         let body = if body.is_empty() { "The code holds no form, so nothing ran.".into() } else { body };
+        let is_error = !is_background && mode.has_failed(&evaluation);
         // An error starts with what went wrong.
         let parts = if is_error { [Some(body), mode_note, repair_note] } else { [mode_note, repair_note, Some(body)] };
         let parts = parts.into_iter().chain([late_note, stale_note]);
@@ -69,57 +74,59 @@ impl Tool for ClojureEval {
 }
 
 pub struct Evaluated {
-    pub repl: Arc<Repl>,
+    evaluator: Evaluator,
     pub evaluation: Arc<Evaluation>,
+    pub mode: Mode,
     pub repair_note: Option<String>,
     pub mode_note: Option<String>,
-    pub stale_note: Option<String>,
-    mode: Mode,
-}
-
-impl Evaluated {
-    pub fn has_failed(&self) -> bool {
-        self.mode.has_failed(&self.evaluation)
-    }
 }
 
 impl ClojureEval {
-    /// `tap` gets output and whole values as they come.
-    pub async fn evaluate(self, call: &Call, tap: Option<mpsc::Sender<Frame>>) -> Result<Evaluated> {
-        let mut request = Request { ns: self.ns, background: self.background == Some(true), tap, ..Request::default() };
-        let default_timeout = if request.background { LONGEST_TIMEOUT } else { DEFAULT_TIMEOUT };
-        request.timeout = self.timeout_ms.map_or(default_timeout, Duration::from_millis).min(LONGEST_TIMEOUT);
-        if request.tap.is_some() {
-            request.value_limit = STREAMED_VALUE_LIMIT;
+    /// The command line brings a `listener`, which gets output and whole values as they come.
+    pub async fn evaluate(self, call: &Call, listener: Option<mpsc::Sender<Event>>) -> Result<Evaluated> {
+        let background = self.background == Some(true);
+        let default_timeout = if background { LONGEST_TIMEOUT } else { DEFAULT_TIMEOUT };
+        let timeout = self.timeout_ms.map_or(default_timeout, Duration::from_millis).min(LONGEST_TIMEOUT);
+        let mut request = EvalRequest { ns: self.ns, background, ..EvalRequest::new(Purpose::User, timeout) };
+        match listener {
+            Some(listener) => (request.listener, request.value_limit) = (Some(listener), STREAMED_VALUE_LIMIT),
+            None => request.announces_repl = true,
         }
-        let repair_note;
-        (request.code, repair_note) = repaired(self.code).await?;
-        let patience = if request.background { DEFAULT_TIMEOUT } else { request.timeout };
-        let (repl, runtime) =
-            crate::session::repl_choice::resolve(call, Target { name: self.repl, port: self.port }, patience).await?;
-        let (seat, is_for_model) = (call.client.session()?.id, request.tap.is_none());
-        let mode = match runtime.dialect {
+        let (code, repair_note) = repaired(self.code).await?;
+        let target = Target { name: self.repl, port: self.port };
+        let evaluator = repl_choice::resolve(call, target, if background { DEFAULT_TIMEOUT } else { timeout }).await?;
+        let mode = match evaluator.runtime.dialect {
             Dialect::Shadow => {
-                let asking = Mode::of(&repl, &runtime, seat, request.lane);
-                tokio::time::timeout_at(request.started + request.timeout, asking).await.ok().and_then(Result::ok)
+                let asking = Mode::of(&evaluator, request.purpose);
+                tokio::time::timeout_at(request.deadline(), asking).await.ok().and_then(Result::ok)
             }
             _ => None,
         };
-        let mode_note = mode.as_ref().filter(|_| call.config.cljs.repl_message).map(|mode| mode.message().into());
-        let mode = mode.unwrap_or(Mode::Clojure);
-        let evaluation = repl::evaluate(call, &repl, request).await?;
-        // Asked afterwards, since the code may itself have reloaded what had changed.
-        let has_returned = matches!(evaluation.ending(), Some(Ending::Succeeded | Ending::Failed));
-        let stale_note = match is_for_model && has_returned && mode == Mode::Clojure && !call.is_unattended() {
-            true => runtime.stale_note(call.root(), seat).await,
-            false => None,
-        };
-        let stale_note = stale_note.map(|note| match call.config.offers_tool("clojure_reload", true) {
-            true => note + " `clojure_reload` loads the changes.",
-            false => note + " `require` with `:reload` loads each.",
-        });
-        Ok(Evaluated { repl, evaluation, repair_note, mode_note, stale_note, mode })
+        let mode_note = mode.as_ref().filter(|_| call.config.cljs.repl_message).map(|mode| mode_note(mode).into());
+        let evaluation = evaluator.evaluate(code, request).await?;
+        Ok(Evaluated { evaluator, evaluation, mode: mode.unwrap_or(Mode::Clojure), repair_note, mode_note })
     }
+}
+
+fn mode_note(mode: &Mode) -> &'static str {
+    match mode {
+        Mode::Clojure => {
+            ";; shadow-cljs repl is NOT in CLJS mode: this ran as Clojure. (shadow/active-builds) lists the builds, \
+             and (shadow/repl :id) enters one."
+        }
+        _ => ";; shadow-cljs repl is in CLJS mode",
+    }
+}
+
+async fn stale_note(call: &Call, evaluator: &Evaluator) -> Option<String> {
+    let stale = evaluator.runtime.take_stale(call.root(), evaluator.user.session).await?;
+    let when = if stale.is_unsure { "since the REPL started, and perhaps not reloaded" } else { "and not reloaded" };
+    let advice = if call.config.offers_tool("clojure_reload", true) {
+        "`clojure_reload` loads the changes."
+    } else {
+        "`require` with `:reload` loads each."
+    };
+    Some(format!(";; Changed on disk {when}: {}. {advice}", text::list(&stale.namespaces, MAX_STALE_NAMED)))
 }
 
 /// Code that cannot be repaired is not sent: the forms before its fault would run without the rest.

@@ -2,8 +2,8 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::lookup::{self, Show};
 use super::{Hints, Reply, Tool};
-use crate::live::lookup::{self, Show};
 use crate::session::Call;
 
 /// Look up a var or namespace of the project or its libraries: doc and arglists, source, usages (through aliases and

@@ -8,13 +8,14 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::runtime_status::{self, SCHEMA_VERSION};
-use super::{Hints, Reply, Tool};
-use crate::repl::launch::{self, Launcher, Wish};
-use crate::repl::{self, DEFAULT_NAME, Origin, Repl, Start, State, Target};
-use crate::session::{Call, Selected};
+use super::{Hints, Reply, Tool, advice, transcript};
+use crate::repl::launch::{LaunchOptions, Launcher, StartRequest};
+use crate::repl::{self, DEFAULT_NAME, Interrupted, Origin, Repl, State};
+use crate::session::repl_choice::{self, Target};
+use crate::session::{Call, Selected, Session};
 
 /// After this the reply says that the REPL is still starting.
-const START_PATIENCE: Duration = Duration::from_secs(110);
+const START_TIMEOUT: Duration = Duration::from_secs(110);
 
 /// Manage this project's REPLs, which outlive this client. `start` launches one from the build files, or joins the
 /// running one of that name; `attach` selects a server that someone else runs; `stop` ends a managed REPL or leaves
@@ -67,7 +68,7 @@ impl Tool for ClojureRepl {
         Ok(match self.act(call).await {
             Ok(status) => status.to_string().into(),
             Err(error) => {
-                Reply::error(json!({"schemaVersion": SCHEMA_VERSION, "error": format!("{error:#}")}).to_string())
+                Reply::error(json!({"schemaVersion": SCHEMA_VERSION, "error": advice::explain(&error)}).to_string())
             }
         })
     }
@@ -80,19 +81,16 @@ impl ClojureRepl {
             "Only `attach` takes `host` or `port`."
         );
         let launches = matches!(self.action, Action::Start | Action::Restart);
-        ensure!(launches || !self.has_wish(), "Only `start` and `restart` take `aliases` or `launcher`.");
+        ensure!(launches || self.options().is_none(), "Only `start` and `restart` take `aliases` or `launcher`.");
         let (repl, note) = match self.action {
             Action::Start => self.start(call).await?,
             Action::Attach => (Some(self.attach(call).await?), None),
             Action::Stop => (None, Some(self.stop(call).await?)),
             Action::Restart => (Some(self.restart(call).await?), None),
             Action::Interrupt => {
-                let repl = self.existing(call)?;
-                let lines = repl::interrupt(&repl, call.client.session()?.id).await;
-                (
-                    Some(repl),
-                    Some(if lines.is_empty() { "Nothing of yours is running.".into() } else { lines.join(" ") }),
-                )
+                let repl = self.existing(call).await?;
+                let note = interrupt(&repl, call.session().await?.id).await;
+                (Some(repl), Some(note))
             }
         };
         let mut status = runtime_status::status(call, repl).await?;
@@ -103,8 +101,9 @@ impl ClojureRepl {
         Ok(status)
     }
 
-    fn has_wish(&self) -> bool {
-        self.aliases.as_ref().is_some_and(|aliases| !aliases.is_empty()) || self.launcher.is_some()
+    fn options(&self) -> Option<LaunchOptions> {
+        let aliases = self.aliases.clone().filter(|aliases| !aliases.is_empty());
+        (aliases.is_some() || self.launcher.is_some()).then_some(LaunchOptions { launcher: self.launcher, aliases })
     }
 
     fn new_name(&self) -> Result<Option<&str>> {
@@ -120,40 +119,36 @@ impl ClojureRepl {
         let name = self.new_name()?.unwrap_or(DEFAULT_NAME);
         let (repl, note) = match pool.get(project, name).filter(|running| !running.has_ended()) {
             Some(running) => {
-                let unused =
-                    if self.has_wish() { " It keeps the command it has; `restart` applies yours." } else { "" };
+                let unused = if self.options().is_some() {
+                    " It keeps the command it has; `restart` applies yours."
+                } else {
+                    ""
+                };
                 (running, Some(format!("Joined the REPL that was already running.{unused}")))
             }
             None => {
-                let launch = if self.has_wish() || name != DEFAULT_NAME {
-                    self.wished_launch(call).await
-                } else {
-                    launch::configured(call).await
+                let request = match self.options() {
+                    None if name == DEFAULT_NAME => StartRequest::Configured,
+                    options => StartRequest::FromBuildFiles(options.unwrap_or_default()),
                 };
-                (pool.start(call, Start { project: project.into(), name: name.into(), launch: launch? })?, None)
+                (repl_choice::start(call, name, repl_choice::derive_launch(call, request).await?).await?, None)
             }
         };
         await_start(call, &repl).await?;
         Ok((Some(repl), note))
     }
 
-    async fn wished_launch(&self, call: &Call) -> Result<crate::repl::keeper::Launch> {
-        let aliases = self.aliases.clone().filter(|aliases| !aliases.is_empty());
-        launch::for_project(call, call.root().to_path_buf(), Wish { launcher: self.launcher, aliases }).await
-    }
-
     /// The REPL that it leaves keeps running.
     async fn attach(&self, call: &Call) -> Result<Arc<Repl>> {
         let port = self.port.context("`attach` needs `port`. `list_nrepl_ports` finds servers.")?;
         let named_host = json!(self.host);
-        let host = named_host.as_str().or(call.config.repl.host.as_deref()).unwrap_or("localhost");
-        let (shared, project, name) = (&call.client.shared, call.root(), self.new_name()?);
-        let was_known = shared.pool.at(project, host, port).is_some();
-        let (mut repl, _) = crate::session::repl_choice::reach(shared, project, host, port).await?;
+        let (host, name) = (named_host.as_str().unwrap_or(repl_choice::host(call)), self.new_name()?);
+        let was_known = call.pool().at(call.root(), host, port).is_some();
+        let (mut repl, _) = repl_choice::reach(call, host, port).await?;
         if name.is_some() {
-            let unnamed = std::mem::replace(&mut repl, shared.pool.attach(project, name, host, port)?);
+            let unnamed = std::mem::replace(&mut repl, repl_choice::attach(call, name, host, port).await?);
             if !was_known {
-                shared.pool.stop(&unnamed).await;
+                call.pool().stop(&unnamed).await;
             }
         }
         await_start(call, &repl).await?;
@@ -161,18 +156,15 @@ impl ClojureRepl {
     }
 
     async fn stop(&self, call: &Call) -> Result<String> {
-        let (repl, seat, shared) = (self.existing(call)?, call.client.session()?, &call.client.shared);
-        let was_selected = crate::session::repl_choice::locate(call, &Target::default())
-            .ok()
-            .flatten()
-            .is_some_and(|own| own.id == repl.id);
-        let others = self.confirm(call, &repl)?;
+        let repl = self.existing(call).await?;
+        let own = repl_choice::locate(call, &Target::default()).await.ok().flatten();
+        let others = self.confirm(call, &repl).await?;
         // An attached REPL stays in the pool for as long as others use it.
-        if repl.folder().is_some() || others.is_empty() {
-            shared.pool.stop(&repl).await;
+        if repl.is_managed() || others.is_empty() {
+            call.pool().stop(&repl).await;
         }
-        if was_selected {
-            seat.select(Selected::Nothing)?;
+        if own.is_some_and(|own| own.id == repl.id) {
+            call.session().await?.select(Selected::Nothing).await?;
         }
         Ok(match repl.origin {
             Origin::Managed(..) => format!("Stopped REPL {}.{others}", repl.name),
@@ -181,45 +173,43 @@ impl ClojureRepl {
     }
 
     async fn restart(&self, call: &Call) -> Result<Arc<Repl>> {
-        let old = self.existing(call)?;
+        let old = self.existing(call).await?;
         let Origin::Managed(_, launch) = &old.origin else {
             bail!("REPL {} is attached, so only whoever started it can restart it.", old.name)
         };
-        self.confirm(call, &old)?;
-        let launch = if self.has_wish() { self.wished_launch(call).await? } else { launch.clone() };
-        let pool = call.pool();
-        pool.stop(&old).await;
-        let repl = pool.start(call, Start { project: old.project.clone(), name: old.name.clone(), launch })?;
+        self.confirm(call, &old).await?;
+        let launch = match self.options().map(StartRequest::FromBuildFiles).or(launch.request.clone()) {
+            Some(request) => repl_choice::derive_launch(call, request).await?,
+            None => launch.clone(),
+        };
+        call.pool().stop(&old).await;
+        let repl = repl_choice::start(call, &old.name, launch).await?;
         await_start(call, &repl).await?;
         Ok(repl)
     }
 
-    fn existing(&self, call: &Call) -> Result<Arc<Repl>> {
+    async fn existing(&self, call: &Call) -> Result<Arc<Repl>> {
         let (pool, project) = (call.pool(), call.root());
         match self.name.as_deref() {
             // Any other default would be a surprise to someone who is stopping things.
             Some(DEFAULT_NAME) => pool.get(project, DEFAULT_NAME),
-            _ => crate::session::repl_choice::locate(call, &Target { name: self.name.clone(), port: None })?,
+            _ => repl_choice::locate(call, &Target { name: self.name.clone(), port: None }).await?,
         }
         .context("There is no such REPL. `runtime_status` lists this project's.")
     }
 
     /// Gives a sentence that names the other sessions in the REPL, if there are any.
-    fn confirm(&self, call: &Call, repl: &Repl) -> Result<String> {
-        let (seats, own) = (&call.client.shared.sessions, call.client.session()?.id);
-        let label = |seat: Arc<crate::session::Session>| {
-            format!("{}{}", seat.label(), if seats.is_in_use(&seat) { "" } else { " (idle)" })
+    async fn confirm(&self, call: &Call, repl: &Repl) -> Result<String> {
+        let (sessions, own) = (&call.client.shared.sessions, call.session().await?.id);
+        let label = |other: Arc<Session>| {
+            format!("{}{}", other.user.label, if sessions.is_in_use(&other) { "" } else { " (idle)" })
         };
-        let others: Vec<String> = seats
-            .users_of(&repl.project, &repl.name, &repl.seats())
-            .into_iter()
-            .filter(|seat| seat.id != own)
-            .map(label)
-            .collect();
+        let others: Vec<String> =
+            sessions.users_of(repl).into_iter().filter(|user| user.id != own).map(label).collect();
         let others =
             if others.is_empty() { String::new() } else { format!(" Other sessions in it: {}.", others.join(", ")) };
         ensure!(
-            repl.folder().is_none() || repl.has_ended() || self.confirm_state_loss == Some(true),
+            !repl.is_managed() || repl.has_ended() || self.confirm_state_loss == Some(true),
             "This would lose every var and all running state in REPL {}, so nothing was done.{others} \
              To go ahead, call again with `confirm_state_loss` true.",
             repl.name
@@ -230,10 +220,21 @@ impl ClojureRepl {
 
 /// Selects the REPL, unless it fails. One that is slow to start is no failure.
 async fn await_start(call: &Call, repl: &Repl) -> Result<()> {
-    if let Some(failure @ (State::Ended(_) | State::Unreachable(_))) =
-        repl.settle_for(call, Instant::now() + START_PATIENCE).await
-    {
-        bail!(repl.explain(&failure));
+    match repl.settle_for(&call.job, Instant::now() + START_TIMEOUT).await {
+        State::Connecting => {}
+        settled => drop(repl.runtime_or_report(settled)?),
     }
-    call.client.session()?.select(Selected::Repl(repl.name.clone()))
+    call.session().await?.select(Selected::Repl(repl.name.clone())).await
+}
+
+async fn interrupt(repl: &Repl, session: i64) -> String {
+    let sentence = |interrupted| match interrupted {
+        Interrupted::Evaluation(evaluation) => {
+            format!("Evaluation {}: {}", evaluation.id, transcript::headline(&evaluation.transcript()))
+        }
+        Interrupted::Earlier { has_stopped: true } => "An earlier evaluation has stopped.".into(),
+        Interrupted::Earlier { has_stopped: false } => "An earlier evaluation may still run.".into(),
+    };
+    let sentences: Vec<String> = repl::interrupt(repl, session).await.into_iter().map(sentence).collect();
+    if sentences.is_empty() { "Nothing of yours is running.".into() } else { sentences.join(" ") }
 }

@@ -1,15 +1,17 @@
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::clojure_eval::{LONGEST_TIMEOUT, repaired};
+use super::transcript::{self, REPLY_BYTES};
 use super::{Hints, Reply, Tool};
-use crate::base::text;
+use crate::base::{blocking, text};
 use crate::config::Config;
-use crate::live::cljs::{self, Evaluated, Mode};
-use crate::repl::{REPLY_BYTES, Request, Target};
+use crate::live::cljs::{self, Mode, Refusal};
+use crate::repl::{Dialect, EvalRequest, Purpose, port_file};
+use crate::session::repl_choice::{self, Target};
 use crate::session::{Call, Client};
 
 /// The first call may wait for a build to compile.
@@ -40,21 +42,33 @@ impl Tool for ClojureScriptEval {
     const HINTS: Hints = Hints::DESTRUCTIVE;
 
     fn is_default(client: &Client, config: &Config) -> bool {
-        cljs::is_in_use(&client.project.root, config)
+        let (cljs, has) = (&config.cljs, |name: &&str| client.project.root.join(name).exists());
+        [&cljs.build, &cljs.shadow_build, &cljs.figwheel_build].iter().any(|build| build.is_some())
+            || cljs.shadow_port.is_some()
+            || (cljs.detects && ["shadow-cljs.edn", "figwheel-main.edn", "dev.cljs.edn"].iter().any(has))
     }
 
     async fn run(self, call: &Call) -> Result<Reply> {
         let (code, repair_note) = repaired(self.code).await?;
         let timeout = self.timeout_ms.map_or(DEFAULT_TIMEOUT, Duration::from_millis).min(LONGEST_TIMEOUT);
-        let request = Request { code, ns: self.ns, timeout, ..Request::default() };
-        let target = Target { name: self.repl, port: self.port };
-        let Evaluated { mode, evaluations } = cljs::evaluate(call, target, self.build.as_deref(), request).await?;
-        let body = evaluations.iter().map(|evaluation| evaluation.summary()).collect::<Vec<_>>().join("\n");
-        let body = match evaluations.len() > 1 && body.len() > REPLY_BYTES {
-            true => format!("[Earlier results were cut]\n{}", text::tail(&body, REPLY_BYTES)),
-            false if body.is_empty() => "The code holds no form, so nothing ran.".into(),
-            false => body,
-        };
+        let request = EvalRequest::new(Purpose::ClojureScript, timeout);
+        let target = or_shadow(call, Target { name: self.repl, port: self.port }).await;
+        let evaluator = repl_choice::resolve(call, target, timeout).await?;
+        ensure!(
+            evaluator.runtime.capabilities().runs_helpers,
+            "The REPL is {}, which has no ClojureScript build to enter, so nothing ran. clojure_eval evaluates in it.",
+            evaluator.runtime.dialect.name()
+        );
+        let build = self.build.as_deref().map(|build| build.trim().trim_start_matches(':'));
+        let mode = cljs::enter(&evaluator, &call.config.cljs, build, request.clone()).await?.map_err(refused)?;
+        let evaluations = cljs::evaluate(&evaluator, &mode, code, EvalRequest { ns: self.ns, ..request }).await?;
+        let mut body =
+            evaluations.iter().map(|evaluation| transcript::summary(evaluation)).collect::<Vec<_>>().join("\n");
+        if evaluations.len() > 1 && body.len() > REPLY_BYTES {
+            body = format!("[Earlier results were cut]\n{}", text::tail(&body, REPLY_BYTES));
+        } else if body.is_empty() {
+            body = "The code holds no form, so nothing ran.".into();
+        }
         let place = match &mode {
             Mode::Shadow(build) => format!(";; Ran as ClojureScript, in the build :{build}."),
             _ => ";; Ran as ClojureScript.".into(),
@@ -62,4 +76,41 @@ impl Tool for ClojureScriptEval {
         let text = [Some(body), repair_note, Some(place)].into_iter().flatten().collect::<Vec<_>>().join("\n");
         Ok(Reply { is_error: evaluations.iter().any(|evaluation| mode.has_failed(evaluation)), ..text.into() })
     }
+}
+
+/// shadow-cljs mostly runs beside the project's Clojure REPL, on a port of its own.
+async fn or_shadow(call: &Call, target: Target) -> Target {
+    let config = &call.config.cljs;
+    if target.name.is_some() || target.port.is_some() || config.figwheel_build.is_some() {
+        return target;
+    }
+    let own = repl_choice::locate(call, &target).await.ok().flatten().and_then(|repl| repl.runtime());
+    let port = match config.shadow_port {
+        None if own.is_none_or(|runtime| runtime.dialect != Dialect::Shadow) => {
+            let file = call.root().join(port_file::SHADOW);
+            blocking(move || port_file::read(&file)).await.ok().flatten()
+        }
+        configured => configured,
+    };
+    Target { name: None, port }
+}
+
+fn refused(refusal: Refusal) -> anyhow::Error {
+    let reason = match refusal {
+        Refusal::Ambiguous { watched, configured } => {
+            format!("Give `build`. Watched: {watched}. Configured: {configured}.")
+        }
+        Refusal::Unknown { build, configured } => format!("There is no build {build}. Configured: {configured}."),
+        Refusal::NotWatched { build } => format!(
+            "The build {build} is not being watched. Start it with clojure_eval of \
+             (shadow.cljs.devtools.api/watch {build})."
+        ),
+        Refusal::NoFigwheel => {
+            "This REPL is not shadow-cljs's, and has no figwheel-main. Give the `port` of one that is or has.".into()
+        }
+        Refusal::DidNotStart(entering) => {
+            return anyhow!("Nothing ran, since no ClojureScript REPL started.\n{}", transcript::summary(&entering));
+        }
+    };
+    anyhow!("Nothing ran. {reason}")
 }

@@ -5,18 +5,18 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use futures::FutureExt;
 use serde_json::{Map, Value, json};
-use tokio::time::Instant;
 
+use super::transcript::{self, REPLY_BYTES};
 use super::{Arguments, Definition, Hints, Reply};
-use crate::base::{blocking, text};
+use crate::base::blocking;
 use crate::config::{Argument, CustomTool};
-use crate::repl::{self, REPLY_BYTES, Request, Target};
+use crate::repl::{DEFAULT_TIMEOUT, EvalRequest, Purpose, helper};
 use crate::session::Call;
+use crate::session::repl_choice::{self, Target};
 use crate::syntax::edn::{self, Edn};
 
 const CALL_FUNCTION: &str = include_str!("clj/call_function.clj");
 const MAX_ARGUMENT_BYTES: usize = 4 << 20;
-const PIECE_BYTES: usize = 16 << 10;
 
 pub fn definition(tool: &CustomTool) -> Definition {
     let properties = tool.arguments.iter().map(|argument| (argument.name.clone(), property(argument)));
@@ -46,21 +46,20 @@ fn property(argument: &Argument) -> Value {
 }
 
 async fn run(tool: Arc<CustomTool>, arguments: Arguments, call: Call) -> Result<Reply> {
-    let (timeout, started) = (tool.timeout.unwrap_or(Request::default().timeout), Instant::now());
-    let request = |code| Request { code, lane: "work", timeout, started, ..Request::default() };
+    let request = EvalRequest::new(Purpose::CustomTool, tool.timeout.unwrap_or(DEFAULT_TIMEOUT));
     let (function, namespace) = (&tool.function, tool.function.split('/').next().unwrap_or_default());
     let load = format!("(when-not (resolve '{function}) (require '{namespace}))");
     let code = blocking(move || code(&tool, &arguments)).await?;
-    let (repl, _) = crate::session::repl_choice::resolve(&call, Target::default(), timeout).await?;
-    let mut evaluation = repl::evaluate(&call, &repl, request(load)).await?;
+    let evaluator = repl_choice::resolve(&call, Target::default(), request.timeout).await?;
+    let mut evaluation = evaluator.evaluate(load, request.clone()).await?;
     if !evaluation.has_failed() {
-        evaluation = repl::evaluate(&call, &repl, request(code)).await?;
+        evaluation = evaluator.evaluate(code, request).await?;
     }
-    let summary = evaluation.summary();
+    let summary = transcript::summary(&evaluation);
     if evaluation.has_failed() {
         return Ok(Reply::error(summary));
     }
-    let (output, value) = (evaluation.output(), evaluation.value().unwrap_or_default());
+    let (output, value) = (transcript::output(&evaluation), evaluation.value().unwrap_or_default());
     if output.len() + value.len() > REPLY_BYTES {
         return Ok(summary.into());
     }
@@ -76,11 +75,5 @@ fn code(tool: &CustomTool, arguments: &Arguments) -> Result<String> {
         |argument: &Argument| Some((Edn::Keyword(argument.name.clone()), arguments.get(&argument.name)?.into()));
     let data = Edn::Map(tool.arguments.iter().filter_map(entry).collect()).to_string();
     ensure!(data.len() <= MAX_ARGUMENT_BYTES, "The arguments are over the limit of {} MiB.", MAX_ARGUMENT_BYTES >> 20);
-    let (mut pieces, mut rest) = (Vec::new(), data.as_str());
-    while !rest.is_empty() {
-        let piece = text::head(rest, PIECE_BYTES);
-        pieces.push(edn::quote(piece));
-        rest = &rest[piece.len()..];
-    }
-    Ok(format!("({CALL_FUNCTION} '{} [{}])", tool.function, pieces.join(" ")))
+    Ok(format!("({CALL_FUNCTION} '{} {})", tool.function, helper::string_code(&data)))
 }

@@ -126,7 +126,7 @@ impl Definition {
             let is_outside = error.chain().any(|cause| cause.is::<crate::fs::OutsideAllowed>());
             let approval = call.config.trust_advice("allowed-directories").filter(|_| is_outside);
             let approval = approval.map_or(String::new(), |advice| format!("\n{advice}"));
-            Reply::error(format!("{error:#}{approval}{advice}"))
+            Reply::error(format!("{}{approval}{advice}", super::advice::explain(&error)))
         })
     }
 }

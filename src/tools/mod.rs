@@ -3,6 +3,7 @@
 //! A tool's argument struct is its schema, and its doc comments are what the model reads.
 //! Tools run on the daemon's one async thread: blocking work goes through [`crate::base::blocking`].
 
+pub mod advice;
 mod arguments;
 mod bash;
 mod clojure_edit;
@@ -26,6 +27,7 @@ mod glob_files;
 mod grep;
 pub mod lint;
 mod list_nrepl_ports;
+mod lookup;
 mod ls;
 pub mod overview;
 mod paren_repair;
@@ -39,7 +41,8 @@ mod runtime_status;
 mod schema;
 mod scratch_pad;
 mod toolbox;
+pub mod transcript;
 pub mod writing;
 
 pub use definition::{Arguments, Definition, Hints, Reply, Tool};
-pub use registry::{all, built_in, find, offered};
+pub use registry::{all, built_in};

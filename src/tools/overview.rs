@@ -23,7 +23,7 @@ const NS_WITHIN_BYTES: u64 = 16 << 10;
 pub async fn describe(call: &Call) -> Result<String> {
     let live = crate::session::repl_choice::current(call).await;
     let version = |name: &str| {
-        let version = live.as_ref()?.1.facts.versions.get(&name.to_lowercase())?;
+        let version = live.as_ref()?.runtime.info.versions.get(&name.to_lowercase())?;
         Some(format!("{name} Version: {version}"))
     };
     let versions = ["Clojure", "Java", "Babashka", "Basilisp"].into_iter().filter_map(version).collect();

@@ -2,10 +2,12 @@ use anyhow::{Context, Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::transcript::{self, REPLY_BYTES};
 use super::{Hints, Reply, Tool};
 use crate::base::text;
-use crate::repl::{Evaluation, REPLY_BYTES, Repl, Target};
+use crate::repl::{Evaluation, LateOutput, Repl};
 use crate::session::Call;
+use crate::session::repl_choice::{self, Target};
 
 /// Fetch what clojure_eval did not show. With no `id`: output that came after a reply, what the REPL's process
 /// printed, and results nobody waited for. With `id`: that evaluation's new output, or its text from `offset`.
@@ -24,23 +26,23 @@ impl Tool for ReplOutput {
 
     async fn run(self, call: &Call) -> Result<Reply> {
         let repls = match self.repl {
-            Some(name) => crate::session::repl_choice::locate(call, &Target { name: Some(name), port: None })?
-                .into_iter()
-                .collect(),
+            Some(name) => Vec::from_iter(repl_choice::locate(call, &Target { name: Some(name), port: None }).await?),
             None => call.pool().of_project(call.root()),
         };
         let Some(id) = self.id else {
             ensure!(self.offset.unwrap_or(0) == 0, "`offset` needs the `id` of an evaluation.");
-            return Ok(news(&repls, call.client.session()?.id).into());
+            return Ok(unread(&repls, call.session().await?.id).into());
         };
         let evaluation = repls.iter().flat_map(|repl| repl.history.evaluations()).find(|kept| kept.id as u64 == id);
         let evaluation = evaluation.with_context(|| {
             format!("Evaluation {id} is not held, so its outcome is unknown: it is old, or the daemon or its REPL has restarted.")
         })?;
         Ok(match self.offset {
-            Some(offset) => evaluation.page(offset),
-            None if evaluation.is_news() => format!("{}\n{}", heading(&evaluation), evaluation.unread()),
-            None => format!("{}\n{}", heading(&evaluation), evaluation.summary()),
+            Some(offset) => transcript::page(&evaluation, offset),
+            None if evaluation.is_unread() => {
+                format!("{}\n{}", heading(&evaluation), transcript::take_unread(&evaluation))
+            }
+            None => format!("{}\n{}", heading(&evaluation), transcript::summary(&evaluation)),
         }
         .trim_end()
         .into())
@@ -61,24 +63,24 @@ fn heading(evaluation: &Evaluation) -> String {
 }
 
 /// Whatever does not fit stays unread for the next call.
-fn news(repls: &[std::sync::Arc<Repl>], seat: i64) -> String {
+fn unread(repls: &[std::sync::Arc<Repl>], session: i64) -> String {
     let mut parts: Vec<String> = Vec::new();
     let has_room = |parts: &[String]| parts.iter().map(String::len).sum::<usize>() < REPLY_BYTES / 2;
     let mut last = None;
     for repl in repls {
-        for evaluation in repl.history.evaluations().into_iter().filter(|kept| kept.seat == seat) {
-            if evaluation.is_news() && has_room(&parts) {
-                parts.push(format!("{}\n{}", heading(&evaluation), evaluation.unread()));
+        for evaluation in repl.history.evaluations().into_iter().filter(|kept| kept.session == session) {
+            if evaluation.is_unread() && has_room(&parts) {
+                parts.push(format!("{}\n{}", heading(&evaluation), transcript::take_unread(&evaluation)));
             }
             last = last.max(Some(evaluation.id));
         }
-        let late = repl.history.late_output(seat);
+        let late = repl.history.late_output(session);
         let mut late = late.lock();
         if has_room(&parts) {
-            parts.push(late.take(REPLY_BYTES / 2));
+            parts.push(take_late_output(&mut late));
         }
-        if let Some(folder) = repl.folder().filter(|_| has_room(&parts)) {
-            let printed = late.process_log.read_new(folder, REPLY_BYTES / 2);
+        if let Some(dir) = repl.dir().filter(|_| has_room(&parts)) {
+            let printed = late.process_log.read_new(dir, REPLY_BYTES / 2);
             parts.extend(
                 (!printed.trim().is_empty())
                     .then(|| format!("[Printed by the process of REPL {}]\n{printed}", repl.name)),
@@ -93,5 +95,21 @@ fn news(repls: &[std::sync::Arc<Repl>], seat: i64) -> String {
         _ if !parts.is_empty() => parts.join("\n"),
         Some(id) => format!("Nothing new. Your last evaluation has id {id}."),
         None => "Nothing new.".into(),
+    }
+}
+
+fn take_late_output(late: &mut LateOutput) -> String {
+    let mut text = match late.take_dropped() {
+        0 => String::new(),
+        dropped => format!("[{dropped} earlier bytes of late output were not kept]\n"),
+    };
+    for (source, output) in late.take(REPLY_BYTES / 2) {
+        let gap = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+        let heading = source.map_or("Output of no evaluation".into(), |id| format!("Late output of evaluation {id}"));
+        text += &format!("{gap}[{heading}]\n{output}");
+    }
+    match late.unread_bytes() {
+        0 => text,
+        more => format!("{text}\n[{more} more bytes; call again]"),
     }
 }

@@ -84,11 +84,11 @@ fn edit_loop(bench: &Bench) {
     let check = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
         let address = Address::Tcp("127.0.0.1".into(), server.port);
         let runtime = Arc::new(Runtime::connect(address, Duration::from_secs(10), None).await.unwrap());
-        runtime.load_helpers().await.unwrap();
-        runtime.stale_note(&world.project, 0).await;
+        runtime.set_up().await.unwrap();
+        runtime.take_stale(&world.project, 0).await;
         let started = std::time::Instant::now();
         for _ in 0..CHECKS {
-            assert!(runtime.stale_note(&world.project, 0).await.is_none());
+            assert!(runtime.take_stale(&world.project, 0).await.is_none());
         }
         started.elapsed() / CHECKS
     });

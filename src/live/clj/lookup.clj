@@ -18,11 +18,11 @@
         {:keys [file line]} (meta (or protocol var))]
     {:ns (str (.ns var)) :name (str (.sym var)) :arglists (map pr-str arglists) :doc (some-> doc str)
      :traits (for [[trait? word] [[macro "macro"] [private "private"] [deprecated "deprecated"]] :when trait?] word)
-     :url (url-of file) :line line :stale (stale? (.ns var))}))
+     :url (url-of file) :line (when (integer? line) line) :is-stale (boolean (stale? (.ns var)))}))
 
 (defn- describe-special [sym]
   (let [{:keys [forms doc]} (#'clojure.repl/special-doc ('{catch try finally try & fn} sym sym))]
-    {:name (str sym) :arglists (map pr-str forms) :doc doc :traits ["special form"]}))
+    {:ns "" :name (str sym) :arglists (map pr-str forms) :doc doc :traits ["special form"] :is-stale false}))
 
 (defn describe
   "A var, a special form or a class as seen from `context`."
@@ -31,20 +31,19 @@
         from (or (find-ns (symbol context)) (the-ns 'clojure.core))
         found (try (ns-resolve from sym) (catch Throwable _))
         class-part (try (some->> (namespace sym) symbol (ns-resolve from)) (catch Throwable _))]
-    (loaded/answer
-     (cond
-       (var? found) (describe-var found)
-       (special-symbol? sym) (describe-special sym)
-       (some class? [found class-part]) {:class (.getName ^Class (or found class-part))}))))
+    (cond
+      (var? found) {:var (describe-var found)}
+      (special-symbol? sym) {:var (describe-special sym)}
+      (some class? [found class-part]) {:class (.getName ^Class (or found class-part))})))
 
 (defn search
   "The public vars whose qualified or plain name holds `part`, each with its arglists."
   [part]
   (let [qualified? (str/includes? part "/")]
-    (loaded/answer (->> (for [ns (all-ns)
-                              :when (not (str/starts-with? (str ns) "clj-mcp."))
-                              [sym var] (ns-publics ns)
-                              :when (str/includes? (str/lower-case (if qualified? (str ns "/" sym) (str sym))) part)]
-                          [(str ns) (str sym) (str/join " " (:arglists (meta var)))])
-                        (sort-by (comp count second))
-                        (take 2000)))))
+    (->> (for [ns (all-ns)
+               :when (not (str/starts-with? (str ns) "clj-mcp."))
+               [sym var] (ns-publics ns)
+               :when (str/includes? (str/lower-case (if qualified? (str ns "/" sym) (str sym))) part)]
+           {:ns (str ns) :name (str sym) :arglists (str/join " " (:arglists (meta var)))})
+         (sort-by (comp count :name))
+         (take 2000))))

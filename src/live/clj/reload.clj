@@ -11,9 +11,9 @@
            (java.util.concurrent.locks ReentrantLock)))
 
 (defn survey []
-  (loaded/answer {:roots (map loaded/shown-path (loaded/class-folders))
-                  :loaded (for [{:keys [ns file version now due]} (loaded/current)]
-                            [(str ns) (loaded/shown-path file) (cond (nil? now) :gone (or due (not= now version)) :due)])}))
+  {:roots (map loaded/shown-path (loaded/class-folders))
+   :loaded (for [{:keys [ns file version now due]} (loaded/current)]
+             {:name (str ns) :path (loaded/shown-path file) :is-due (boolean (or due (nil? now) (not= now version)))})})
 
 ;;; Forms that a plain load gets wrong
 
@@ -291,7 +291,7 @@
         was-loaded? (and ns (or (loaded/record-of ns) (contains? @loaded/libs ns-sym)))]
     (cond
       ;; With no record, nobody knows which text it was loaded from.
-      (and (= why :needed) was-loaded? (or (loaded/record-of ns) (not file))) nil
+      (and (= why "needed") was-loaded? (or (loaded/record-of ns) (not file))) nil
       (and url (not (loaded/editable url)) (not (and ns (loaded/record-of ns))))
       (when-not was-loaded? (require ns-sym) :loaded)
       file (let [deed (load-namespace ns-sym file step multi-vars)] (if was-loaded? deed :loaded))
@@ -306,7 +306,7 @@
   (.lockInterruptibly one-at-a-time)
   (try
     (doseq [{:keys [name why]} steps
-            :when (and (not= why :needed) (@loaded/records (symbol name)))]
+            :when (and (not= why "needed") (@loaded/records (symbol name)))]
       (swap! loaded/records assoc-in [(symbol name) :due] true))
     (binding [*notes* (atom [])]
       (let [multi-vars (delay (dispatching-vars))
@@ -316,8 +316,8 @@
                           (catch Throwable e
                             (reduced {:name name
                                       :at (::at (ex-data e))
-                                      :message (if (ex-data e) (.getMessage e) (runtime/report e))}))))
+                                      :message (str (if (ex-data e) (.getMessage e) (runtime/report e)))}))))
             error (reduce take-step nil steps)]
-        (loaded/answer {:error error :notes @*notes*})))
+        {:error error :actions @*notes*}))
     (finally
       (.unlock one-at-a-time))))

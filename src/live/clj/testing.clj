@@ -18,8 +18,7 @@
 (defonce ^:private runs (atom {}))
 
 (defn past []
-  (loaded/answer (for [[name {:keys [fingerprint failing]}] @history]
-                   {:name name :fingerprint fingerprint :failing (vec failing)})))
+  (into {} (for [[name past] @history] [name (update past :failing vec)])))
 
 (defn- redefined-vars
   "The vars that a file defines, but whose present definition was typed at the REPL."
@@ -32,7 +31,7 @@
     (str ns "/" name)))
 
 (defn redefined []
-  (loaded/answer {:vars (sort (redefined-vars))}))
+  (sort (redefined-vars)))
 
 (defn- keep-tail [state more]
   (swap! state update :output (fn [text]
@@ -143,11 +142,10 @@
   [id last?]
   (let [{:keys [counters namespaces failures failing] :as state} @(@runs id)]
     (when last? (swap! runs dissoc id))
-    (loaded/answer (merge (select-keys @counters [:test :pass :fail :error])
-                          {:namespaces namespaces
-                           :stopped (:stopping? state)
-                           :current (some-> (or (:stopped-in state) (:test-var state)) str (subs 2))}
-                          (when last?
-                            {:failures (map #(str/join "\n  " %) failures)
-                             :skipped (mapcat val (sort-by key (:skipped state)))
-                             :failing (for [[ns names] failing name names] (str ns (when (seq name) "/") name))})))))
+    (merge (select-keys @counters [:test :pass :fail :error])
+           {:namespaces namespaces
+            :is-stopped (boolean (:stopping? state))
+            :current (some-> (or (:stopped-in state) (:test-var state)) str (subs 2))
+            :failures (map #(str/join "\n  " %) failures)
+            :skipped (mapcat val (sort-by key (:skipped state)))
+            :failing (for [[ns names] failing name names] (str ns (when (seq name) "/") name))})))

@@ -1,24 +1,12 @@
 (ns clj-mcp.loaded
   "Which version of its file each namespace was loaded from. This lives in the REPL, so it outlasts the daemon,
   and sees a `require` or an editor's load as well as ours."
-  (:require [clojure.edn :as edn]
-            [clojure.java.io :as io]
+  (:require [clojure.java.io :as io]
             [clojure.string :as str])
   (:import (java.io File)
            (java.nio.file Files LinkOption)
            (java.nio.file.attribute FileTime)
            (java.util UUID)))
-
-(defn answer
-  "Data as a string, which no print setting of the user's can cut short."
-  [data]
-  (binding [*print-length* nil *print-level* nil *print-meta* false *print-dup* false *print-readably* true]
-    (pr-str data)))
-
-(defn given
-  "Data from the parts of its text."
-  [& parts]
-  (edn/read-string (apply str parts)))
 
 ;;; Files
 
@@ -97,7 +85,7 @@
 
 (defonce ^{:doc "By namespace name: its :ns and :file; the :version that was loaded, or :unknown; the :names that
   it defined; :due when it needs a reload whatever is on disk; the name that it :ends-with, if its load may have failed
-  half way; and the version that each seat was :told of."}
+  half way; and the version that each session was :told of."}
   records (atom {}))
 
 (defn record-of [ns]
@@ -162,15 +150,15 @@
        (filter #(.isDirectory ^File %))
        (keep #(editable (.toURL (.toURI ^File %))))))
 
-(defn news
-  "The stale namespaces that a seat has not been told of, and the folders in which more can change."
-  [seat tell?]
+(defn stale
+  "The stale namespaces that a session has not been told of, and the folders in which more can change."
+  [session tell?]
   (let [all (current)
-        stale (filter #(not (or (= (:now %) (:version %)) (= (:now %) (get-in % [:told seat] :nothing)))) all)]
-    (doseq [record stale
+        untold (filter #(not (or (= (:now %) (:version %)) (= (:now %) (get-in % [:told session] :nothing)))) all)]
+    (doseq [record untold
             :when tell?]
-      (swap! records assoc-in [(ns-name (:ns record)) :told seat] (:now record)))
-    (answer {:stale (sort (map #(str (:ns %)) stale))
-             :unsure (boolean (some #(= :unknown (:version %)) stale))
-             :roots (map shown-path (class-folders))
-             :folders (distinct (map #(shown-path (.getParentFile ^File (:file %))) all))})))
+      (swap! records assoc-in [(ns-name (:ns record)) :told session] (:now record)))
+    {:namespaces (sort (map #(str (:ns %)) untold))
+     :is-unsure (boolean (some #(= :unknown (:version %)) untold))
+     :roots (map shown-path (class-folders))
+     :folders (distinct (map #(shown-path (.getParentFile ^File (:file %))) all))}))

@@ -1,8 +1,16 @@
 (ns clj-mcp.runtime
-  "What clj-mcp needs inside a JVM: short error reports, and stopping an evaluation for certain."
-  (:require [clojure.main]
+  "What clj-mcp needs inside a JVM: typed calls, short error reports, and stopping an evaluation for certain."
+  (:require [clojure.edn :as edn]
+            [clojure.main]
             [clojure.string :as str])
   (:import (java.util Collections Set WeakHashMap)))
+
+(defn invoke
+  "Calls a helper's function on arguments in EDN. The answer is a string, which no print setting can cut short."
+  [function arguments]
+  (let [answer (apply function (edn/read-string arguments))]
+    (binding [*print-length* nil *print-level* nil *print-meta* false *print-dup* false *print-readably* true]
+      (pr-str answer))))
 
 ;;; Stopping
 
@@ -17,7 +25,7 @@
   displaced (Collections/synchronizedMap (WeakHashMap.)))
 
 (defn evaluate
-  "nREPL goes on to the next form after an interrupt, and this does not. Its input is at its end."
+  "nREPL goes on to the next form after an interrupt, and this does not. Code that reads `*in*` finds its end."
   [form]
   (when (halted? (Thread/currentThread))
     (throw (InterruptedException.)))

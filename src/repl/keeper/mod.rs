@@ -13,7 +13,7 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-pub use repl_dir::{Launch, Record, ReplDir};
+pub use repl_dir::{KeeperRecord, Launch, ReplDir};
 
 use crate::os::RotatingLog;
 use crate::os::platform::{self, ProcessId, Signal};
@@ -23,16 +23,16 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 const MAX_QUICK_FAILURES: u32 = 6;
 const HEALTHY_LIFE: Duration = Duration::from_secs(60);
 
-pub fn run(folder: &ReplDir) -> Result<()> {
-    let launch = folder.launch()?;
-    let mut record = Record { keeper: ProcessId::of(std::process::id()), ..Record::default() };
+pub fn run(dir: &ReplDir) -> Result<()> {
+    let launch = dir.launch()?;
+    let mut record = KeeperRecord { keeper: ProcessId::of(std::process::id()), ..KeeperRecord::default() };
     let mut quick_failures = 0;
-    while !folder.is_stopping() {
+    while !dir.is_stopping() {
         let started = Instant::now();
-        let status = run_child(folder, &launch, &mut record);
+        let status = run_child(dir, &launch, &mut record);
         record.process = None;
         record.last_exit = Some(status.as_ref().map_or_else(|error| format!("did not start: {error:#}"), describe));
-        folder.save(&record)?;
+        dir.save(&record)?;
         quick_failures = if started.elapsed() < HEALTHY_LIFE { quick_failures + 1 } else { 1 };
         let has_failed = status.is_ok_and(|status| !status.success());
         if !launch.restart_on_failure || !has_failed || quick_failures == MAX_QUICK_FAILURES {
@@ -43,7 +43,7 @@ pub fn run(folder: &ReplDir) -> Result<()> {
     Ok(())
 }
 
-fn run_child(folder: &ReplDir, launch: &Launch, record: &mut Record) -> Result<ExitStatus> {
+fn run_child(dir: &ReplDir, launch: &Launch, record: &mut KeeperRecord) -> Result<ExitStatus> {
     let (program, arguments) = launch.command.split_first().context("the command is empty")?;
     let (mut output, child_output) = io::pipe()?;
     let mut command = Command::new(program);
@@ -51,21 +51,21 @@ fn run_child(folder: &ReplDir, launch: &Launch, record: &mut Record) -> Result<E
     command.stdin(if launch.holds_input { Stdio::piped() } else { Stdio::null() });
     command.stdout(child_output.try_clone()?).stderr(child_output);
     if launch.private {
-        let _ = std::fs::remove_file(folder.socket());
-        command.env("CLJ_MCP_NREPL_SOCKET", folder.socket());
-        if record.gate_port.is_none() {
-            record.gate_port = Some(port_proxy::open(folder.socket())?);
+        let _ = std::fs::remove_file(dir.socket());
+        command.env("CLJ_MCP_NREPL_SOCKET", dir.socket());
+        if record.proxy_port.is_none() {
+            record.proxy_port = Some(port_proxy::open(dir.socket())?);
         }
     }
-    record.log_start = folder.log().metadata().map_or(0, |log| log.len());
+    record.log_start = dir.log().metadata().map_or(0, |log| log.len());
     let mut child = command.spawn().with_context(|| format!("cannot run {program}"))?;
     drop(command);
     let _input = child.stdin.take();
     record.process = ProcessId::of(child.id());
     // A REPL that is on no record could never be found or stopped.
-    let recorded = folder.save(record).inspect_err(|_| platform::signal_group(child.id(), Signal::Kill));
+    let recorded = dir.save(record).inspect_err(|_| platform::signal_group(child.id(), Signal::Kill));
 
-    let (mut log, (drained, is_drained)) = (NeverFull(RotatingLog::new(folder.log())), mpsc::channel());
+    let (mut log, (drained, is_drained)) = (NeverFull(RotatingLog::new(dir.log())), mpsc::channel());
     std::thread::spawn(move || drained.send(io::copy(&mut output, &mut log)));
     let status = child.wait()?;
     platform::signal_group(child.id(), Signal::Terminate);

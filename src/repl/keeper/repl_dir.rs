@@ -7,9 +7,10 @@ use std::process::Stdio;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::base::Env;
+use crate::base::{Env, blocking};
 use crate::os::home;
 use crate::os::platform::{self, ProcessId};
+use crate::repl::launch::StartRequest;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -25,18 +26,21 @@ pub struct Launch {
     pub restart_on_failure: bool,
     /// Whether to name its port in `.nrepl-port`.
     pub publish: bool,
+    /// A restart derives the command from this again. Without it, the command stays as it is.
+    pub request: Option<StartRequest>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Record {
+pub struct KeeperRecord {
     pub keeper: Option<ProcessId>,
     /// The child, which leads its process group.
     pub process: Option<ProcessId>,
-    pub gate_port: Option<u16>,
+    #[serde(rename = "gate_port")]
+    pub proxy_port: Option<u16>,
     /// Where the child's output starts in the log.
     pub log_start: u64,
-    /// Such as "exited with status 1".
+    /// This reads like "exited with status 1".
     pub last_exit: Option<String>,
 }
 
@@ -61,11 +65,11 @@ impl ReplDir {
         self.load("owner.json")
     }
 
-    pub fn record(&self) -> Record {
+    pub fn record(&self) -> KeeperRecord {
         self.load("record.json").unwrap_or_default()
     }
 
-    pub(super) fn save(&self, record: &Record) -> Result<()> {
+    pub(super) fn save(&self, record: &KeeperRecord) -> Result<()> {
         self.store("record.json", record)
     }
 
@@ -91,12 +95,18 @@ impl ReplDir {
         !self.0.join("launch.json").exists()
     }
 
-    /// Takes no disk space, so it works on a full disk.
+    /// This takes no disk space, so it works on a full disk.
     pub fn mark_stopping(&self) {
         let _ = fs::remove_file(self.0.join("launch.json"));
     }
 
+    pub async fn delete(&self) {
+        let path = self.0.clone();
+        let _ = blocking(move || Ok(fs::remove_dir_all(path)?)).await;
+    }
+
     /// Starts a keeper with the client's environment. The lock is held from before it starts until it ends.
+    /// This blocks.
     pub fn start_keeper(&self, owner: (&Path, &str), launch: &Launch, env: &Env) -> Result<()> {
         fs::create_dir_all(&self.0).with_context(|| format!("cannot create {}", self.0.display()))?;
         self.store("owner.json", &owner)?;

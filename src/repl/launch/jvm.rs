@@ -4,24 +4,23 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Setting, path_text};
-use crate::os::home;
+use super::{LaunchContext, path_text};
+use crate::os::home::{self, Home};
 use crate::project::build::{Alias, BuildFile, BuildTool};
 use crate::project::toolchain::{clojure_cli, java, maven_jar};
-use crate::session::Call;
 use crate::syntax::edn::{self, Edn};
 
-/// Downloaded by the Clojure CLI when neither the project nor the machine has one.
+/// The Clojure CLI downloads this when neither the project nor the machine has one.
 const NREPL_VERSION: &str = "1.7.0";
 const SYSTEM_JARS: &str = "/usr/share/java";
 /// The first lets nREPL stop a runaway thread on Java 21 and later. The second keeps stack traces in hot code.
 const JVM_OPTIONS: [&str; 2] = ["-Djdk.attach.allowAttachSelf", "-XX:-OmitStackTraceInFastThrow"];
-/// Used unless the caller names its own, when the project has them.
+/// These apply if the project has them, unless the caller names its own.
 const USUAL_ALIASES: [&str; 2] = ["dev", "test"];
 
-impl Setting<'_> {
+impl LaunchContext<'_> {
     pub(super) fn clojure_command(&self) -> Result<Vec<String>> {
-        let clojure = clojure_cli(&self.call.workspace(), self.dir)?;
+        let clojure = clojure_cli(self.workspace, self.dir)?;
         let deps = self.build.file(BuildTool::Deps);
         let declared = deps.map(BuildFile::aliases).unwrap_or_default();
         let only_adds =
@@ -38,7 +37,7 @@ impl Setting<'_> {
         let nrepl = if has_nrepl { String::new() } else { format!("nrepl/nrepl {}", self.nrepl_coordinate()) };
         let strings = |texts: &[&str]| Edn::Vector(texts.iter().map(|text| Edn::Str(text.to_string())).collect());
         let test_paths = strings(if declared.iter().any(|alias| alias.name == "test") { &[] } else { &["test"] });
-        let (options, main) = (strings(&JVM_OPTIONS), strings(&[&serve_script(self.call)?]));
+        let (options, main) = (strings(&JVM_OPTIONS), strings(&[&serve_script(self.home)?]));
         // Ours comes last, so that its main options replace those of the others.
         let ours = format!(
             "{{:aliases {{:clj-mcp {{:extra-deps {{{nrepl}}} :extra-paths {test_paths} :jvm-opts {options} :main-opts {main}}}}}}}"
@@ -49,9 +48,11 @@ impl Setting<'_> {
 
     /// The CLI only warns of an alias that it does not know, and starts without it.
     fn check_aliases(&self, aliases: &[String], declared: &[Alias]) -> Result<()> {
-        let config_dir = self.env.get("CLJ_CONFIG").map(PathBuf::from);
-        let config_dir = config_dir.or(self.env.get("XDG_CONFIG_HOME").map(|dir| Path::new(dir).join("clojure")));
-        let users = crate::project::build::Build::read(&config_dir.unwrap_or(self.env.home()?.join(".clojure")));
+        let config_dir = self.workspace.env.get("CLJ_CONFIG").map(PathBuf::from);
+        let config_dir =
+            config_dir.or(self.workspace.env.get("XDG_CONFIG_HOME").map(|dir| Path::new(dir).join("clojure")));
+        let users =
+            crate::project::build::Build::read(&config_dir.unwrap_or(self.workspace.env.home()?.join(".clojure")));
         let users = users.file(BuildTool::Deps).map(BuildFile::aliases).unwrap_or_default();
         let known: Vec<&str> = declared.iter().chain(&users).map(|alias| alias.name.as_str()).collect();
         for alias in aliases {
@@ -64,17 +65,17 @@ impl Setting<'_> {
         Ok(())
     }
 
-    /// Prefers what needs no download. Before 1.3, nREPL cannot stop a thread on Java 21.
+    /// This prefers what needs no download. Before 1.3, nREPL cannot stop a thread on Java 21.
     fn nrepl_coordinate(&self) -> String {
         let system = Path::new(SYSTEM_JARS).join("nrepl.jar");
-        match maven_jar(self.env, "nrepl/nrepl", &[1, 3]).or(system.is_file().then_some(system)) {
+        match maven_jar(&self.workspace.env, "nrepl/nrepl", &[1, 3]).or(system.is_file().then_some(system)) {
             Some(jar) => format!("{{:local/root {}}}", edn::quote(&path_text(&jar))),
             None => format!("{{:mvn/version \"{NREPL_VERSION}\"}}"),
         }
     }
 
     pub(super) fn lein_command(&self) -> Result<Vec<String>> {
-        let mut command = vec![path_text(&self.env.which("lein", self.dir)?)];
+        let mut command = vec![path_text(&self.workspace.env.which("lein", self.dir)?)];
         let project = self.build.file(BuildTool::Leiningen).context("there is no project.clj")?;
         let has_repl_profile = project.aliases().iter().any(|profile| profile.name == "repl");
         let profiles = self.aliases.iter().flatten().map(String::as_str).chain(has_repl_profile.then_some("repl"));
@@ -86,18 +87,18 @@ impl Setting<'_> {
             command.extend(["update-in", ":jvm-opts", "conj", &edn::quote(option), "--"].map(String::from));
         }
         // Leiningen's own JVM exits at the trampoline. Its base profile supplies nREPL.
-        command.extend(["trampoline", "run", "-m", "clojure.main", &serve_script(self.call)?].map(String::from));
+        command.extend(["trampoline", "run", "-m", "clojure.main", &serve_script(self.home)?].map(String::from));
         let middleware = project.data.get("repl-options").and_then(|options| options.get("nrepl-middleware"));
         command.extend(middleware.map_or(&[][..], Edn::items).iter().filter_map(Edn::name).map(String::from));
         Ok(command)
     }
 
     pub(super) fn java_command(&self) -> Result<Vec<String>> {
-        let java = java(self.env, self.dir)?;
+        let java = java(&self.workspace.env, self.dir)?;
         let jar = |artifact: &str, oldest: &[u64]| {
             let system =
                 Path::new(SYSTEM_JARS).join(format!("{}.jar", artifact.rsplit('/').next().unwrap_or(artifact)));
-            maven_jar(self.env, artifact, oldest).or(system.is_file().then_some(system))
+            maven_jar(&self.workspace.env, artifact, oldest).or(system.is_file().then_some(system))
         };
         let missing = |name| format!("there is no {name} jar in ~/.m2 or {SYSTEM_JARS}; install the Clojure CLI");
         let mut jars = vec![
@@ -109,14 +110,14 @@ impl Setting<'_> {
         );
         let paths =
             [self.build.source_paths(), self.build.test_paths(), jars.iter().map(|jar| path_text(jar)).collect()];
-        let (java, classpath, script) = (path_text(&java), paths.concat().join(":"), serve_script(self.call)?);
+        let (java, classpath, script) = (path_text(&java), paths.concat().join(":"), serve_script(self.home)?);
         Ok([&java, JVM_OPTIONS[0], JVM_OPTIONS[1], "-cp", &classpath, "clojure.main", &script].map(String::from).into())
     }
 }
 
 /// Writes out the main program of a JVM whose launch is `private`, and gives its path.
-pub fn serve_script(call: &Call) -> Result<String> {
-    let path = call.client.shared.home.dir().join("serve.clj");
+fn serve_script(home: &Home) -> Result<String> {
+    let path = home.dir().join("serve.clj");
     home::write_private(&path, include_bytes!("../clj/serve.clj"))?;
     Ok(path_text(&path))
 }

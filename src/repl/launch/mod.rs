@@ -2,18 +2,19 @@
 
 mod jvm;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use crate::base::{Env, blocking};
+use crate::base::blocking;
+use crate::os::home::Home;
+use crate::project::Workspace;
 use crate::project::build::{Build, BuildTool};
 use crate::repl::keeper::Launch;
-use crate::session::Call;
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Launcher {
     Clojure,
@@ -25,67 +26,79 @@ pub enum Launcher {
     Java,
 }
 
-/// What the caller asks for. The project decides the rest.
-#[derive(Clone, Default)]
-pub struct Wish {
+/// What a REPL was asked to be. It is stored, so that a restart can derive the command again.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StartRequest {
+    /// The config's command if it has one, and else what the build files suggest.
+    Configured,
+    FromBuildFiles(LaunchOptions),
+}
+
+/// The project decides whatever these leave open.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LaunchOptions {
     pub launcher: Option<Launcher>,
-    /// Aliases of `deps.edn`, or profiles of `project.clj`.
+    /// These are aliases of `deps.edn`, or profiles of `project.clj`.
     pub aliases: Option<Vec<String>>,
 }
 
 /// What a launcher works from.
-struct Setting<'a> {
-    call: &'a Call,
+struct LaunchContext<'a> {
+    workspace: &'a Workspace,
+    home: &'a Home,
     dir: &'a Path,
-    env: &'a Env,
     build: Build,
     aliases: Option<Vec<String>>,
 }
 
-/// The launch that the session's config names; failing that, the project's.
-pub async fn configured(call: &Call) -> Result<Launch> {
-    let (config, project) = (&call.config.repl, call.root());
-    let (command, dir, port) = match &config.start_command {
-        _ if config.fallback => {
-            (config.fallback_command.clone(), config.fallback_dir.as_deref().unwrap_or(project), None)
-        }
-        Some(command) => (Some(command.clone().map_err(|untrusted| anyhow!(untrusted))?), project, config.port),
-        None => (None, project, None),
-    };
-    let Some(mut command) = command else { return for_project(call, dir.into(), Wish::default()).await };
-    let Some(program) = command.first_mut() else { bail!("The configured REPL command is empty.") };
-    *program = path_text(&call.env().which(program, dir)?);
-    Ok(Launch { port, holds_input: true, ..launch_of(call, command, dir) })
-}
-
-/// The error names what is missing.
-pub async fn for_project(call: &Call, dir: PathBuf, wish: Wish) -> Result<Launch> {
-    let call = call.clone();
+/// The launch that a request means in the workspace as it is now. The error names what is missing.
+pub async fn derive(request: StartRequest, workspace: Workspace, home: Home) -> Result<Launch> {
     blocking(move || {
-        let aliases = wish.aliases.map(|aliases| {
-            aliases
-                .iter()
-                .flat_map(|joined| joined.split(':'))
-                .filter(|alias| !alias.is_empty())
-                .map(String::from)
-                .collect()
-        });
-        let setting = Setting { call: &call, dir: &dir, env: call.env(), build: Build::read(&dir), aliases };
-        let mut missing = Vec::new();
-        for launcher in wish.launcher.map_or_else(|| setting.suitable_launchers(), |chosen| vec![chosen]) {
-            match setting.launch(launcher) {
-                Ok(launch) => return Ok(launch),
-                Err(error) if missing.contains(&format!("{error:#}")) => {}
-                Err(error) => missing.push(format!("{error:#}")),
-            }
-        }
-        bail!("No REPL was started in {}: {}.", dir.display(), missing.join("; and "))
+        let launch = match &request {
+            StartRequest::Configured => configured(&workspace, &home),
+            StartRequest::FromBuildFiles(options) => from_build_files(options, workspace.root(), &workspace, &home),
+        }?;
+        let restart_on_failure = workspace.config.repl.restart_on_failure;
+        Ok(Launch { restart_on_failure, publish: true, request: Some(request), ..launch })
     })
     .await
 }
 
-impl Setting<'_> {
-    /// Best first.
+fn configured(workspace: &Workspace, home: &Home) -> Result<Launch> {
+    let (config, root) = (&workspace.config.repl, workspace.root());
+    let (command, dir, port) = match &config.start_command {
+        _ if config.fallback => (config.fallback_command.clone(), config.fallback_dir.as_deref().unwrap_or(root), None),
+        Some(command) => (Some(command.clone().map_err(|untrusted| anyhow!(untrusted))?), root, config.port),
+        None => (None, root, None),
+    };
+    let Some(mut command) = command else { return from_build_files(&LaunchOptions::default(), dir, workspace, home) };
+    let Some(program) = command.first_mut() else { bail!("The configured REPL command is empty.") };
+    *program = path_text(&workspace.env.which(program, dir)?);
+    Ok(Launch { command, dir: dir.into(), port, holds_input: true, ..Launch::default() })
+}
+
+/// This blocks.
+pub fn from_build_files(options: &LaunchOptions, dir: &Path, workspace: &Workspace, home: &Home) -> Result<Launch> {
+    let aliases = options.aliases.as_ref().map(|aliases| {
+        let apart = aliases.iter().flat_map(|joined| joined.split(':'));
+        apart.filter(|alias| !alias.is_empty()).map(String::from).collect()
+    });
+    let context = LaunchContext { workspace, home, dir, build: Build::read(dir), aliases };
+    let mut missing = Vec::new();
+    for launcher in options.launcher.map_or_else(|| context.suitable_launchers(), |chosen| vec![chosen]) {
+        match context.launch(launcher) {
+            Ok(launch) => return Ok(launch),
+            Err(error) if missing.contains(&format!("{error:#}")) => {}
+            Err(error) => missing.push(format!("{error:#}")),
+        }
+    }
+    bail!("No REPL was started in {}: {}.", dir.display(), missing.join("; and "))
+}
+
+impl LaunchContext<'_> {
+    /// The best comes first.
     fn suitable_launchers(&self) -> Vec<Launcher> {
         let has = |name| self.dir.join(name).is_file();
         let needs_only_clojure = self.build.file(BuildTool::Deps).is_some_and(|deps| {
@@ -99,13 +112,19 @@ impl Setting<'_> {
         ];
         let on_jvm: Vec<Launcher> =
             on_jvm.into_iter().filter_map(|(suits, launcher)| suits.then_some(launcher)).collect();
-        match () {
-            () if !on_jvm.is_empty() => on_jvm,
-            () if has("shadow-cljs.edn") => vec![Launcher::ShadowCljs],
-            () if has("bb.edn") => vec![Launcher::Bb],
-            () if has("nbb.edn") => vec![Launcher::Nbb],
-            () if has("basilisp.edn") || self.has_basilisp_source() => vec![Launcher::Basilisp],
-            () => vec![Launcher::Clojure, Launcher::Java, Launcher::Bb],
+        if !on_jvm.is_empty() {
+            return on_jvm;
+        }
+        let others = [
+            ("shadow-cljs.edn", Launcher::ShadowCljs),
+            ("bb.edn", Launcher::Bb),
+            ("nbb.edn", Launcher::Nbb),
+            ("basilisp.edn", Launcher::Basilisp),
+        ];
+        match others.into_iter().find(|(file, _)| has(file)) {
+            Some((_, launcher)) => vec![launcher],
+            None if self.has_basilisp_source() => vec![Launcher::Basilisp],
+            None => vec![Launcher::Clojure, Launcher::Java, Launcher::Bb],
         }
     }
 
@@ -122,9 +141,13 @@ impl Setting<'_> {
             "`aliases` need the Clojure CLI or Leiningen"
         );
         let plain = |program: &str, local_dir: &str, arguments: &[&str]| {
-            let local =
-                self.env.which(&format!("{local_dir}/{program}"), self.dir).ok().filter(|_| !local_dir.is_empty());
-            let program = local.map_or_else(|| self.env.which(program, self.dir), Ok)?;
+            let local = self
+                .workspace
+                .env
+                .which(&format!("{local_dir}/{program}"), self.dir)
+                .ok()
+                .filter(|_| !local_dir.is_empty());
+            let program = local.map_or_else(|| self.workspace.env.which(program, self.dir), Ok)?;
             anyhow::Ok(
                 std::iter::once(path_text(&program)).chain(arguments.iter().map(|word| word.to_string())).collect(),
             )
@@ -144,13 +167,14 @@ impl Setting<'_> {
             .concat(),
         };
         let private = takes_aliases || launcher == Launcher::Java;
-        Ok(Launch { private, holds_input: launcher == Launcher::ShadowCljs, ..launch_of(self.call, command, self.dir) })
+        Ok(Launch {
+            private,
+            holds_input: launcher == Launcher::ShadowCljs,
+            command,
+            dir: self.dir.into(),
+            ..Launch::default()
+        })
     }
-}
-
-fn launch_of(call: &Call, command: Vec<String>, dir: &Path) -> Launch {
-    let restart_on_failure = call.config.repl.restart_on_failure;
-    Launch { command, dir: dir.into(), restart_on_failure, publish: true, ..Launch::default() }
 }
 
 fn path_text(path: &Path) -> String {

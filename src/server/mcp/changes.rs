@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use rmcp::model::{ResourceUpdatedNotificationParam, SubscriptionFilter, Tool};
 use rmcp::service::SubscriptionContext;
 use rmcp::{Peer, RoleServer};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, OnceCell, watch};
 use tokio_util::task::AbortOnDropHandle;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -20,7 +20,8 @@ use super::tool_calls;
 use crate::base::blocking;
 use crate::config::Template;
 use crate::fs::Watch;
-use crate::session::Client;
+use crate::server::offered_tools;
+use crate::session::{Binding, Client};
 use crate::tools::prompts;
 use crate::tools::resources::{self, Resource};
 
@@ -46,36 +47,22 @@ struct Subscriptions {
 #[derive(Default)]
 pub struct Announcer {
     subscriptions: Arc<Subscriptions>,
-    task: Mutex<Option<(Arc<Client>, AbortOnDropHandle<()>)>>,
+    task: OnceCell<AbortOnDropHandle<()>>,
 }
 
 impl Announcer {
-    pub fn serve(&self, opened: &Arc<Client>, peer: &Peer<RoleServer>) {
-        let mut task = self.task.lock();
-        if task.as_ref().is_some_and(|(served, _)| Arc::ptr_eq(served, opened)) {
-            return;
-        }
-        let (client, subscriptions, peer) = (opened.clone(), self.subscriptions.clone(), peer.clone());
-        let lists = Lists::of(&opened.latest());
-        let announce = move |change| {
-            let peer = peer.clone();
-            async move {
-                let _ = match change {
-                    Change::Tools => peer.notify_tool_list_changed().await,
-                    Change::Prompts => peer.notify_prompt_list_changed().await,
-                    Change::Resources => peer.notify_resource_list_changed().await,
-                    Change::Resource(uri) => {
-                        peer.notify_resource_updated(ResourceUpdatedNotificationParam::new(uri)).await
-                    }
-                };
-            }
+    pub async fn serve(&self, binding: &Binding, peer: &Peer<RoleServer>) {
+        let start = async || {
+            let (clients, subscriptions, peer) = (binding.clients(), self.subscriptions.clone(), peer.clone());
+            let lists = Lists::of(binding.current()).await;
+            let announce = move |change| announce(peer.clone(), change);
+            AbortOnDropHandle::new(tokio::spawn(async move { follow(clients, lists, &subscriptions, announce).await }))
         };
-        let following = tokio::spawn(async move { follow(&client, lists, &subscriptions, announce).await });
-        *task = Some((opened.clone(), AbortOnDropHandle::new(following)));
+        self.task.get_or_init(start).await;
     }
 
     pub async fn subscribe(&self, client: &Arc<Client>, uri: String) -> Result<()> {
-        let version = version(client, &uri).await;
+        let version = version(client, &uri, Duration::ZERO).await;
         let mut versions = self.subscriptions.versions.lock();
         anyhow::ensure!(versions.len() < MAX_SUBSCRIPTIONS, "A client may have {MAX_SUBSCRIPTIONS} subscriptions.");
         versions.insert(uri, version);
@@ -88,6 +75,21 @@ impl Announcer {
     }
 }
 
+async fn announce(peer: Peer<RoleServer>, change: Change) {
+    let _ = match change {
+        Change::Tools => peer.notify_tool_list_changed().await,
+        Change::Prompts => peer.notify_prompt_list_changed().await,
+        Change::Resources => peer.notify_resource_list_changed().await,
+        Change::Resource(uri) => peer.notify_resource_updated(ResourceUpdatedNotificationParam::new(uri)).await,
+    };
+}
+
+pub async fn announce_new_lists(peer: &Peer<RoleServer>) {
+    for change in [Change::Tools, Change::Prompts, Change::Resources] {
+        announce(peer.clone(), change).await;
+    }
+}
+
 pub fn accepted(requested: &SubscriptionFilter) -> SubscriptionFilter {
     let mut accepted = requested.clone();
     accepted.resource_subscriptions.iter_mut().for_each(|uris| uris.truncate(MAX_SUBSCRIPTIONS));
@@ -95,18 +97,18 @@ pub fn accepted(requested: &SubscriptionFilter) -> SubscriptionFilter {
 }
 
 /// Serves `subscriptions/listen`, until it is dropped.
-pub async fn listen(opened: &Arc<Client>, context: &SubscriptionContext) {
-    // The client was told that we listen before we looked, so a file that has just changed counts as news.
-    let age = |file| crate::os::changed_at(&file).elapsed().unwrap_or_else(|ahead| ahead.duration());
-    let is_fresh = |file: &PathBuf| file.metadata().is_ok_and(|file| age(file) < SETTLING_TIME);
-    let client = opened.latest();
-    let lists = if client.config_source().files().iter().any(is_fresh) { Lists::default() } else { Lists::of(&client) };
+pub async fn listen(binding: &Binding, context: &SubscriptionContext) {
+    let (clients, Some(client)) = (binding.clients(), binding.current()) else { return };
+    // The client was told that we listen before we looked, so a file that has just changed counts as a change.
+    let files = client.config_source().files();
+    let is_config_fresh = blocking(move || Ok(files.iter().any(|file| is_younger(file, SETTLING_TIME)))).await;
+    let lists = Lists::of(Some(client.clone()).filter(|_| matches!(is_config_fresh, Ok(false)))).await;
     let subscriptions = Subscriptions::default();
     for uri in context.accepted().resource_subscriptions.iter().flatten() {
-        let version = version(&client, uri).await;
-        let version = if sources(&client, uri).iter().any(is_fresh) { Vec::new() } else { version };
+        let version = version(&client, uri, SETTLING_TIME).await;
         subscriptions.versions.lock().insert(uri.clone(), version);
     }
+    drop(client);
     let sink = context.sink();
     // The sink refuses the kinds that the client did not ask for.
     let announce = async |change| {
@@ -117,24 +119,29 @@ pub async fn listen(opened: &Arc<Client>, context: &SubscriptionContext) {
             Change::Resource(uri) => sink.notify_resource_updated(uri).await,
         };
     };
-    follow(opened, lists, &subscriptions, announce).await;
+    follow(clients, lists, &subscriptions, announce).await;
 }
 
 async fn follow<Sent: Future<Output = ()>>(
-    opened: &Arc<Client>,
+    mut clients: watch::Receiver<Option<Arc<Client>>>,
     mut known: Lists,
     subscriptions: &Subscriptions,
     announce: impl Fn(Change) -> Sent,
 ) {
-    let (mut moves, mut approvals) = (opened.moves(), opened.shared.trust.changes());
     let mut _watch = None;
     loop {
         // At first, this also keeps the work out of the client's opening requests.
         tokio::time::sleep(SETTLING_TIME).await;
-        let client = opened.latest();
-        let mut reloads = client.config_source().changes();
-        _watch = watch(&client, subscriptions.wake.clone()).await.ok();
-        let lists = Lists::of(&client);
+        if clients.has_changed().unwrap_or(false) {
+            // In another project, the same names stand for other things.
+            known = Lists::default();
+        }
+        let Some(client) = clients.wait_for(Option::is_some).await.ok().and_then(|client| client.clone()) else {
+            return;
+        };
+        let (mut reloads, mut approvals) = (client.config_source().changes(), client.shared.trust.changes());
+        _watch = watch_files(&client, subscriptions.wake.clone()).await.ok();
+        let lists = Lists::of(Some(client.clone())).await;
         let differences = [
             (lists.tools != known.tools).then_some(Change::Tools),
             (lists.prompts != known.prompts).then_some(Change::Prompts),
@@ -146,7 +153,7 @@ async fn follow<Sent: Future<Output = ()>>(
         }
         let uris: Vec<String> = subscriptions.versions.lock().keys().cloned().collect();
         for uri in uris {
-            let now = version(&client, &uri).await;
+            let now = version(&client, &uri, Duration::ZERO).await;
             let before = subscriptions.versions.lock().get_mut(&uri).map(|known| std::mem::replace(known, now.clone()));
             if before.is_some_and(|before| before != now) {
                 announce(Change::Resource(uri)).await;
@@ -156,7 +163,7 @@ async fn follow<Sent: Future<Output = ()>>(
             () = subscriptions.wake.notified() => {}
             _ = reloads.changed() => {}
             _ = approvals.changed() => {}
-            _ = moves.changed() => {}
+            Ok(()) = clients.changed() => clients.mark_changed(),
         }
     }
 }
@@ -170,10 +177,14 @@ struct Lists {
 }
 
 impl Lists {
-    fn of(client: &Client) -> Self {
+    async fn of(client: Option<Arc<Client>>) -> Self {
+        blocking(move || Ok(client.map(|client| Self::read(&client)))).await.ok().flatten().unwrap_or_default()
+    }
+
+    fn read(client: &Client) -> Self {
         let Ok(config) = client.config() else { return Self::default() };
         let tools: Vec<Tool> =
-            crate::tools::offered(client, &config).iter().map(|tool| tool_calls::listing(tool)).collect();
+            offered_tools::offered(client, &config).iter().map(|tool| tool_calls::listing(tool)).collect();
         let prompts: Vec<_> = prompts::offered(&config).iter().map(super::prompts::listing).collect();
         let resources: Vec<_> = resources::offered(client, &config).iter().map(super::resources::listing).collect();
         Self { tools: hash(&tools), prompts: hash(&prompts), resources: hash(&resources) }
@@ -188,18 +199,26 @@ fn possible_resources(client: &Client) -> Vec<Resource> {
     client.config().map(|config| resources::possible(client, &config)).unwrap_or_default()
 }
 
-fn sources(client: &Client, uri: &str) -> Vec<PathBuf> {
-    let resource = possible_resources(client).into_iter().find(|resource| resource.uri == uri);
-    resource.map(|resource| resource.sources(client)).unwrap_or_default()
+fn is_younger(file: &Path, age: Duration) -> bool {
+    let age_of = |file| crate::os::changed_at(&file).elapsed().unwrap_or_else(|ahead| ahead.duration());
+    file.metadata().is_ok_and(|file| age_of(file) < age)
 }
 
-async fn version(client: &Client, uri: &str) -> Vec<Option<u64>> {
-    let files = sources(client, uri);
-    let hash = |file: &PathBuf| resources::read_bytes(file).ok().map(|bytes| xxh3_64(&bytes));
-    blocking(move || Ok(files.iter().map(hash).collect())).await.unwrap_or_default()
+/// A hash of each of the resource's files. One that is younger than `min_age` has none.
+async fn version(client: &Arc<Client>, uri: &str, min_age: Duration) -> Vec<Option<u64>> {
+    let (client, uri) = (client.clone(), uri.to_owned());
+    let hashes = blocking(move || {
+        let resource = possible_resources(&client).into_iter().find(|resource| resource.uri == uri);
+        let hash = |file: PathBuf| {
+            let is_settled = min_age.is_zero() || !is_younger(&file, min_age);
+            resources::read_bytes(&file).ok().filter(|_| is_settled).map(|bytes| xxh3_64(&bytes))
+        };
+        Ok(resource.iter().flat_map(|resource| resource.sources(&client)).map(hash).collect())
+    });
+    hashes.await.unwrap_or_default()
 }
 
-async fn watch(client: &Arc<Client>, wake: Arc<Notify>) -> Result<Watch> {
+async fn watch_files(client: &Arc<Client>, wake: Arc<Notify>) -> Result<Watch> {
     let client = client.clone();
     blocking(move || {
         let mut files = client.config_source().files();

@@ -1,9 +1,10 @@
 //! Answers MCP requests, the same way on every transport.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use axum::extract::ConnectInfo;
 use axum::http::request::Parts;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, DiscoverResult, GetPromptRequestParams, GetPromptResponse, Implementation,
@@ -15,66 +16,107 @@ use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use tokio_util::sync::CancellationToken;
 
-use super::binding::{self, Binding};
 use super::changes::{self, Announcer};
-use super::http_sessions::HttpSessions;
+use super::http::Departure;
+use super::roots::Roots;
 use super::socket::Connection;
-use super::{Server, internal_error, prompts, resources, tool_calls};
-use crate::session::{Call, Client};
+use super::stateless::{Peer, StatelessClient, StatelessClients};
+use super::{Server, http_sessions, internal_error, prompts, resources, tool_calls};
+use crate::base::{blocking, text};
+use crate::server::offered_tools;
+use crate::session::{Binding, Call, Client, Presence, repl_choice};
 use crate::tools::{self, Reply};
 
 type Request = RequestContext<RoleServer>;
 
 /// How long a greeting or a listing waits for a REPL to name its project. A call waits as long as the pool does.
-const LISTING_PATIENCE: Duration = Duration::from_millis(400);
+const LISTING_TIMEOUT: Duration = Duration::from_millis(400);
 
 pub enum Transport {
     Socket(Connection),
-    Http(Arc<HttpSessions>),
+    Http(Arc<StatelessClients>),
 }
 
 /// One for each socket connection, HTTP session or stateless HTTP request.
 pub struct Handler {
     server: Server,
     transport: Transport,
-    binding: Binding,
+    binding: Arc<Binding>,
+    roots: Roots,
     announcer: Announcer,
+    presence: OnceLock<Arc<Presence>>,
+}
+
+fn client_name(request: &Request) -> String {
+    request.client_info().map_or("client".into(), |info| text::shorten(&info.name, 60))
 }
 
 impl Handler {
     pub fn new(server: Server, transport: Transport) -> Self {
-        Self { server, transport, binding: Binding::default(), announcer: Announcer::default() }
+        Self {
+            binding: Arc::new(Binding::new(&server.shared)),
+            server,
+            transport,
+            roots: Roots::default(),
+            announcer: Announcer::default(),
+            presence: OnceLock::new(),
+        }
     }
 
-    /// The session as the client opened it, which under `:not-cwd` is not yet the one that serves it.
-    async fn opened(&self, request: &Request) -> Result<Arc<Client>> {
-        let shared = &self.server.shared;
-        let name = || request.client_info().map_or("client".into(), |info| crate::base::text::shorten(&info.name, 60));
-        let opened = match &self.transport {
-            Transport::Socket(connection) => self.binding.session(shared, async { connection.client(name()) }).await?,
-            Transport::Http(sessions) => {
-                let parts: &Parts = request.extensions.get().context("the request has no HTTP part")?;
-                if super::http_sessions::id_of(&parts.headers).is_none() {
-                    return sessions.stateless(parts, name()).await;
+    /// This gives `None` for a request that belongs to a connection or to an HTTP session.
+    fn stateless(&self, request: &Request) -> Option<Arc<StatelessClient>> {
+        let Transport::Http(clients) = &self.transport else { return None };
+        let parts = request.extensions.get::<Parts>().filter(|parts| http_sessions::id_of(&parts.headers).is_none())?;
+        Some(clients.get(&self.server.shared, parts.uri.query().unwrap_or_default(), &client_name(request)))
+    }
+
+    async fn client(&self, request: &Request, timeout: Duration) -> Result<Arc<Client>> {
+        let (shared, parts) = (&self.server.shared, request.extensions.get::<Parts>());
+        let identity = async {
+            match &self.transport {
+                Transport::Socket(connection) => connection.identity(client_name(request)),
+                Transport::Http(_) => {
+                    let parts = parts.context("the request has no HTTP part")?;
+                    http_sessions::identity(shared, parts, client_name(request)).await
                 }
-                self.binding.session(shared, async { sessions.client(parts, name()).await }).await?
             }
         };
-        if request.protocol_version().is_none_or(|version| version.has_initialize()) {
-            self.announcer.serve(&opened, &request.peer);
+        if let Some(stateless) = self.stateless(request) {
+            return stateless.binding.client(identity, timeout).await;
         }
-        Ok(opened)
+        if let Some(id) = parts.and_then(|parts| http_sessions::id_of(&parts.headers)) {
+            let _ = self.presence.set(shared.sessions.presences.arrive(id));
+        }
+        let client = self.binding.client(identity, timeout).await?;
+        if request.protocol_version().is_none_or(|version| version.has_initialize()) {
+            self.announcer.serve(&self.binding, &request.peer).await;
+        }
+        Ok(client)
     }
 
-    async fn session(&self, request: &Request) -> Result<Arc<Client>> {
-        self.opened(request).await?.follow(LISTING_PATIENCE).await
+    /// Makes a greeting or a listing, off the async thread.
+    async fn look<T: Send + 'static>(&self, request: &Request, look: fn(&Client) -> Result<T>) -> Result<T> {
+        let client = self.client(request, LISTING_TIMEOUT).await?;
+        blocking(move || look(&client)).await
     }
 
-    async fn call(&self, request: &Request) -> Result<Call> {
-        self.binding.await_roots().await;
-        let session = self.opened(request).await?.follow(Duration::MAX).await?;
-        let own = request.extensions.get::<Parts>().and_then(|parts| parts.extensions.get::<super::http::Departure>());
-        Ok(Call { abandoned: own.map_or(self.departure(), |own| &own.0).clone(), ..Call::new(session)? })
+    /// Begins a call. `find` blocks too, so it shares the one trip off the async thread.
+    async fn call<T: Send + 'static>(
+        &self,
+        request: &Request,
+        find: impl FnOnce(&Call) -> T + Send + 'static,
+    ) -> Result<(Call, T)> {
+        self.roots.await_answer().await;
+        let client = self.client(request, Duration::MAX).await?;
+        let (found, mut call) = blocking(move || Call::new(client).map(|call| (find(&call), call))).await?;
+        let http = request.extensions.get::<Parts>().map(|parts| &parts.extensions);
+        call.abandoned = http.and_then(|http| http.get::<Departure>()).map_or(self.departure(), |own| &own.0).clone();
+        if let Some(stateless) = self.stateless(request)
+            && let Some(ConnectInfo(peer)) = http.and_then(|http| http.get::<ConnectInfo<Peer>>())
+        {
+            call.reads = stateless.reads_of(peer).await;
+        }
+        Ok((call, found))
     }
 
     /// Fires when answers can no longer reach the client.
@@ -85,10 +127,10 @@ impl Handler {
         }
     }
 
-    /// A session that cannot be opened still connects, so that each call can say what is wrong.
+    /// A client that cannot be opened still connects, so that each call can say what is wrong.
     async fn describe(&self, request: &Request) -> ServerConfig {
         let mut info = self.get_info();
-        info.instructions = match self.session(request).await.and_then(|client| client.config()) {
+        info.instructions = match self.look(request, Client::config).await {
             Ok(config) => config.instructions.clone(),
             Err(error) => Some(format!("No tool works until the user fixes this: {error:#}")),
         };
@@ -96,8 +138,9 @@ impl Handler {
     }
 
     async fn run_tool(&self, params: CallToolRequestParams, request: &Request) -> Result<Reply> {
-        let call = self.call(request).await?;
-        let reply = match tools::find(&params.name, &call.client, &call.config) {
+        let find = move |call: &Call| offered_tools::find(&params.name, &call.client, &call.config);
+        let (call, found) = self.call(request, find).await?;
+        let reply = match found {
             Ok(tool) => {
                 let running = self.server.calls.track_future(tool.call(params.arguments.unwrap_or_default(), &call));
                 tool_calls::attend(running, &call, request).await
@@ -108,10 +151,9 @@ impl Handler {
     }
 
     async fn learn_roots(&self, notice: &NotificationContext<RoleServer>) {
-        if let (Some(root), Transport::Http(sessions), Some(parts)) =
-            (self.binding.ask_for_roots(&notice.peer).await, &self.transport, notice.extensions.get())
+        if let (Some(root), Some(parts)) = (self.roots.ask(&notice.peer, &self.binding).await, notice.extensions.get())
         {
-            sessions.remember_root(parts, &root);
+            http_sessions::remember_root(&self.server.shared, parts, &root).await;
         }
     }
 }
@@ -148,11 +190,13 @@ impl ServerHandler for Handler {
 
     async fn on_initialized(&self, notice: NotificationContext<RoleServer>) {
         if matches!(&self.transport, Transport::Socket(connection) if connection.hello.reconnecting) {
-            tokio::join!(self.learn_roots(&notice), binding::announce_new_lists(&notice.peer));
+            tokio::join!(self.learn_roots(&notice), changes::announce_new_lists(&notice.peer));
         } else {
             self.learn_roots(&notice).await;
-            if let Some(Ok(call)) = self.binding.bound().await.map(Call::new) {
-                crate::session::repl_choice::prestart(&call).await;
+            if let Some(client) = self.binding.current()
+                && let Ok(call) = Call::begin(client).await
+            {
+                repl_choice::prestart(&call).await;
             }
         }
     }
@@ -167,8 +211,8 @@ impl ServerHandler for Handler {
         request: Request,
     ) -> Result<ListToolsResult, ErrorData> {
         // With no config every call fails, yet only a listed tool can say why.
-        let offered = |client: Arc<Client>| tools::offered(&client, &client.config().unwrap_or_default());
-        let listed = self.session(&request).await.map_or_else(|_| tools::built_in().to_vec(), offered);
+        let offered = |client: &Client| Ok(offered_tools::offered(client, &client.config().unwrap_or_default()));
+        let listed = self.look(&request, offered).await.unwrap_or_else(|_| tools::built_in().to_vec());
         Ok(ListToolsResult::with_all_items(listed.iter().map(|tool| tool_calls::listing(tool)).collect()))
     }
 
@@ -182,7 +226,7 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         request: Request,
     ) -> Result<ListPromptsResult, ErrorData> {
-        let config = self.session(&request).await.and_then(|client| client.config());
+        let config = self.look(&request, Client::config).await;
         let offered = config.map(|config| crate::tools::prompts::offered(&config)).unwrap_or_default();
         Ok(ListPromptsResult::with_all_items(offered.iter().map(prompts::listing).collect()))
     }
@@ -192,7 +236,8 @@ impl ServerHandler for Handler {
         params: GetPromptRequestParams,
         request: Request,
     ) -> Result<GetPromptResponse, ErrorData> {
-        Ok(prompts::get(params, &self.call(&request).await.map_err(internal_error)?).await?.into())
+        let (call, ()) = self.call(&request, |_| ()).await.map_err(internal_error)?;
+        Ok(prompts::get(params, &call).await?.into())
     }
 
     async fn list_resources(
@@ -200,8 +245,7 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         request: Request,
     ) -> Result<ListResourcesResult, ErrorData> {
-        let session = self.session(&request).await;
-        let offered = session.and_then(|client| Ok(crate::tools::resources::offered(&client, &*client.config()?)));
+        let offered = self.look(&request, |client| Ok(tools::resources::offered(client, &*client.config()?))).await;
         Ok(ListResourcesResult::with_all_items(offered.unwrap_or_default().iter().map(resources::listing).collect()))
     }
 
@@ -210,12 +254,14 @@ impl ServerHandler for Handler {
         params: ReadResourceRequestParams,
         request: Request,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        Ok(resources::read(&params.uri, &self.call(&request).await.map_err(internal_error)?).await?.into())
+        let offered = |call: &Call| tools::resources::offered(&call.client, &call.config);
+        let (call, offered) = self.call(&request, offered).await.map_err(internal_error)?;
+        Ok(resources::read(&params.uri, &offered, &call).await?.into())
     }
 
     async fn subscribe(&self, params: SubscribeRequestParams, request: Request) -> Result<(), ErrorData> {
-        let session = self.session(&request).await.map_err(internal_error)?;
-        self.announcer.subscribe(&session, params.uri).await.map_err(internal_error)
+        let client = self.client(&request, LISTING_TIMEOUT).await.map_err(internal_error)?;
+        self.announcer.subscribe(&client, params.uri).await.map_err(internal_error)
     }
 
     async fn unsubscribe(&self, params: UnsubscribeRequestParams, _: Request) -> Result<(), ErrorData> {
@@ -228,9 +274,11 @@ impl ServerHandler for Handler {
     }
 
     async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
-        let opened = self.opened(context.request_context()).await.map_err(internal_error)?;
+        let request = context.request_context();
+        self.client(request, LISTING_TIMEOUT).await.map_err(internal_error)?;
+        let binding = self.stateless(request).map_or(self.binding.clone(), |stateless| stateless.binding.clone());
         tokio::select! {
-            () = changes::listen(&opened, &context) => {}
+            () = changes::listen(&binding, &context) => {}
             () = context.cancelled() => {}
             () = self.departure().cancelled() => {}
         }

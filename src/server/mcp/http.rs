@@ -7,7 +7,6 @@ use axum::body::{Body, HttpBody};
 use axum::extract::{Request, State};
 use axum::http::{Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::serve::ListenerExt;
 use futures::StreamExt;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
@@ -18,7 +17,8 @@ use tokio_util::sync::CancellationToken;
 use super::Server;
 use super::compat::{self, Fix};
 use super::handler::{Handler, Transport};
-use super::http_sessions::{self, HttpSessions};
+use super::http_sessions::{self, StoredSessions};
+use super::stateless::{Peer, StatelessClients};
 use crate::base::wire::MAX_MESSAGE_BYTES;
 
 pub const PATH: &str = "/mcp";
@@ -29,36 +29,33 @@ const HEADER_DELAY: Duration = Duration::from_millis(50);
 pub struct Departure(pub CancellationToken);
 
 struct Endpoint {
-    closing: CancellationToken,
+    server: Server,
     service: StreamableHttpService<Handler, LocalSessionManager>,
-    sessions: Arc<HttpSessions>,
     token: String,
 }
 
 pub async fn serve(server: Server, listener: TcpListener, token: String) -> std::io::Result<()> {
     let port = listener.local_addr()?.port();
-    let sessions = HttpSessions::start(server.shared.clone());
+    let stateless = Arc::new(StatelessClients::default());
+    tokio::spawn(stateless.clone().drop_idle());
     let mut config = StreamableHttpServerConfig::default()
         .with_allowed_origins(["127.0.0.1", "localhost"].map(|host| format!("http://{host}:{port}")))
         .enforce_origin_validation()
         .with_json_response(true)
         .with_max_request_body_bytes(MAX_MESSAGE_BYTES)
         .with_cancellation_token(server.closing.clone());
-    config.session_store = Some(sessions.clone());
-    let closing = server.closing.clone();
-    let handlers = {
-        let sessions = sessions.clone();
-        move || Ok(Handler::new(server.clone(), Transport::Http(sessions.clone())))
-    };
+    config.session_store = Some(Arc::new(StoredSessions(server.shared.clone())));
+    let for_handlers = server.clone();
+    let handlers = move || Ok(Handler::new(for_handlers.clone(), Transport::Http(stateless.clone())));
     let mut manager = LocalSessionManager::default();
     // rmcp keeps each answer for a minute and scans them all at every message, in case a stream is resumed.
     // A loopback stream breaks only when its client leaves, and `repl_output` serves the next one.
     manager.session_config.completed_cache_ttl = Duration::ZERO;
     manager.session_config.sse_retry = None;
     let service = StreamableHttpService::new(handlers, Arc::new(manager), config);
-    let endpoint = Arc::new(Endpoint { closing, service, sessions, token });
+    let endpoint = Arc::new(Endpoint { server, service, token });
     let router = axum::Router::new().route(PATH, axum::routing::any(answer)).with_state(endpoint);
-    axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), router).await
+    axum::serve(listener, router.into_make_service_with_connect_info::<Peer>()).await
 }
 
 async fn answer(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Response {
@@ -70,7 +67,7 @@ async fn answer(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Resp
     let is_stream = request.method() == Method::GET;
     let (mut parts, body) = request.into_parts();
     // A stateless client that hangs up cancels its call. One with a session merely leaves it.
-    let departure = endpoint.closing.child_token();
+    let departure = endpoint.server.closing.child_token();
     if session.is_some() {
         parts.extensions.insert(Departure(departure.clone()));
     }
@@ -88,7 +85,9 @@ async fn answer(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Resp
     }
     let response = endpoint.service.handle(Request::from_parts(parts, Body::from(body))).await.into_response();
     match session {
-        Some(id) if is_stream && response.status().is_success() => holding(response, endpoint.sessions.presence(id)),
+        Some(id) if is_stream && response.status().is_success() => {
+            holding(response, endpoint.server.shared.sessions.presences.open_stream(&id))
+        }
         Some(_) if !response.body().is_end_stream() => holding(with_first_event(response).await, departure),
         _ => response,
     }

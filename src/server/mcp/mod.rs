@@ -2,7 +2,6 @@
 //!
 //! This is the only server code that names `rmcp`. It knows nothing of Clojure.
 
-mod binding;
 mod changes;
 mod compat;
 mod handler;
@@ -11,7 +10,9 @@ mod http_sessions;
 mod prompts;
 pub mod remote;
 mod resources;
+mod roots;
 pub mod socket;
+mod stateless;
 mod tool_calls;
 
 use std::sync::Arc;

@@ -14,8 +14,7 @@ pub fn listing(resource: &resources::Resource) -> Resource {
         .with_mime_type(&resource.mime_type)
 }
 
-pub async fn read(uri: &str, call: &Call) -> Result<ReadResourceResult, ErrorData> {
-    let offered = resources::offered(&call.client, &call.config);
+pub async fn read(uri: &str, offered: &[resources::Resource], call: &Call) -> Result<ReadResourceResult, ErrorData> {
     let Some(resource) = offered.iter().find(|resource| resource.uri == uri) else {
         let message = format!("There is no resource at {}.", crate::base::text::shorten(uri, 200));
         return Err(ErrorData::resource_not_found(message, Some(json!({"uri": uri}))));

@@ -32,7 +32,7 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn client(&self, name: String) -> Result<Identity> {
+    pub fn identity(&self, name: String) -> Result<Identity> {
         Ok(Identity {
             name,
             options: Options::from_arguments(&self.hello.options)?,

@@ -1,7 +1,6 @@
 mod checks;
 
 use std::path::Path;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -11,16 +10,30 @@ use serde::Deserialize;
 use super::{Hints, Reply, Tool};
 use crate::base::blocking;
 use crate::os::process::{self, Captured, Ending, Finished};
-use crate::repl::Target;
+use crate::repl::helper::{Function, Helper};
 use crate::session::Call;
-use crate::syntax::edn::{self, Edn};
+use crate::session::repl_choice::{self, Target};
+use crate::syntax::edn::Edn;
 
 const DEFAULT_TIMEOUT_MS: u64 = 180_000;
 /// For both streams together. Standard error gets half of it, or what standard output leaves.
 const OUTPUT_BYTES: usize = 8000;
 /// Linux allows one argument no more.
 const MAX_COMMAND_BYTES: usize = (128 << 10) - 1;
-const REPL_PATIENCE: Duration = Duration::from_secs(30);
+const REPL_TIMEOUT: Duration = Duration::from_secs(30);
+
+static SHELL: Helper = Helper { name: "clj-mcp.shell", source: include_str!("shell.clj"), needs: &[] };
+static RUN: Function<(String, String, [String; 2], u128, usize), RanInRepl> = Function::new(&SHELL, "run");
+static CANCEL: Function<(String,), ()> = Function::new(&SHELL, "cancel");
+
+/// Each stream is what was kept of it, with a character for each byte, and its whole length.
+#[derive(Deserialize)]
+struct RanInRepl {
+    /// This is `None` after a timeout.
+    code: Option<i32>,
+    out: (String, usize),
+    err: (String, usize),
+}
 
 /// Run a shell command. Long output keeps its start and end. A timeout ends all that the command started.
 #[derive(Deserialize, JsonSchema)]
@@ -58,7 +71,7 @@ impl Tool for Bash {
         .await?;
 
         let wants_repl = setting("bash-over-nrepl").map_or(call.config.bash_over_nrepl, |on| *on == Edn::Bool(true));
-        let finished = if wants_repl && crate::session::repl_choice::locate(call, &Target::default())?.is_some() {
+        let finished = if wants_repl && repl_choice::locate(call, &Target::default()).await?.is_some() {
             run_in_repl(call, &self.command, &folder, timeout).await?
         } else {
             let env = call.env();
@@ -87,35 +100,25 @@ fn report(Finished { ending, out, err }: &Finished, timeout: Duration) -> String
 
 /// As a child of the REPL's JVM, and so on its machine and with its environment.
 async fn run_in_repl(call: &Call, command: &str, folder: &Path, timeout: Duration) -> Result<Finished> {
-    static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-    let (_, runtime) = crate::session::repl_choice::resolve(call, Target::default(), REPL_PATIENCE).await?;
-    ensure!(runtime.dialect.is_jvm(), "`:bash-over-nrepl` needs a JVM, but the REPL is {}.", runtime.dialect.name());
-    runtime.load_once(include_str!("shell.clj")).await?;
-    let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+    let runtime = repl_choice::resolve(call, Target::default(), REPL_TIMEOUT).await?.runtime;
+    let dialect = runtime.dialect.name();
+    ensure!(runtime.capabilities().runs_helpers, "`:bash-over-nrepl` needs a JVM, but the REPL is {dialect}.");
+    // The JVM outlasts the daemon, so a counter of ours would repeat its ids.
+    let id = getrandom::u64()?.to_string();
     // In a container the project has another path, so its folders are named from the REPL's own.
-    let relative = folder.strip_prefix(call.root()).unwrap_or(folder);
-    let [command, folder, relative] = [command, &folder.to_string_lossy(), &relative.to_string_lossy()].map(edn::quote);
-    let (ms, keep) = (timeout.as_millis(), OUTPUT_BYTES / 2);
-    let code = format!("(clj-mcp.shell/run {id} {command} [{folder} {relative}] {ms} {keep})");
-    let printed = tokio::select! {
-        printed = runtime.probe(&code, timeout + REPL_PATIENCE) => printed?,
-        () = call.job.cancel.cancelled() => {
-            runtime.probe(&format!("(clj-mcp.shell/cancel {id})"), REPL_PATIENCE).await?;
-            bail!("The command was cancelled.");
-        }
-    };
-    let result = edn::read(&printed).ok().and_then(|text| edn::read(text.name()?).ok());
-    let Some([code, Edn::Str(out), Edn::Int(out_length), Edn::Str(err), Edn::Int(err_length)]) =
-        result.as_ref().map(Edn::items)
+    let folders =
+        [folder, folder.strip_prefix(call.root()).unwrap_or(folder)].map(|path| path.to_string_lossy().into());
+    let arguments = (id.clone(), command.into(), folders, timeout.as_millis(), OUTPUT_BYTES / 2);
+    let Some(ran) = call.job.cancel.run_until_cancelled(runtime.call(&RUN, arguments, timeout + REPL_TIMEOUT)).await
     else {
-        bail!("The REPL gave no result for the command.");
+        runtime.call(&CANCEL, (id,), REPL_TIMEOUT).await?;
+        bail!("The command was cancelled.");
     };
-    // Each character stands for one byte.
-    let captured = |kept: &str, length: &i64| Captured {
+    let RanInRepl { code, out, err } = ran?;
+    let captured = |(kept, length): (String, usize)| Captured {
         head: kept.chars().map(|byte| byte as u8).collect(),
-        length: *length as usize,
+        length,
         ..Captured::default()
     };
-    let ending = if let Edn::Int(code) = code { Ending::Exited(*code as i32) } else { Ending::TimedOut };
-    Ok(Finished { ending, out: captured(out, out_length), err: captured(err, err_length) })
+    Ok(Finished { ending: code.map_or(Ending::TimedOut, Ending::Exited), out: captured(out), err: captured(err) })
 }

@@ -36,16 +36,15 @@
 
 (defn cancel
   "Ends a command and all that it started."
-  [^long id]
+  [id]
   (when-let [^Process process (get @running id)]
     (let [descendants (vec (.toArray (.descendants process)))]
       (doseq [^ProcessHandle handle (cons (.toHandle process) descendants)]
         (.destroyForcibly handle)))))
 
 (defn run
-  "Runs in the first of `folders` that exists. Gives the printed [exit-code out out-length err err-length].
-  The code is nil after a timeout."
-  ^String [id ^String command folders timeout-ms limit]
+  "Runs in the first of `folders` that exists. The :code is nil after a timeout."
+  [id ^String command folders timeout-ms limit]
   (let [^File folder (or (first (filter #(.isDirectory ^File %) (map #(.getAbsoluteFile (File. ^String %)) folders)))
                          (throw (ex-info (str "The REPL has no folder " (first folders)) {})))
         ;; The command goes in as input, since a JVM in an ASCII locale mangles arguments.
@@ -59,5 +58,4 @@
     (let [code (when (.waitFor process (long timeout-ms) TimeUnit/MILLISECONDS) (.exitValue process))]
       (when-not code (cancel id))
       (swap! running dissoc id)
-      (binding [*print-length* nil *print-level* nil]
-        (pr-str (into [code] (concat (out) (err))))))))
+      {:code code :out (out) :err (err)})))

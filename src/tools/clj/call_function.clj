@@ -1,5 +1,5 @@
-;; Calls a custom tool's function. The arguments are EDN text in pieces, since a JVM string literal holds 64 KiB.
-(fn [function pieces]
+;; Calls a custom tool's function, in any runtime. The arguments are EDN text.
+(fn [function arguments]
   (if-let [found (resolve function)]
-    (found (read-string (apply str pieces)))
+    (found (read-string arguments))
     (throw (ex-info (str function " is not defined") {}))))

@@ -10,39 +10,39 @@ use anyhow::{Context, Result, bail};
 use tokio::time::Instant;
 
 use crate::base::blocking;
-use crate::repl::keeper::Launch;
-use crate::repl::launch::{self, Launcher, Wish};
-use crate::repl::{Repl, Runtime, Start, State, process_log};
-use crate::session::Call;
+use crate::repl::launch::{self, LaunchOptions, Launcher};
+use crate::repl::{Evaluator, NewRepl, Repl, State};
+use crate::session::{Call, repl_choice};
 use crate::syntax::edn::{self, Edn};
+use crate::tools::advice;
 
 /// Names jars and folders that hold the libraries, in place of downloading them.
 pub const CLASSPATH_VARIABLE: &str = "CLJ_MCP_TOOLBOX_CLASSPATH";
 const NAME: &str = "toolbox";
 const PINNED: &str = include_str!("../../../config/toolbox-deps.edn");
 /// The first start downloads the libraries.
-const START_PATIENCE: Duration = Duration::from_secs(180);
+const START_TIMEOUT: Duration = Duration::from_secs(180);
 
-pub async fn ready(call: &Call) -> Result<(Arc<Repl>, Arc<Runtime>)> {
+pub async fn ready(call: &Call) -> Result<Evaluator> {
     let (pool, dir) = (call.pool(), call.client.shared.home.dir().join(NAME));
     let repl = match pool.get(&dir, NAME).filter(|repl| !repl.has_ended()) {
         Some(running) => running,
         None => start(call, &dir).await?,
     };
-    let state = repl.settle_for(call, Instant::now() + START_PATIENCE).await;
-    let log = || repl.folder().map(process_log::excerpt).unwrap_or_default();
-    match state {
-        Some(State::Ready(runtime)) => Ok((repl, runtime)),
-        None | Some(State::Connecting) => bail!("the helper REPL is still starting. Call again.{}", log()),
-        Some(State::Ended(why) | State::Unreachable(why)) => {
-            let log = log();
-            pool.stop(&repl).await;
-            bail!(
-                "the helper REPL did not start ({why}). Its first start downloads Malli and zprint; \
-                 with no network, name them in {CLASSPATH_VARIABLE}.{log}"
-            )
+    let cause = match repl.settle_for(&call.job, Instant::now() + START_TIMEOUT).await {
+        State::Ready(runtime) => return repl_choice::evaluator(call, repl, runtime).await,
+        State::Connecting => {
+            bail!("the helper REPL is still starting. Call again.{}", advice::last_output(&repl.log_tail()))
         }
-    }
+        State::Ended(end) => end.to_string(),
+        State::Unreachable(cause) => cause,
+    };
+    let log = advice::last_output(&repl.log_tail());
+    pool.stop(&repl).await;
+    bail!(
+        "the helper REPL did not start ({cause}). Its first start downloads Malli and zprint; \
+         with no network, name them in {CLASSPATH_VARIABLE}.{log}"
+    )
 }
 
 async fn start(call: &Call, dir: &Path) -> Result<Arc<Repl>> {
@@ -50,19 +50,17 @@ async fn start(call: &Call, dir: &Path) -> Result<Arc<Repl>> {
     let classpath = call.env().get(CLASSPATH_VARIABLE);
     let classpath = classpath.map(|entries| std::env::split_paths(entries).map(|entry| root.join(entry)));
     let paths = classpath.map(|paths| paths.map(|path| edn::quote(&path.to_string_lossy())).collect::<Vec<_>>());
-    let wish = Wish { launcher: paths.is_some().then_some(Launcher::Java), aliases: None };
-    let project = dir.to_path_buf();
-    blocking(move || write_project(&project, paths)).await?;
-    let launch = launch::for_project(call, dir.into(), wish).await.context(
-        "this needs the library in the project's REPL, or else Java and the Clojure CLI \
-         (clojure.org/guides/install_clojure) or Leiningen",
-    )?;
-    // What the session says of its own REPL does not hold for this one.
-    let mut config = (*call.config).clone();
-    config.repl.env_type = None;
-    let launch = Launch { restart_on_failure: false, publish: false, ..launch };
-    let start = Start { project: dir.into(), name: NAME.into(), launch };
-    call.pool().start(&Call { config: Arc::new(config), ..call.clone() }, start)
+    let options = LaunchOptions { launcher: paths.is_some().then_some(Launcher::Java), aliases: None };
+    let (project, workspace, home) = (dir.to_path_buf(), call.workspace(), call.client.shared.home.clone());
+    let launch = blocking(move || {
+        write_project(&project, paths)?;
+        launch::from_build_files(&options, &project, &workspace, &home).context(
+            "this needs the library in the project's REPL, or else Java and the Clojure CLI \
+             (clojure.org/guides/install_clojure) or Leiningen",
+        )
+    });
+    let (launch, env, max_managed) = (launch.await?, call.env().clone(), call.config.repl.max_managed);
+    call.pool().start(NewRepl { project: dir.into(), name: NAME.into(), launch, env, dialect: None, max_managed }).await
 }
 
 fn write_project(dir: &Path, paths: Option<Vec<String>>) -> Result<()> {

@@ -1,24 +1,29 @@
 //! Runs Malli or zprint: in the project's REPL if it has the library, and otherwise in the helper.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use serde::Deserialize;
 
 use super::helper;
 use crate::base::text;
-use crate::repl::{self, Ending, Repl, Request, Runtime};
-use crate::session::Call;
-use crate::syntax::edn::{self, Edn};
+use crate::repl::helper::{Function, Helper};
+use crate::repl::{EvalRequest, Evaluator, Purpose};
+use crate::session::{Call, repl_choice};
+use crate::tools::transcript;
 
 /// The first call loads the library from source.
 const TIMEOUT: Duration = Duration::from_secs(120);
-/// The JVM cannot compile a string of 64 KiB.
-const PIECE_BYTES: usize = 16_000;
 
+static TOOLBOX: Helper = Helper { name: "clj-mcp.toolbox", source: include_str!("clj/toolbox.clj"), needs: &[] };
+static RUN: Function<(String, Vec<String>), Attempt> = Function::new(&TOOLBOX, "run");
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
 enum Attempt {
     Done(String),
-    /// The library that is not there.
+    Error(String),
+    /// This names the library that is not there.
     Lacks(String),
     /// The REPL went away, as the helper does when it is idle.
     Lost,
@@ -26,25 +31,23 @@ enum Attempt {
 
 /// Runs an operation of `toolbox.clj`. Its arguments and its result are strings.
 pub async fn run(call: &Call, operation: &str, arguments: &[&str]) -> Result<String> {
-    let arguments = Edn::Vector(arguments.iter().map(|argument| pieces(argument)).collect());
-    let code = format!("(clj-mcp.toolbox/run :{operation} {arguments})");
-    if let Some((repl, runtime)) = crate::session::repl_choice::current(call).await
-        && runtime.dialect.is_jvm()
-        && let Attempt::Done(result) = attempt(call, &repl, &runtime, &code).await?
-    {
-        return Ok(result);
+    if let Some(own) = repl_choice::current(call).await.filter(|own| own.runtime.capabilities().runs_helpers) {
+        match attempt(&own, operation, arguments).await? {
+            Attempt::Done(result) => return Ok(result),
+            Attempt::Error(message) => bail!(message),
+            Attempt::Lacks(_) | Attempt::Lost => {}
+        }
     }
     for _ in 0..2 {
-        let (repl, runtime) = helper::ready(call).await?;
-        match attempt(call, &repl, &runtime, &code).await? {
+        let helper = helper::ready(call).await?;
+        match attempt(&helper, operation, arguments).await? {
             Attempt::Done(result) => return Ok(result),
+            Attempt::Error(message) => bail!(message),
             Attempt::Lacks(library) => {
                 // The next call starts one with whatever the user has added.
-                call.pool().stop(&repl).await;
-                bail!(
-                    "{library} is not in the project's REPL, nor in {}. Add it to either.",
-                    helper::CLASSPATH_VARIABLE
-                )
+                call.pool().stop(&helper.repl).await;
+                let variable = helper::CLASSPATH_VARIABLE;
+                bail!("{library} is not in the project's REPL, nor in {variable}. Add it to either.")
             }
             Attempt::Lost => {}
         }
@@ -52,27 +55,12 @@ pub async fn run(call: &Call, operation: &str, arguments: &[&str]) -> Result<Str
     bail!("the helper REPL ended before it answered. Call again.")
 }
 
-async fn attempt(call: &Call, repl: &Arc<Repl>, runtime: &Runtime, code: &str) -> Result<Attempt> {
-    runtime.load_once(include_str!("clj/toolbox.clj")).await?;
-    let request = Request { code: code.into(), timeout: TIMEOUT, lane: "work", ..Request::default() };
-    let evaluation = repl::evaluate(call, repl, request).await?;
-    let value = evaluation.value().and_then(|value| edn::read(&value).ok()).unwrap_or(Edn::Nil);
-    match (evaluation.ending(), value.items()) {
-        (Some(Ending::Lost), _) => Ok(Attempt::Lost),
-        (_, [Edn::Keyword(kind), Edn::Str(text)]) => match kind.as_str() {
-            "done" => Ok(Attempt::Done(text.clone())),
-            "lacks" => Ok(Attempt::Lacks(text.clone())),
-            _ => bail!("{text}"),
-        },
-        _ => bail!("{}", text::shorten(&evaluation.summary(), 2000)),
+async fn attempt(evaluator: &Evaluator, operation: &str, arguments: &[&str]) -> Result<Attempt> {
+    let arguments = (operation.into(), arguments.iter().copied().map(String::from).collect());
+    let evaluation = evaluator.call(&RUN, arguments, EvalRequest::new(Purpose::Toolbox, TIMEOUT)).await?;
+    match evaluation.ending() {
+        Some(ending) if ending.is_lost() => Ok(Attempt::Lost),
+        _ if evaluation.has_failed() => bail!(text::shorten(&transcript::summary(&evaluation), 2000)),
+        _ => RUN.answer(evaluation.value().as_deref()),
     }
-}
-
-fn pieces(mut text: &str) -> Edn {
-    let pieces = std::iter::from_fn(|| {
-        let piece = text::head(text, PIECE_BYTES);
-        text = &text[piece.len()..];
-        (!piece.is_empty()).then(|| Edn::Str(piece.into()))
-    });
-    Edn::Vector(pieces.collect())
 }

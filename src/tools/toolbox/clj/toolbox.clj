@@ -86,20 +86,20 @@
       (str (shorten (or (.getMessage e) (str e)) 2000) (when data (str " " (brief data)))))))
 
 (defn- attempt [operation arguments]
-  (let [[function path library] (operations operation)]
+  (let [[function path library] (operations (keyword operation))]
     (try
       (if (some #(io/resource (str path %)) [".cljc" ".clj" "__init.class"])
         (let [result (binding [*print-length* nil *print-level* nil *print-meta* false *print-namespace-maps* false]
-                       (apply function (map str/join arguments)))]
+                       (apply function arguments))]
           (if (> (count (.getBytes (pr-str result) "UTF-8")) max-result)
-            [:error (str "the result is over " max-result " bytes")]
-            [:done result]))
-        [:lacks library])
-      (catch StackOverflowError _ [:error "the schema or the data nests too deep"])
-      (catch Exception e [:error (explain e)]))))
+            {:error (str "the result is over " max-result " bytes")}
+            {:done result}))
+        {:lacks library})
+      (catch StackOverflowError _ {:error "the schema or the data nests too deep"})
+      (catch Exception e {:error (explain e)}))))
 
 (defn run
-  "Each argument is a string in pieces. Gives [:done text], [:error text] or [:lacks library]."
+  "Gives {:done text}, {:error text} or {:lacks library}."
   [operation arguments]
   (let [while-busy (or (resolve 'clj-mcp.idle/while-busy) #(%))]
     (while-busy #(attempt operation arguments))))

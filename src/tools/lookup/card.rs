@@ -4,7 +4,7 @@ use super::scope::{Name, Scope};
 use super::{Show, library};
 use crate::analysis::{Analysis, Docs};
 use crate::base::text;
-use crate::syntax::edn::Edn;
+use crate::live::lookup::VarInfo;
 use crate::syntax::{LineIndex, parse};
 
 const DOC_BYTES: usize = 4000;
@@ -26,7 +26,7 @@ pub struct Card {
 
 impl Card {
     /// From the project's files and from what a REPL said, if either knows the name. Blocks.
-    pub fn of(scope: &Scope, name: &Name, facts: Option<&Edn>, show: Show) -> Option<Self> {
+    pub fn of(scope: &Scope, name: &Name, facts: Option<VarInfo>, show: Show) -> Option<Self> {
         let on_disk = scope.sources_of(&name.namespace).find_map(|source| {
             let is_here = name.var.as_ref().is_none_or(|var| source.analysis.definition(var).is_some());
             Self::in_text(
@@ -37,15 +37,14 @@ impl Card {
             )
         });
         let Some(facts) = facts else { return on_disk };
-        let is_stale = facts.get("stale") == Some(&Edn::Bool(true));
+        let is_stale = facts.is_stale;
         let mut card = match on_disk {
             Some(card) if is_stale => return Some(Self { is_stale, ..card }),
             Some(card) => card,
-            None => Self { is_stale, ..Self::at_url(scope, name, facts, show).unwrap_or_default() },
+            None => Self { is_stale, ..Self::at_url(scope, name, &facts, show).unwrap_or_default() },
         };
-        let owned = |key| facts.names_at(key).into_iter().map(String::from).collect();
-        card.docs = Docs { arglists: owned("arglists"), doc: facts.name_at("doc").map(String::from).or(card.docs.doc) };
-        (card.name, card.traits) = (name.to_string(), owned("traits"));
+        card.docs = Docs { arglists: facts.arglists, doc: facts.doc.or(card.docs.doc) };
+        (card.name, card.traits) = (name.to_string(), facts.traits);
         Some(card)
     }
 
@@ -69,9 +68,9 @@ impl Card {
     }
 
     /// Where a REPL says that the var came from. For one that a macro made, that is the macro's call.
-    fn at_url(scope: &Scope, name: &Name, facts: &Edn, show: Show) -> Option<Self> {
-        let (container, entry) = library::locate(facts.name_at("url")?)?;
-        let line = if let Some(Edn::Int(line)) = facts.get("line") { *line as usize } else { 1 };
+    fn at_url(scope: &Scope, name: &Name, facts: &VarInfo, show: Show) -> Option<Self> {
+        let (container, entry) = library::locate(facts.url.as_ref()?)?;
+        let line = facts.line.unwrap_or(1);
         let address = match container.is_dir() {
             true => scope.shown(&container.join(&entry)).to_string(),
             false => format!("{}:{entry}", container.display()),

@@ -9,7 +9,6 @@ mod lists;
 mod scope;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use card::Card;
@@ -18,13 +17,11 @@ use scope::{Guess, Name, Scope};
 use serde::Deserialize;
 
 use crate::base::{blocking, text};
+use crate::live::lookup::{self, Described};
 use crate::repl::Runtime;
-use crate::session::Call;
-use crate::syntax::edn::{self, Edn};
+use crate::session::{Call, repl_choice};
 
 const MAX_SYMBOL_BYTES: usize = 500;
-/// A REPL that is slower than this is passed over for the files.
-const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -57,7 +54,7 @@ pub async fn look_up(call: &Call, symbol: &str, file_path: Option<String>, show:
     let answer = match show {
         Show::Search => {
             let loaded = match &live {
-                Some(live) => live.ask("search", &[&symbol.to_lowercase()]).await,
+                Some(live) => lookup::search(&live.runtime, &symbol).await.ok(),
                 None => None,
             };
             blocking(move || Ok(lists::search(&scope, &symbol, loaded))).await?
@@ -73,16 +70,16 @@ async fn explain(scope: Arc<Scope>, live: Option<Live>, symbol: &str, guess: Gue
         let as_typed = (!guess.is_sure).then(|| symbol.to_owned());
         let guessed = guess.names.iter().filter(|name| name.var.is_some() && guess.rivals.len() < 2);
         for asked in as_typed.into_iter().chain(guessed.map(Name::to_string)) {
-            let answer = live.ask("describe", &[&asked, &live.namespace]).await.unwrap_or(Edn::Nil);
-            if let Some(class) = answer.name_at("class") {
-                bail!(
+            match lookup::describe(&live.runtime, &asked, &live.namespace).await {
+                Ok(Some(Described::Class(class))) => bail!(
                     "{symbol} is of the Java class {class}, which this tool cannot see into. Try deps_read or deps_grep."
-                );
-            }
-            if let Some(var) = answer.name_at("name") {
-                names = vec![Name::var(answer.name_at("ns").unwrap_or_default(), var)];
-                facts = Some(answer);
-                break;
+                ),
+                Ok(Some(Described::Var(var))) => {
+                    names = vec![Name::var(&var.ns, &var.name)];
+                    facts = Some(var);
+                    break;
+                }
+                Ok(None) | Err(_) => {}
             }
         }
     }
@@ -96,7 +93,7 @@ async fn explain(scope: Arc<Scope>, live: Option<Live>, symbol: &str, guess: Gue
         return blocking(move || Ok(lists::usages(&scope, &names[0]) + &also)).await;
     }
     let (in_scope, first) = (scope.clone(), names[0].clone());
-    let known = blocking(move || Ok(Card::of(&in_scope, &first, facts.as_ref(), show))).await?;
+    let known = blocking(move || Ok(Card::of(&in_scope, &first, facts, show))).await?;
     let (card, problem) = match known {
         Some(card) => (Some(card), None),
         None if scope.sources_of(&names[0].namespace).next().is_some() => (None, None),
@@ -131,18 +128,11 @@ struct Live {
 
 impl Live {
     async fn of(call: &Call, scope: &Scope) -> Option<Self> {
-        let (repl, runtime) =
-            crate::session::repl_choice::current(call).await.filter(|(_, runtime)| runtime.has_helpers())?;
-        runtime.load_once(include_str!("../clj/lookup.clj")).await.ok()?;
+        let live = repl_choice::current(call).await.filter(|live| live.runtime.has_helpers())?;
         let namespace = match &scope.file {
             Some(file) => file.namespace().map(String::from),
-            None => repl.namespace(call.client.session().ok()?.id),
+            None => live.repl.sessions.namespace(live.user.session),
         };
-        Some(Self { runtime, namespace: namespace.unwrap_or_else(|| "user".into()) })
-    }
-
-    async fn ask(&self, function: &str, arguments: &[&str]) -> Option<Edn> {
-        let arguments: Vec<String> = arguments.iter().map(|argument| edn::quote(argument)).collect();
-        self.runtime.ask(&format!("(clj-mcp.lookup/{function} {})", arguments.join(" ")), PATIENCE).await.ok()
+        Some(Self { runtime: live.runtime, namespace: namespace.unwrap_or_else(|| "user".into()) })
     }
 }

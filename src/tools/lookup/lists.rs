@@ -5,9 +5,9 @@ use rustc_hash::FxHashSet;
 use super::scope::{Name, Scope};
 use crate::analysis::Target;
 use crate::base::text;
+use crate::live::lookup::PublicVar;
 use crate::project::index::Source;
 use crate::syntax::LineIndex;
-use crate::syntax::edn::Edn;
 
 const MAX_USAGES: usize = 60;
 const MAX_MATCHES: usize = 40;
@@ -80,7 +80,7 @@ fn offsets_of(scope: &Scope, source: &Source, name: &Name) -> Vec<usize> {
 }
 
 /// The project's names come first, then those that a REPL has `loaded`; the closest match first within each.
-pub fn search(scope: &Scope, part: &str, loaded: Option<Edn>) -> String {
+pub fn search(scope: &Scope, part: &str, loaded: Option<Vec<PublicVar>>) -> String {
     let wanted = part.to_lowercase();
     let holds = |name: &str| match name.is_ascii() && !name.bytes().any(|byte| byte.is_ascii_uppercase()) {
         true => name.contains(&wanted),
@@ -100,10 +100,8 @@ pub fn search(scope: &Scope, part: &str, loaded: Option<Edn>) -> String {
             }
         }
     }
-    for row in loaded.iter().flat_map(Edn::items) {
-        if let [Edn::Str(namespace), Edn::Str(name), Edn::Str(arglists)] = row.items()
-            && !seen.contains(&(namespace.as_str(), name.as_str()))
-        {
+    for PublicVar { ns: namespace, name, arglists } in loaded.iter().flatten() {
+        if !seen.contains(&(namespace.as_str(), name.as_str())) {
             found.push((1, name.len(), text::shorten(format!("{namespace}/{name} {arglists}").trim_end(), ROW_BYTES)));
         }
     }

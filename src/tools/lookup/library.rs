@@ -14,7 +14,7 @@ use crate::project::index::resource_stem;
 
 /// The first of `names` that a library defines.
 pub async fn find(scope: &Scope, names: Vec<Name>) -> Result<Option<Card>> {
-    let classpath = crate::live::classpath::classpath(&scope.call).await?;
+    let classpath = scope.call.classpath().await?;
     let extensions = if scope.is_clojurescript() { ["cljs", "cljc", "clj"] } else { ["clj", "cljc", "cljs"] };
     blocking(move || {
         let mut opened: Vec<Contents> =

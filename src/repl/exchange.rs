@@ -1,0 +1,218 @@
+//! One evaluation on the wire: it sends the code, once, and records what comes back until that ends or is stopped.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use tokio::time::sleep_until;
+
+use super::repl_session::{Channel, ReplSession};
+use super::{Ending, EvalRequest, Evaluation, Event, Repl, State, interrupt};
+use crate::nrepl::{Message, Replies};
+
+/// How long to wait for the keeper's word on a REPL whose connection closed.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// What the next evaluation in the same nREPL session needs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Aftermath {
+    Reusable,
+    NeedsClone,
+    /// The connection has closed, or code that runs on may flood it.
+    NeedsConnection,
+}
+
+pub struct Exchange {
+    repl: Arc<Repl>,
+    channel: Channel,
+    evaluation: Arc<Evaluation>,
+    code: String,
+    request: EvalRequest,
+    replies: Option<Replies>,
+    /// The namespace that the REPL last reported.
+    ns: Option<String>,
+    has_failed: bool,
+    has_error_text: bool,
+    is_done: bool,
+    /// What the code throws while we stop it is our doing, and is not recorded.
+    is_stopping: bool,
+}
+
+impl Exchange {
+    pub fn begin(
+        repl: &Arc<Repl>,
+        channel: Channel,
+        evaluation: &Arc<Evaluation>,
+        code: String,
+        request: EvalRequest,
+    ) -> Self {
+        repl.history.began(evaluation);
+        Self {
+            ns: request.ns.clone().or_else(|| repl.sessions.row(evaluation.session, request.purpose)?.ns),
+            repl: repl.clone(),
+            channel,
+            evaluation: evaluation.clone(),
+            code,
+            request,
+            replies: None,
+            has_failed: false,
+            has_error_text: false,
+            is_done: false,
+            is_stopping: false,
+        }
+    }
+
+    pub async fn run_in_background(mut self, parent: Arc<ReplSession>) {
+        let aftermath = self.run().await;
+        self.repl.sessions.close_background(&self.channel.nrepl_id, &self.channel.runtime).await;
+        if aftermath == Aftermath::NeedsConnection {
+            parent.drop_background_connection(&self.channel.connection);
+            self.follow_to_the_end();
+        }
+    }
+
+    pub async fn run(&mut self) -> Aftermath {
+        let (interrupt, after) = (self.evaluation.interrupt.clone(), self.request.timeout);
+        let (ending, aftermath) = tokio::select! {
+            biased;
+            () = interrupt.cancelled() => self.stop(|has_stopped| Ending::Interrupted { has_stopped }).await,
+            () = sleep_until(self.request.deadline()) => {
+                self.stop(|has_stopped| Ending::TimedOut { after, has_stopped }).await
+            }
+            exchanged = self.send() => match exchanged {
+                Ok(()) if self.has_failed => (Ending::Failed, Aftermath::Reusable),
+                Ok(()) => (Ending::Succeeded, Aftermath::Reusable),
+                Err(error) => (self.explain_loss(error).await, Aftermath::NeedsConnection),
+            },
+        };
+        if self.request.ns.is_none() && !self.request.background {
+            self.repl.sessions.set_namespace(self.evaluation.session, self.request.purpose, self.ns.clone()).await;
+        }
+        self.evaluation.finish(ending);
+        self.repl.history.ended(&self.evaluation);
+        aftermath
+    }
+
+    async fn send(&mut self) -> Result<()> {
+        let mut message = Message::op("eval")
+            .with("id", self.evaluation.id.to_string().as_str())
+            .with("session", self.channel.nrepl_id.as_str())
+            .with("code", self.code.as_str())
+            .with_some("ns", self.ns.as_deref());
+        if self.channel.runtime.capabilities().limits_printing {
+            message = message.with("nrepl.middleware.print/quota", self.request.value_limit);
+        }
+        if self.channel.runtime.has_helpers() {
+            message = message.with("eval", "clj-mcp.runtime/evaluate");
+            message = message.with("nrepl.middleware.caught/caught", "clj-mcp.runtime/caught");
+        }
+        self.replies = Some(self.channel.connection.send(message).await?);
+        self.absorb_until_done().await
+    }
+
+    async fn absorb_until_done(&mut self) -> Result<()> {
+        while let (false, Some(replies)) = (self.is_done, &mut self.replies) {
+            let reply = replies.next().await?;
+            self.absorb(&reply).await?;
+        }
+        Ok(())
+    }
+
+    async fn absorb(&mut self, reply: &Message) -> Result<()> {
+        self.is_done |= reply.has_status("done");
+        ensure!(!reply.has_status("unknown-session"), "it no longer knows this session, so nothing ran");
+        if reply.has_status("namespace-not-found") {
+            self.has_failed = true;
+            let ns = self.ns.take().unwrap_or_default();
+            self.record(Event::MissingNamespace { ns, was_requested: self.request.ns.is_some() }).await;
+            return Ok(());
+        }
+        self.ns = reply.text("ns").map(String::from).or(self.ns.take());
+        if let Some(output) = reply.text("out") {
+            self.record(Event::Out(output.into())).await;
+        }
+        if let Some(errors) = reply.text("err") {
+            self.has_error_text = true;
+            self.record(Event::Err(errors.into())).await;
+        }
+        if let Some(value) = reply.text("value") {
+            let is_cut = reply.has_status("nrepl.middleware.print/truncated");
+            let ns = self.ns.as_deref().unwrap_or("user").into();
+            self.record(Event::Value { printed: value.into(), is_cut, ns, dialect: self.channel.runtime.dialect })
+                .await;
+        }
+        if reply.reports_failure() && !self.is_stopping {
+            self.has_failed = true;
+            if !self.has_error_text {
+                self.record(Event::SilentError(reply.text("ex").map(String::from))).await;
+            }
+        }
+        if reply.has_status("need-input") {
+            let end_of_input = Message::op("stdin").with("session", self.channel.nrepl_id.as_str()).with("stdin", "");
+            self.channel.connection.send(end_of_input).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn record(&mut self, event: Event) {
+        let Some(listener) = &self.request.listener else { return self.evaluation.add(event) };
+        self.evaluation.add(event.clone());
+        let _ = listener.send(event).await;
+    }
+
+    async fn stop(&mut self, ending: impl FnOnce(bool) -> Ending) -> (Ending, Aftermath) {
+        self.is_stopping = true;
+        // A listener that does not read may be what we are waiting for.
+        self.request.listener.take_if(|listener| listener.capacity() == 0);
+        let (channel, id) = (self.channel.clone(), self.evaluation.id.to_string());
+        let mut stopping = std::pin::pin!(interrupt::stop(&channel, &id));
+        let verdict = tokio::select! {
+            verdict = &mut stopping => verdict,
+            _ = self.absorb_until_done() => stopping.await,
+        };
+        while let Some(reply) = self.replies.as_mut().and_then(Replies::next_now) {
+            let _ = self.absorb(&reply).await;
+        }
+        let is_spoiled = channel.runtime.capabilities().interrupt_spoils_session;
+        let has_stopped = verdict.unwrap_or(!is_spoiled && self.is_done);
+        let aftermath = match (has_stopped, is_spoiled) {
+            (true, false) => Aftermath::Reusable,
+            (true, true) => Aftermath::NeedsClone,
+            (false, _) => Aftermath::NeedsConnection,
+        };
+        (ending(has_stopped), aftermath)
+    }
+
+    /// Where code cannot be stopped, its result may yet come.
+    pub fn follow_to_the_end(mut self) {
+        let is_lost = self.evaluation.ending().is_some_and(|ending| ending.is_lost());
+        if is_lost || self.channel.runtime.capabilities().interrupt_spoils_session {
+            return;
+        }
+        self.request.listener = None;
+        tokio::spawn(async move {
+            while !self.is_done {
+                let has_overflowed = self.evaluation.transcript().dropped > 0;
+                let Some(replies) = self.replies.as_mut().filter(|_| !has_overflowed) else { return };
+                let Some(Ok(reply)) = self.repl.removed.run_until_cancelled(replies.next()).await else { return };
+                let _ = self.absorb(&reply).await;
+            }
+            self.evaluation.finish_late();
+        });
+    }
+
+    async fn explain_loss(&self, error: anyhow::Error) -> Ending {
+        let has_moved_on = |state: &State| match state {
+            State::Connecting => false,
+            State::Ready(runtime) => !Arc::ptr_eq(runtime, &self.channel.runtime),
+            State::Unreachable(_) | State::Ended(_) => true,
+        };
+        if self.channel.connection.is_closed() {
+            let _ = tokio::time::timeout(EXIT_TIMEOUT, self.repl.states().wait_for(has_moved_on)).await;
+        }
+        match self.repl.runtime_or_report(self.repl.state()) {
+            Err(ended) if self.repl.has_ended() => Ending::ReplEnded(ended),
+            _ => Ending::ConnectionLost(format!("{error:#}")),
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Our own namespaces inside a JVM, and typed calls of their functions.
+//!
+//! Arguments and answers travel as EDN. An answer that does not fit its type is an error, never a default.
+
+use std::marker::PhantomData;
+
+use anyhow::{Context, Result, anyhow};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::base::text;
+use crate::syntax::edn::{self, Edn};
+
+/// A JVM compiles no string literal of 64 KiB.
+const LITERAL_BYTES: usize = 16 << 10;
+
+pub static RUNTIME: Helper = Helper { name: "clj-mcp.runtime", source: include_str!("clj/runtime.clj"), needs: &[] };
+pub static LOADED: Helper = Helper { name: "clj-mcp.loaded", source: include_str!("clj/loaded.clj"), needs: &[] };
+pub static REPL_TOOLS: Helper =
+    Helper { name: "clj-mcp.repl-tools", source: include_str!("clj/repl_tools.clj"), needs: &[] };
+
+/// A namespace that is loaded on first use.
+pub struct Helper {
+    pub name: &'static str,
+    pub source: &'static str,
+    /// The helpers that it requires. [`RUNTIME`] goes without saying.
+    pub needs: &'static [&'static Helper],
+}
+
+impl Helper {
+    /// Code that loads it, unless an earlier daemon loaded this same source.
+    pub(super) fn loader(&self) -> String {
+        let (name, hash) = (self.name, xxh3_64(self.source.as_bytes()));
+        format!("({} '{name} \"{hash}\" {})", include_str!("clj/load_once.clj"), string_code(self.source))
+    }
+}
+
+/// A function of a helper, with the tuple of its arguments and the type of its answer.
+pub struct Function<Arguments, Answer> {
+    pub(super) helper: &'static Helper,
+    name: &'static str,
+    types: PhantomData<fn(Arguments) -> Answer>,
+}
+
+impl<Arguments: Serialize, Answer: DeserializeOwned> Function<Arguments, Answer> {
+    pub const fn new(helper: &'static Helper, name: &'static str) -> Self {
+        Self { helper, name, types: PhantomData }
+    }
+
+    pub(super) fn code(&self, arguments: &Arguments) -> Result<String> {
+        let arguments = string_code(&Edn::encode(arguments)?.to_string());
+        Ok(format!("(clj-mcp.runtime/invoke {}/{} {arguments})", self.helper.name, self.name))
+    }
+
+    /// Reads the answer from the value that the REPL printed.
+    pub fn answer(&self, printed: Option<&str>) -> Result<Answer> {
+        let read = || {
+            let inner: String = read_value(printed.context("there is no value")?)?;
+            read_value(&inner)
+        };
+        read().with_context(|| format!("the REPL gave a bad answer to {}/{}", self.helper.name, self.name))
+    }
+}
+
+pub fn read_value<T: DeserializeOwned>(printed: &str) -> Result<T> {
+    edn::read(printed).map_err(|cause| anyhow!(cause))?.decode()
+}
+
+/// Code that gives `text`, however long that is, in any runtime.
+pub fn string_code(mut text: &str) -> String {
+    let mut pieces = Vec::new();
+    while !text.is_empty() {
+        let piece = text::head(text, LITERAL_BYTES);
+        pieces.push(edn::quote(piece));
+        text = &text[piece.len()..];
+    }
+    format!("(clojure.core/str {})", pieces.join(" "))
+}

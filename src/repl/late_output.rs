@@ -1,0 +1,67 @@
+//! The output that came for one session while none of its calls was waiting.
+
+use std::collections::VecDeque;
+
+use super::process_log;
+use crate::nrepl::Message;
+
+const KEPT_BYTES: usize = 32 << 10;
+
+#[derive(Default)]
+pub struct LateOutput {
+    /// Each piece has the id of the evaluation that printed it, if one did. The oldest comes first.
+    pieces: VecDeque<(Option<i64>, String)>,
+    bytes: usize,
+    dropped: usize,
+    is_announced: bool,
+    /// How far the session has read what the REPL's process printed.
+    pub process_log: process_log::Cursor,
+}
+
+impl LateOutput {
+    pub(super) fn add(&mut self, message: &Message) {
+        let source = message.text("id").and_then(|id| id.parse().ok());
+        for output in ["out", "err"].into_iter().filter_map(|key| message.text(key)) {
+            match self.pieces.back_mut() {
+                Some((last_source, text)) if *last_source == source => *text += output,
+                _ => self.pieces.push_back((source, output.into())),
+            }
+            self.bytes += output.len();
+        }
+        if self.bytes > 2 * KEPT_BYTES {
+            let before = self.bytes;
+            self.take(before - KEPT_BYTES);
+            self.dropped += before - self.bytes;
+        }
+    }
+
+    pub fn unread_bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Gives true once for each batch of unread output.
+    pub fn take_announcement(&mut self) -> bool {
+        self.bytes > 0 && !std::mem::replace(&mut self.is_announced, true)
+    }
+
+    /// How many bytes were lost since this was last called.
+    pub fn take_dropped(&mut self) -> usize {
+        std::mem::take(&mut self.dropped)
+    }
+
+    /// Removes the oldest pieces, up to about `limit` bytes.
+    pub fn take(&mut self, mut limit: usize) -> Vec<(Option<i64>, String)> {
+        let mut taken = Vec::new();
+        while let Some((source, mut text)) = self.pieces.pop_front_if(|_| limit > 0) {
+            let rest = text.split_off(text.ceil_char_boundary(limit));
+            if !rest.is_empty() {
+                self.pieces.push_front((source, rest));
+            }
+            limit = limit.saturating_sub(text.len());
+            self.bytes -= text.len();
+            taken.push((source, text));
+        }
+        self.is_announced &= self.bytes > 0;
+        taken
+    }
+}

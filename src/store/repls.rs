@@ -1,0 +1,83 @@
+//! The tables of REPLs, of the nREPL sessions in them (`links`), and of evaluation ids.
+
+use super::{Queued, Store};
+
+#[derive(Clone, Default)]
+pub struct ReplRow {
+    pub id: i64,
+    pub project: String,
+    pub name: String,
+    /// Only an attached REPL has a host and a port.
+    pub address: Option<(String, u16)>,
+    pub dialect: Option<String>,
+}
+
+/// An nREPL session that one of our sessions has in a REPL.
+#[derive(Clone, Default, PartialEq)]
+pub struct ReplSessionRow {
+    pub session: i64,
+    /// What it is for. One that runs in the background has its own id here.
+    pub purpose: String,
+    pub nrepl_id: String,
+    pub ns: Option<String>,
+    /// This tells of a restart in a runtime whose nREPL sessions cannot.
+    pub pid: Option<u32>,
+}
+
+impl Store {
+    pub fn repls(&self) -> Queued<Vec<(ReplRow, Vec<ReplSessionRow>)>> {
+        self.queue(|db| {
+            let mut repls = db.prepare("SELECT id, project, name, host, port, dialect FROM repls")?;
+            let mut links = db.prepare("SELECT seat, lane, session, ns, pid FROM links WHERE repl = ?")?;
+            let rows = repls.query_map([], |row| {
+                let (id, project, name, host, port, dialect) = row.try_into()?;
+                let sessions = links.query_map([id], |row| {
+                    let (session, purpose, nrepl_id, ns, pid) = row.try_into()?;
+                    Ok(ReplSessionRow { session, purpose, nrepl_id, ns, pid })
+                });
+                let repl = ReplRow { id, project, name, address: Option::zip(host, port), dialect };
+                Ok((repl, sessions?.collect::<Result<_, _>>()?))
+            });
+            rows?.collect()
+        })
+    }
+
+    /// Gives the row its id. It takes the name from a REPL that is still being stopped, if need be.
+    pub fn add_repl(&self, row: ReplRow) -> Queued<ReplRow> {
+        self.queue(|db| {
+            let (host, port) = row.address.clone().unzip();
+            let insert = "INSERT OR REPLACE INTO repls (project, name, host, port, dialect) VALUES (?, ?, ?, ?, ?)";
+            let id = db.prepare(insert)?.insert((&row.project, &row.name, host, port, &row.dialect))?;
+            Ok(ReplRow { id, ..row })
+        })
+    }
+
+    /// Adds a managed REPL under its old id, unless the table has it.
+    pub fn restore_repl(&self, id: i64, project: String, name: String) -> Queued<()> {
+        self.execute("INSERT OR IGNORE INTO repls (id, project, name) VALUES (?, ?, ?)", (id, project, name))
+    }
+
+    pub fn set_repl_dialect(&self, id: i64, dialect: &'static str) -> Queued<()> {
+        self.execute("UPDATE repls SET dialect = ?2 WHERE id = ?1", (id, dialect))
+    }
+
+    pub fn delete_repl(&self, id: i64) -> Queued<()> {
+        self.execute("DELETE FROM repls WHERE id = ?", [id])
+    }
+
+    pub fn save_repl_session(&self, repl: i64, row: ReplSessionRow) -> Queued<()> {
+        let insert = "INSERT OR REPLACE INTO links VALUES (?, ?, ?, ?, ?, ?)";
+        self.execute(insert, (row.session, repl, row.purpose, row.nrepl_id, row.ns, row.pid))
+    }
+
+    pub fn delete_repl_session(&self, repl: i64, row: ReplSessionRow) -> Queued<()> {
+        self.execute("DELETE FROM links WHERE seat = ? AND repl = ? AND lane = ?", (row.session, repl, row.purpose))
+    }
+
+    /// Gives the end of a range of `count` ids that no daemon has used.
+    pub fn reserve_evaluation_ids(&self, count: i64) -> Queued<i64> {
+        let reserve = "INSERT INTO counters VALUES ('evaluations', ?1 + 1)
+                       ON CONFLICT DO UPDATE SET value = value + ?1 RETURNING value";
+        self.queue(move |db| db.query_row(reserve, [count], |row| row.get(0)))
+    }
+}

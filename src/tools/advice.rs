@@ -1,0 +1,29 @@
+//! What to do next about the typed errors of the lower layers, which know no tool.
+
+use crate::repl::{NotSent, Purpose, Unavailable};
+
+/// The error's causes, and then the next step, if it is of a kind that has one.
+pub fn explain(error: &anyhow::Error) -> String {
+    let advice = match (error.downcast_ref(), error.downcast_ref()) {
+        (Some(unavailable), _) => about(unavailable),
+        (_, Some(NotSent { busy: Some(Purpose::User), .. })) => " Wait for it, or use `background`.".into(),
+        (_, Some(NotSent { busy: Some(_), .. })) => " Wait for it, then call again.".into(),
+        _ => String::new(),
+    };
+    format!("{error:#}{advice}")
+}
+
+pub fn about(unavailable: &Unavailable) -> String {
+    let (advice, log) = match unavailable {
+        Unavailable::NoConnection { .. } => return String::new(),
+        Unavailable::Starting { log, .. } => ("Call again.", log),
+        Unavailable::Unreachable { log, .. } => ("`clojure_repl` can stop or restart it.", log),
+        Unavailable::Ended { log, .. } => ("`clojure_repl` with action `start` starts another.", log),
+    };
+    format!(" {advice}{}", last_output(log))
+}
+
+/// The end of a process's log, as the end of a message.
+pub fn last_output(log: &str) -> String {
+    if log.is_empty() { String::new() } else { format!("\nIts last output:\n{log}") }
+}

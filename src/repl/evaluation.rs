@@ -11,8 +11,8 @@ use crate::base::text;
 /// The daemon keeps this much from the start, and [`KEPT_TAIL_BYTES`] from the end.
 const KEPT_HEAD_BYTES: usize = 1 << 20;
 const KEPT_TAIL_BYTES: usize = 16 << 10;
-/// An event counts for this much beyond its text, so that a flood of empty values is bounded too.
-const EVENT_BYTES: usize = 32;
+/// An event counts for at least this much, so that a flood of empty values is bounded too.
+const MIN_EVENT_BYTES: usize = 32;
 const KEPT_CODE_BYTES: usize = 400;
 
 pub struct Evaluation {
@@ -73,7 +73,7 @@ fn text_of(event: &Event) -> &str {
 }
 
 fn size(event: &Event) -> usize {
-    EVENT_BYTES + text_of(event).len()
+    text_of(event).len().max(MIN_EVENT_BYTES)
 }
 
 impl Evaluation {

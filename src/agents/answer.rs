@@ -17,7 +17,7 @@ pub enum Ending {
     #[default]
     Complete,
     CutOff,
-    /// With the provider's reason.
+    /// The model refused, for the reason that its provider gives.
     Refused(String),
     /// The provider failed to make an answer, and may manage on another try.
     Failed(String),
@@ -43,7 +43,7 @@ impl Answer {
     }
 
     /// Reads a body that genai would not. Arguments that are not JSON are kept as the string that they came in.
-    pub fn salvage(raw: &Value) -> Option<Self> {
+    pub fn from_raw_body(raw: &Value) -> Option<Self> {
         let message = &raw["choices"][0]["message"];
         let chat_calls = items(&message["tool_calls"]).map(|call| (&call["id"], &call["function"]));
         let output_calls = items(&raw["output"]).filter(|item| item["type"] == "function_call");
@@ -74,13 +74,13 @@ impl Answer {
     }
 }
 
-/// An id that every provider takes: Mistral's must be nine letters and digits.
+/// Makes an id that every provider takes: Mistral's must be nine letters and digits.
 pub fn call_id(number: usize) -> String {
     format!("c{number:08}")
 }
 
-/// What a provider's error body says.
-pub fn complaint(body: &Value) -> Option<&str> {
+/// Finds what a provider's error body says.
+pub fn error_message(body: &Value) -> Option<&str> {
     [&body["error"]["message"], &body["error"], &body["message"], &body["detail"]].into_iter().find_map(Value::as_str)
 }
 
@@ -92,7 +92,7 @@ fn ending(raw: &Value) -> Ending {
         return Ending::Refused(refusal.into());
     }
     if !raw["error"].is_null() {
-        return Ending::Failed(complaint(raw).unwrap_or("an error with no message").into());
+        return Ending::Failed(error_message(raw).unwrap_or("an error with no message").into());
     }
     let reasons = [
         &raw["stop_reason"],

@@ -6,39 +6,40 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result, bail, ensure};
 
 use crate::base::{blocking, text};
-use crate::config::agents::{self, Agent, Context};
-use crate::config::tool_name;
+use crate::config::agents::{Agent, Context};
+use crate::config::{is_opt_in, tool_name};
 use crate::fs;
 use crate::session::Call;
 use crate::tools::overview;
 use crate::tools::{self, Definition};
 
 const MAX_CONTEXT_BYTES: usize = 200_000;
-/// Among an agent's tools, stands for every one that is on by default or that the config adds.
+/// Among an agent's tools, this stands for every one that is on by default or that the config adds.
 pub const ALL: &str = "all";
 const SUMMARY_FILE: &str = "PROJECT_SUMMARY.md";
 
-/// The session's filter plays no part: a profile may hide a tool from the client and leave it to an agent.
+/// The client's filter plays no part: a profile may hide a tool from the client and leave it to an agent.
+/// This blocks, since a tool may look at the project's files to say whether it is on by default.
 pub fn tools(agent: &Agent, call: &Call) -> Result<Vec<Arc<Definition>>> {
     let mut tools = tools::all(&call.config);
     let known: Vec<String> = tools.iter().map(|tool| tool_name(&tool.name)).collect();
     // A tool that no longer exists is harmless, but a misspelling would add or withhold one unnoticed.
     for name in
-        agent.enabled_tools.iter().chain(&agent.disabled_tools).filter(|name| *name != ALL && !known.contains(name))
+        agent.enable_tools.iter().chain(&agent.disable_tools).filter(|name| *name != ALL && !known.contains(name))
     {
         if let Some(meant) = text::nearest(name, known.iter().map(String::as_str)) {
             bail!("The config of {} names a tool :{name}, which does not exist. Did you mean :{meant}?", agent.name);
         }
     }
-    let (agents, takes_all) = (agents::all(&call.config), agent.enabled_tools.iter().any(|name| name == ALL));
+    let (agents, takes_all) = (&call.config.agents.0, agent.enable_tools.iter().any(|name| name == ALL));
     tools.retain(|tool| {
         let name = tool_name(&tool.name);
         let is_usual = || {
-            let by_default = (tool.is_default)(&call.client, &call.config);
+            let by_default = !is_opt_in(&name) && (tool.is_default)(&call.client, &call.config);
             by_default || call.config.offers_tool(&tool.name, false)
         };
-        (agent.enabled_tools.contains(&name) || (takes_all && is_usual()))
-            && !agent.disabled_tools.contains(&name)
+        (agent.enable_tools.contains(&name) || (takes_all && is_usual()))
+            && !agent.disable_tools.contains(&name)
             && agents.iter().all(|agent| agent.name != tool.name)
     });
     Ok(tools)
@@ -50,16 +51,17 @@ pub async fn system_message(agent: &Agent, has_tools: bool, call: &Call) -> Resu
     if has_tools {
         parts.push(format!("The project is in {}, and relative paths start there.", root.display()));
     }
-    let paths = match &agent.context {
-        Context::Nothing => Vec::new(),
-        Context::Files(paths) => paths.clone(),
-        Context::Project => {
-            parts.extend(overview::describe(call).await.ok());
-            Vec::from_iter(root.join(SUMMARY_FILE).is_file().then(|| SUMMARY_FILE.into()))
-        }
-    };
+    let context = agent.context.clone();
+    if let Some(Context::Project(true)) = context {
+        parts.extend(overview::describe(call).await.ok());
+    }
     let call = call.clone();
     blocking(move || {
+        let paths = match context {
+            Some(Context::Files(paths)) => paths,
+            Some(Context::Project(true)) if call.root().join(SUMMARY_FILE).is_file() => vec![SUMMARY_FILE.into()],
+            _ => Vec::new(),
+        };
         let mut bytes = 0;
         for path in paths {
             let content = read(&path, &call).with_context(|| format!("The agent's :context names {path}"))?;

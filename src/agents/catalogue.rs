@@ -1,94 +1,71 @@
-//! From a model's name to its settings, its address and its key. No I/O.
+//! Finds a model's options, address and key from its name. Nothing here does I/O.
 //!
 //! A provider's key variable is read only for that provider's own address.
 
-use std::fmt;
-use std::sync::LazyLock;
-
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::de::IgnoredAny;
 use url::Url;
 
 use crate::base::{Env, text};
 use crate::config::Config;
-use crate::config::models::{Model, ModelOptions, Setting};
-use crate::syntax::edn::{self, Edn};
+use crate::config::models::{CATALOGUE, Model, Protocol, Provider, TextSource};
 
 /// A shorter key is a stand-in such as "ollama", and to hide it would garble ordinary text.
 const MIN_SECRET_BYTES: usize = 8;
 
 pub const HIDDEN_KEY: &str = "[key hidden]";
 
-static CATALOGUE: LazyLock<Edn> =
-    LazyLock::new(|| edn::read(include_str!("../../config/models.edn")).expect("the catalogue is EDN"));
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Protocol {
-    Anthropic,
-    Gemini,
-    /// OpenAI's Chat Completions, which compatible servers speak.
-    Chat,
-    /// OpenAI's Responses, which its newer models need.
-    Responses,
-    Mistral,
-}
-
-/// A model that this session can call. It has no `Debug`, since it holds a key.
+/// A model that this client can call. It has no `Debug`, since it holds a key.
 pub struct Target {
-    /// Its catalogue or config key.
+    /// The label is the model's key in the catalogue or the config.
     pub label: String,
-    /// What the provider calls it.
+    /// The provider knows the model by this name.
     pub name: String,
     pub protocol: Protocol,
     pub base_url: Url,
     pub key: Option<String>,
-    /// Where the key came from, for when it is refused.
+    /// This says where the key came from, for when it is refused.
     pub key_source: String,
-    pub options: ModelOptions,
+    pub model: Model,
 }
 
-/// The session lacks a key. Unlike a mistake in the config, this keeps an agent off the list of tools.
-#[derive(Debug)]
+/// The client lacks a key. Unlike a mistake in the config, this keeps an agent off the list of tools.
+#[derive(Debug, thiserror::Error)]
+#[error("No model can be called until the user sets {0} in this client's environment.")]
 pub struct NoKey(String);
 
-impl fmt::Display for NoKey {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "No model can be called until the user sets {} in this client's environment.", self.0)
-    }
-}
-
-impl std::error::Error for NoKey {}
-
-/// The named model. Without a name: the default of the first provider with a key, else the first usable of `:models`.
+/// With no name, this takes the default of the first provider that has a key, or else the first usable of `:models`.
 pub fn resolve(name: Option<&str>, config: &Config, env: &Env) -> Result<Target> {
     if let Some(name) = name {
         let (label, model) = find(name.trim_start_matches(':'), config)?;
         return locate(label, model, env);
     }
-    let defaults = || providers().filter_map(|provider| provider.text("key-variable").zip(provider.text("default")));
+    let defaults =
+        || providers().filter_map(|provider| provider.key_variable.as_deref().zip(provider.default.as_deref()));
     if let Some((_, default)) = defaults().find(|(variable, _)| env.get(variable).is_some()) {
         return resolve(Some(default), config, env);
     }
-    config.models.iter().find_map(|(key, _)| resolve(Some(key), config, env).ok()).ok_or_else(|| {
+    keys(&config.models).find_map(|key| resolve(Some(key), config, env).ok()).ok_or_else(|| {
         let variables: Vec<&str> = defaults().map(|(variable, _)| variable).collect();
         NoKey(format!("one of {}", variables.join(", "))).into()
     })
 }
 
 fn find(name: &str, config: &Config) -> Result<(String, Model)> {
-    let keys = || config.models.iter().map(|(key, _)| key.as_str()).chain(section("models").map(|(key, _)| key));
+    let known = || keys(&config.models).chain(keys(&CATALOGUE.models));
     let bare = |key: &'_ str| key.split_once('/').map_or(key, |(_, bare)| bare).to_owned();
-    let alias = section("aliases").find(|(alias, _)| *alias == name).and_then(|(_, key)| key.name());
-    let unqualified = || keys().find(|key| bare(key) == name || bare(key).strip_prefix("claude-") == Some(name));
+    let alias = value_of(&CATALOGUE.aliases, name).map(String::as_str);
+    let unqualified = || known().find(|key| bare(key) == name || bare(key).strip_prefix("claude-") == Some(name));
     let key = if name.contains('/') { name } else { alias.or_else(unqualified).unwrap_or(name) };
 
-    let model = if let Some((_, configured)) = config.models.iter().find(|(known, _)| known == key) {
-        Model::from_edn(configured.as_ref().map_err(|advice| anyhow!("{advice}"))?)
-    } else if let Some((_, listed)) = section("models").find(|(known, _)| *known == key) {
-        Model::from_edn(listed)
-    } else if let Some((_, unlisted)) = key.split_once('/').filter(|(prefix, _)| Provider::named(prefix).is_some()) {
-        Model::named(unlisted)
+    let model = if let Some(configured) = value_of(&config.models, key) {
+        configured.clone().map_err(|advice| anyhow!(advice))?
+    } else if let Some(listed) = value_of(&CATALOGUE.models, key) {
+        listed.clone()
+    } else if let Some((_, unlisted)) = key.split_once('/').filter(|(prefix, _)| CATALOGUE.provider(prefix).is_some()) {
+        Model { model_name: Some(TextSource::Literal(unlisted.into())), ..Model::default() }
     } else {
-        let advice = match text::nearest(name, keys().chain(section("aliases").map(|(alias, _)| alias))) {
+        let advice = match text::nearest(name, known().chain(keys(&CATALOGUE.aliases))) {
             Some(meant) => format!("Did you mean :{meant}?"),
             None => format!("Use a key of `:models`, or provider/name with one of {}.", provider_names()),
         };
@@ -98,61 +75,65 @@ fn find(name: &str, config: &Config) -> Result<(String, Model)> {
 }
 
 fn locate(label: String, model: Model, env: &Env) -> Result<Target> {
-    let value = |setting: &Setting| match setting {
-        Setting::Text(text) => Ok(text.trim().to_owned()),
-        Setting::Variable(name) => env.get(name).map(|value| value.trim().into()).ok_or_else(|| NoKey(name.clone())),
-    };
-    let provider = Provider::named(model.provider.as_deref().unwrap_or(label.split('/').next().unwrap_or_default()));
+    let provider = CATALOGUE.provider(model.provider.as_deref().unwrap_or(label.split('/').next().unwrap_or_default()));
     let parse = |url: &str, what: &str| {
         let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         url.with_context(|| format!("{what} must be a URL that starts with http:// or https://."))
     };
+    let hosted_at =
+        |url: &Url| providers().find(|known| Url::parse(&known.url).is_ok_and(|own| own.origin() == url.origin()));
     let (base_url, owner) = match (&model.base_url, provider) {
         (Some(url), _) => {
-            let url = parse(&value(url)?, &format!("The :base-url of :{label}"))?;
-            let owner = providers().find(|provider| provider.is_at(&url));
-            (url, owner)
+            let url = parse(&read(url, env)?, &format!("The :base-url of :{label}"))?;
+            (url.clone(), hosted_at(&url))
         }
         // The environment's address is for the environment's key, not for one in the config.
-        (None, Some(provider)) => match provider.moved_to(env).filter(|_| provider.owns(model.api_key.as_ref())) {
+        (None, Some(provider)) => match url_in_env(provider, env).filter(|_| uses_own_key(provider, &model)) {
             Some((url, variable)) => (parse(&url, variable)?, Some(provider)),
-            None => (parse(provider.text("url").unwrap_or_default(), "The provider's address")?, Some(provider)),
+            None => (parse(&provider.url, "The provider's address")?, Some(provider)),
         },
         (None, None) => bail!("The model :{label} needs a :base-url, or a :provider: one of {}.", provider_names()),
     };
-    let owners_key = owner.and_then(|owner| owner.text("key-variable")).map(|name| Setting::Variable(name.into()));
-    let key_setting = model.api_key.or(owners_key);
-    let key = key_setting.as_ref().map(value).transpose()?;
-    let key_source = match key_setting {
-        Some(Setting::Variable(name)) => name,
+    let owners_key =
+        owner.and_then(|owner| owner.key_variable.clone()).map(|name| TextSource::Variable(IgnoredAny, name));
+    let key_source = model.api_key.clone().or(owners_key);
+    let key = key_source.as_ref().map(|source| read(source, env)).transpose()?;
+    let key_source = match key_source {
+        Some(TextSource::Variable(_, name)) => name,
         _ => format!("the :api-key of :{label}"),
     };
     let is_header_text = |key: &String| key.bytes().all(|byte| byte == b' ' || byte.is_ascii_graphic());
     ensure!(key.iter().all(is_header_text), "The key in {key_source} holds a character that no key has.");
 
-    let protocol = match provider.map_or(Protocol::Chat, Provider::protocol) {
+    let protocol = match provider.map_or(Protocol::Chat, |provider| provider.protocol) {
         Protocol::Chat | Protocol::Responses => {
-            let host = providers().find(|provider| provider.is_at(&base_url)).map(Provider::protocol);
+            let host = hosted_at(&base_url).map(|host| host.protocol);
             host.filter(|spoken| matches!(spoken, Protocol::Responses | Protocol::Mistral)).unwrap_or(Protocol::Chat)
         }
         other => other,
     };
-    Ok(Target { name: value(&model.name)?, label, protocol, base_url, key, key_source, options: model.options })
+    let name = read(model.model_name.as_ref().context("The model has no :model-name.")?, env)?;
+    Ok(Target { name, label, protocol, base_url, key, key_source, model })
 }
 
-/// Every key of a session, so that none is shown to another provider, put in a reply or saved.
+fn read(source: &TextSource, env: &Env) -> Result<String, NoKey> {
+    match source {
+        TextSource::Literal(text) => Ok(text.trim().into()),
+        TextSource::Variable(_, name) => {
+            env.get(name).map(|value| value.trim().into()).ok_or_else(|| NoKey(name.clone()))
+        }
+    }
+}
+
+/// Every key of a client, so that none is shown to another provider, put in a reply or saved.
 pub struct Secrets(Vec<String>);
 
 impl Secrets {
     pub fn of(config: &Config, env: &Env) -> Self {
-        let models = config.models.iter().filter_map(|(_, model)| model.as_ref().ok()).map(Model::from_edn);
-        let configured = models.filter_map(|model| match model.api_key? {
-            Setting::Text(key) => Some(key),
-            Setting::Variable(name) => env.get(&name).map(String::from),
-        });
-        let standard = providers().filter_map(|provider| env.get(provider.text("key-variable")?).map(String::from));
-        let keys = configured.chain(standard).map(|key| key.trim().to_owned());
-        Self(keys.filter(|key| key.len() >= MIN_SECRET_BYTES).collect())
+        let configured =
+            config.models.iter().filter_map(|(_, model)| read(model.as_ref().ok()?.api_key.as_ref()?, env).ok());
+        let standard = providers().filter_map(|provider| Some(env.get(provider.key_variable.as_ref()?)?.trim().into()));
+        Self(configured.chain(standard).filter(|key| key.len() >= MIN_SECRET_BYTES).collect())
     }
 
     pub fn hide(&self, text: &str) -> String {
@@ -160,78 +141,61 @@ impl Secrets {
     }
 }
 
-#[derive(Clone, Copy)]
-struct Provider(&'static Edn);
-
-impl Provider {
-    fn named(name: &str) -> Option<Self> {
-        section("providers").find(|(known, _)| *known == name).map(|(_, facts)| Self(facts))
-    }
-
-    fn text(self, key: &str) -> Option<&'static str> {
-        self.0.get(key)?.name()
-    }
-
-    fn protocol(self) -> Protocol {
-        match self.text("protocol") {
-            Some("anthropic") => Protocol::Anthropic,
-            Some("gemini") => Protocol::Gemini,
-            Some("responses") => Protocol::Responses,
-            Some("mistral") => Protocol::Mistral,
-            _ => Protocol::Chat,
-        }
-    }
-
-    /// Whether a model's key is the one in this provider's usual variable, named or not.
-    fn owns(self, key: Option<&Setting>) -> bool {
-        key.is_none_or(|key| matches!(key, Setting::Variable(name) if self.text("key-variable") == Some(name)))
-    }
-
-    fn is_at(self, url: &Url) -> bool {
-        self.text("url").and_then(|own| Url::parse(own).ok()).is_some_and(|own| own.origin() == url.origin())
-    }
-
-    /// Where the session's environment says that this provider is, and the variable that says so.
-    fn moved_to(self, env: &Env) -> Option<(String, &'static str)> {
-        let (variable, suffix) = (self.text("url-variable")?, self.text("url-suffix").unwrap_or_default());
-        let url = env.get(variable)?.trim().trim_end_matches('/');
-        Some((format!("{}{suffix}", url.strip_suffix(suffix).unwrap_or(url)), variable))
-    }
+/// Says whether the model's key is the one in the provider's usual variable, named or not.
+fn uses_own_key(provider: &Provider, model: &Model) -> bool {
+    let is_own =
+        |key: &TextSource| matches!(key, TextSource::Variable(_, name) if provider.key_variable.as_ref() == Some(name));
+    model.api_key.as_ref().is_none_or(is_own)
 }
 
-fn providers() -> impl Iterator<Item = Provider> {
-    section("providers").map(|(_, facts)| Provider(facts))
+/// Gives the address that the client's environment has for a provider, and the variable that holds it.
+fn url_in_env<'a>(provider: &'a Provider, env: &Env) -> Option<(String, &'a str)> {
+    let (variable, suffix) = (provider.url_variable.as_ref()?, provider.url_suffix.as_deref().unwrap_or_default());
+    let url = env.get(variable)?.trim().trim_end_matches('/');
+    Some((format!("{}{suffix}", url.strip_suffix(suffix).unwrap_or(url)), variable))
+}
+
+fn providers() -> impl Iterator<Item = &'static Provider> {
+    CATALOGUE.providers.iter().map(|(_, provider)| provider)
 }
 
 fn provider_names() -> String {
-    section("providers").map(|(name, _)| name).collect::<Vec<_>>().join(", ")
+    keys(&CATALOGUE.providers).collect::<Vec<_>>().join(", ")
 }
 
-fn section<'a>(name: &str) -> impl Iterator<Item = (&'a str, &'static Edn)> + use<'a> {
-    let entries = CATALOGUE.get(name).map(Edn::entries).unwrap_or_default();
-    entries.iter().filter_map(|(key, value)| Some((key.name()?, value)))
+fn keys<T>(entries: &[(String, T)]) -> impl Iterator<Item = &str> {
+    entries.iter().map(|(key, _)| key.as_str())
+}
+
+fn value_of<'a, T>(entries: &'a [(String, T)], key: &str) -> Option<&'a T> {
+    entries.iter().find(|(known, _)| known == key).map(|(_, value)| value)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::agents::settings::Settings;
+    use crate::agents::api_options::ApiOptions;
+    use crate::syntax::edn;
 
-    fn target(name: Option<&str>, model: &str, variables: &[&str]) -> Result<Target> {
-        let models = edn::read(model).unwrap();
-        let models = models.entries().iter().map(|(key, model)| (key.name().unwrap().into(), Ok(model.clone())));
-        let env = variables.iter().map(|name| (name.to_string(), format!("value of {name}"))).collect();
-        resolve(name, &Config { models: models.collect(), ..Config::default() }, &env)
+    fn model(text: &str) -> Model {
+        edn::read(text).unwrap().decode().unwrap()
+    }
+
+    fn target(name: Option<&str>, variables: &[&str]) -> Result<Target> {
+        let mut config = Config::default();
+        let mine = model(r#"{:provider :openai :model-name "m" :base-url "https://api.mistral.ai/v1"}"#);
+        config.models.push(("my/mistral".into(), Ok(mine)));
+        resolve(name, &config, &variables.iter().map(|name| (name.to_string(), format!("value of {name}"))).collect())
     }
 
     const KEYS: &[&str] = &["ANTHROPIC_API_KEY", "GEMINI_API_KEY", "OPENAI_API_KEY", "MISTRAL_API_KEY"];
 
     #[test]
     fn every_listed_model_and_alias_can_be_called_with_its_options() {
-        for (name, _) in section("models").chain(section("aliases")) {
-            let target = target(Some(name), "", KEYS).unwrap();
-            assert!(section("models").any(|(key, _)| key == target.label), "{name}");
-            Settings::of(&target).unwrap();
+        for name in keys(&CATALOGUE.models).chain(keys(&CATALOGUE.aliases)) {
+            let target = target(Some(name), KEYS).unwrap();
+            assert!(keys(&CATALOGUE.models).any(|key| key == target.label), "{name}");
+            ApiOptions::of(&target).unwrap();
         }
     }
 
@@ -246,8 +210,7 @@ mod tests {
             ("codestral", "codestral-latest Mistral api.mistral.ai MISTRAL_API_KEY"),
             ("my/mistral", "m Mistral api.mistral.ai MISTRAL_API_KEY"),
         ] {
-            let models = r#"{:my/mistral {:provider :openai :model-name "m" :base-url "https://api.mistral.ai/v1"}}"#;
-            let Target { name, protocol, base_url, key, .. } = target(Some(name), models, KEYS).unwrap();
+            let Target { name, protocol, base_url, key, .. } = target(Some(name), KEYS).unwrap();
             let key = key.unwrap().replace("value of ", "");
             assert_eq!(format!("{name} {protocol:?} {} {key}", base_url.host_str().unwrap()), expected);
         }
@@ -255,7 +218,7 @@ mod tests {
 
     #[test]
     fn no_provider_gets_the_key_of_another() {
-        let error = target(Some("mistral"), "", &["OPENAI_API_KEY"]).err().unwrap();
+        let error = target(Some("mistral"), &["OPENAI_API_KEY"]).err().unwrap();
         assert!(error.is::<NoKey>() && error.to_string().contains("MISTRAL_API_KEY"), "{error}");
     }
 
@@ -264,15 +227,15 @@ mod tests {
         let env = [("OPENAI_API_KEY", "a"), ("OTHER", "b"), ("OPENAI_BASE_URL", "http://127.0.0.1:1/v1")];
         let env = env.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
         for (variable, host) in [("OPENAI_API_KEY", "127.0.0.1"), ("OTHER", "api.openai.com")] {
-            let model = edn::read(&format!(r#"{{:model-name "m" :api-key [:env "{variable}"]}}"#)).unwrap();
-            let target = locate("openai/m".into(), Model::from_edn(&model), &env).unwrap();
+            let model = model(&format!(r#"{{:model-name "m" :api-key [:env "{variable}"]}}"#));
+            let target = locate("openai/m".into(), model, &env).unwrap();
             assert_eq!(target.base_url.host_str(), Some(host));
         }
     }
 
     #[test]
     fn the_first_key_that_is_set_picks_the_default() {
-        let labels: Vec<String> = (0..4).map(|from| target(None, "", &KEYS[from..]).unwrap().label).collect();
+        let labels: Vec<String> = (0..4).map(|from| target(None, &KEYS[from..]).unwrap().label).collect();
         let expected = "anthropic/claude-sonnet-4-6 google/gemini-3-5-flash openai/gpt-5-4-mini mistral/mistral-large";
         assert_eq!(labels.join(" "), expected);
     }

@@ -16,22 +16,26 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::answer::{self, Answer, Ending};
-use super::catalogue::{Protocol, Secrets, Target};
-use super::settings::Settings;
+use super::api_options::ApiOptions;
+use super::catalogue::{Secrets, Target};
 use crate::base::{Env, Progress, blocking, text};
+use crate::config::models::Protocol;
 use crate::session::Call;
 use crate::tools::Definition;
 
+const DEFAULT_RETRIES: u64 = 3;
+const DEFAULT_TIMEOUT_MS: u64 = 300_000;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 /// A provider that asks for a longer wait is not retried.
 const MAX_BACKOFF: Duration = Duration::from_secs(60);
-const MAX_COMPLAINT_BYTES: usize = 600;
+const MAX_QUOTE_BYTES: usize = 600;
 
-pub struct Client {
+pub struct ModelClient {
     pub target: Target,
-    pub settings: Settings,
+    options: ApiOptions,
     pub secrets: Secrets,
+    timeout: Duration,
     url: Url,
     genai: genai::Client,
 }
@@ -39,7 +43,7 @@ pub struct Client {
 struct Failure {
     message: String,
     is_transient: bool,
-    /// How long the provider asked us to wait.
+    /// The provider asked us to wait this long.
     wait: Option<Duration>,
 }
 
@@ -49,13 +53,13 @@ impl Failure {
     }
 }
 
-impl Client {
+impl ModelClient {
     pub async fn new(target: Target, call: &Call) -> Result<Self> {
-        let settings = Settings::of(&target)?;
+        let options = ApiOptions::of(&target)?;
         let gemini_method = format!("{}:generateContent", target.name.trim_start_matches("models/"));
         let mut url = target.base_url.clone();
         url.path_segments_mut().map_err(|()| anyhow!("the model's URL has no path"))?.pop_if_empty().extend(
-            match settings.protocol {
+            match options.protocol {
                 Protocol::Anthropic => vec!["messages"],
                 Protocol::Gemini => vec!["models", &gemini_method],
                 Protocol::Responses => vec!["responses"],
@@ -63,28 +67,29 @@ impl Client {
             },
         );
         let env = call.env();
-        let (for_url, for_env, timeout) = (url.clone(), env.clone(), settings.timeout);
+        let timeout = Duration::from_millis(target.model.timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS));
+        let (for_url, for_env) = (url.clone(), env.clone());
         let http = blocking(move || http_client(&for_url, &for_env, timeout)).await?;
         let genai = genai::Client::builder().with_reqwest(http).build()?;
-        Ok(Self { secrets: Secrets::of(&call.config, env), target, settings, url, genai })
+        Ok(Self { secrets: Secrets::of(&call.config, env), target, options, timeout, url, genai })
     }
 
-    /// A request with no conversation yet.
+    /// Builds a request that has no conversation yet.
     pub fn request(&self, system_message: String, tools: &[Arc<Definition>]) -> ChatRequest {
-        let settings = &self.settings;
+        let (options, model) = (&self.options, &self.target.model);
         let declare = |tool: &Arc<Definition>| Tool {
-            strict: (settings.protocol != Protocol::Anthropic).then_some(settings.strict_tools),
+            strict: (options.protocol != Protocol::Anthropic).then_some(model.openai.strict_tools == Some(true)),
             ..Tool::new(tool.name.clone()).with_description(&tool.description).with_schema(json!(*tool.schema))
         };
         let mut tools: Vec<Tool> = tools.iter().map(declare).collect();
         if let Some(last) = tools.last_mut() {
-            last.cache_control = (settings.cache_tools == Some(true)).then_some(CacheControl::Ephemeral);
+            last.cache_control = (model.anthropic.cache_tools == Some(true)).then_some(CacheControl::Ephemeral);
         }
-        if settings.code_execution {
+        if model.google.allow_code_execution == Some(true) {
             tools.push(Tool::new("codeExecution").with_config(ToolConfig::Custom(json!({}))));
         }
         let mut system = ChatMessage::system(system_message);
-        system.options = (settings.cache_system_message == Some(true)).then(|| CacheControl::Ephemeral.into());
+        system.options = (model.anthropic.cache_system_messages == Some(true)).then(|| CacheControl::Ephemeral.into());
         ChatRequest { tools: (!tools.is_empty()).then_some(tools), ..ChatRequest::new(vec![system]) }
     }
 
@@ -103,7 +108,7 @@ impl Client {
             let outcome = match retries {
                 _ if !failure.is_transient => String::new(),
                 _ if wait > MAX_BACKOFF => format!("\nIt asks for a wait of {} s.", wait.as_secs()),
-                _ if retries < self.settings.retries => {
+                _ if retries < self.target.model.max_retries.unwrap_or(DEFAULT_RETRIES) => {
                     progress.report(format!("{message}; trying again in {:.1} s", wait.as_secs_f32()));
                     tokio::time::sleep(wait).await;
                     retries += 1;
@@ -117,21 +122,22 @@ impl Client {
     }
 
     async fn ask_once(&self, mut request: ChatRequest, may_use_tools: bool) -> Result<Answer, Failure> {
-        let settings = &self.settings;
-        let mut body = settings.body.clone();
+        let (options, model) = (&self.options, &self.target.model);
+        let mut body = options.body.clone();
         if let (None, Some(body)) = (&request.tools, body.as_object_mut()) {
             body.remove("parallel_tool_calls");
         }
         // Each step sends all the earlier ones again, and Anthropic caches only up to a mark.
-        let may_cache = settings.cache_system_message != Some(false) && settings.cache_tools != Some(false);
+        let may_cache =
+            model.anthropic.cache_system_messages != Some(false) && model.anthropic.cache_tools != Some(false);
         if let Some(results) = request.messages.last_mut().filter(|last| last.role == ChatRole::Tool) {
-            let marks = settings.protocol == Protocol::Anthropic && may_cache;
+            let marks = options.protocol == Protocol::Anthropic && may_cache;
             results.options = marks.then(|| CacheControl::Ephemeral.into());
         }
-        if settings.log_requests {
+        if model.log_requests {
             tracing::info!("to :{}: {}", self.target.label, self.secrets.hide(&json!([&body, &request]).to_string()));
         }
-        let options = ChatOptions {
+        let chat_options = ChatOptions {
             extra_body: Some(body),
             capture_raw_body: Some(true),
             tool_choice: (!may_use_tools).then_some(ToolChoice::None),
@@ -139,20 +145,20 @@ impl Client {
             prompt_cache_key: (self.target.protocol == Protocol::Responses).then(|| "clj-mcp".into()),
             ..ChatOptions::default()
         };
-        let response = self.genai.exec_chat(self.service(), request, Some(&options)).await;
+        let response = self.genai.exec_chat(self.service(), request, Some(&chat_options)).await;
         let log = |raw: &Value| {
-            if settings.log_responses {
+            if model.log_responses {
                 tracing::info!("from :{}: {}", self.target.label, self.secrets.hide(&raw.to_string()));
             }
         };
         match response {
             Ok(response) => {
                 response.captured_raw_body.iter().for_each(log);
-                Ok(Answer::of(response, settings.show_code_execution))
+                Ok(Answer::of(response, model.google.include_code_execution_output == Some(true)))
             }
             Err(genai::Error::ChatResponseGeneration { response_body, .. }) => {
                 log(&response_body);
-                Answer::salvage(&response_body).ok_or_else(|| self.unreadable(&response_body.to_string()))
+                Answer::from_raw_body(&response_body).ok_or_else(|| self.unreadable(&response_body.to_string()))
             }
             Err(genai::Error::WebModelCall { webc_error, .. }) => Err(self.failure(webc_error)),
             Err(other) => Err(Failure::new(format!("was not asked: {}", self.quote(&other.to_string())), false)),
@@ -160,7 +166,7 @@ impl Client {
     }
 
     fn service(&self) -> ServiceTarget {
-        let adapter = match self.settings.protocol {
+        let adapter = match self.options.protocol {
             Protocol::Anthropic => AdapterKind::Anthropic,
             Protocol::Gemini => AdapterKind::Gemini,
             Protocol::Chat => AdapterKind::OpenAI,
@@ -173,10 +179,7 @@ impl Client {
         ServiceTarget {
             model: ModelIden::new(adapter, name),
             endpoint: Endpoint::from_owned(self.target.base_url.as_str()),
-            auth: AuthData::RequestOverride {
-                url: self.url.to_string(),
-                headers: self.settings.headers.clone().into(),
-            },
+            auth: AuthData::RequestOverride { url: self.url.to_string(), headers: self.options.headers.clone().into() },
         }
     }
 
@@ -187,7 +190,7 @@ impl Client {
                 self.unreadable(&body)
             }
             webc::Error::Reqwest(error) if error.is_timeout() && !error.is_connect() => {
-                Failure::new(format!("gave no answer within its :timeout of {:?}.", self.settings.timeout), true)
+                Failure::new(format!("gave no answer within its :timeout of {:?}.", self.timeout), true)
             }
             webc::Error::Reqwest(error) => {
                 let is_transient = !error.is_builder();
@@ -218,7 +221,7 @@ impl Client {
         let asked = header.or_else(|| details().find_map(|detail| detail["retryDelay"].as_str()?.strip_suffix('s')));
         let code = status.to_string().replace(" <unknown status code>", "");
         Failure {
-            message: format!("answered {code}: {}{advice}", self.quote(answer::complaint(&parsed).unwrap_or(body))),
+            message: format!("answered {code}: {}{advice}", self.quote(answer::error_message(&parsed).unwrap_or(body))),
             is_transient: (matches!(status.as_u16(), 408 | 429) || status.is_server_error())
                 && parsed["error"]["code"] != "insufficient_quota",
             wait: asked.and_then(|seconds| Duration::try_from_secs_f64(seconds.parse().ok()?).ok()),
@@ -229,23 +232,23 @@ impl Client {
         Failure::new(format!("at {} sent what is not a model's answer: {}", self.address(), self.quote(body)), false)
     }
 
-    /// Without the password or query that the URL may have.
+    /// Gives the address without the password or query that the URL may have.
     fn address(&self) -> String {
         format!("{}{}", self.url.origin().ascii_serialization(), self.url.path())
     }
 
     fn quote(&self, said: &str) -> String {
-        text::shorten(self.secrets.hide(said).trim(), MAX_COMPLAINT_BYTES)
+        text::shorten(self.secrets.hide(said).trim(), MAX_QUOTE_BYTES)
     }
 }
 
-/// Doubles each time, and is spread so that agents that failed together do not retry together.
+/// The wait doubles each time, and is spread so that agents that failed together do not retry together.
 fn backoff(retries: u64) -> Duration {
     let spread = 0.75 + f64::from(getrandom::u32().unwrap_or_default() % 256) / 1024.0;
     (FIRST_BACKOFF * (1 << retries.min(6))).mul_f64(spread)
 }
 
-/// Uses the session's proxy and certificates, never the daemon's. Follows no redirect, which would carry the key off.
+/// Uses the asking client's proxy and certificates, and follows no redirect, which would carry the key off.
 fn http_client(url: &Url, env: &Env, timeout: Duration) -> Result<reqwest::Client> {
     let mut client = reqwest::Client::builder()
         .user_agent(concat!("clj-mcp/", env!("CARGO_PKG_VERSION")))

@@ -51,7 +51,7 @@ pub struct Request {
     #[serde(default)]
     id: String,
     pub name: String,
-    /// JSON.
+    /// The arguments are JSON text.
     pub arguments: String,
 }
 
@@ -66,7 +66,7 @@ impl Message {
 }
 
 impl Memory {
-    /// One prompt and all that followed it, closed with `last_words`: providers want a turn to end with the model.
+    /// A turn is a prompt and all that followed. Providers want it to end with the model, so `last_words` closes it.
     pub fn of_turn(messages: &[ChatMessage], last_words: &str) -> Self {
         let messages = messages.iter().flat_map(|message| {
             let text = message.content.joined_texts();

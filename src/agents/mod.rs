@@ -1,16 +1,16 @@
 //! Agents: other models, which work with our own tools, offered as tools themselves.
 //!
-//! Listing them reads only config and the session's environment; nothing of HTTP or TLS exists before a call.
+//! Listing them reads only config and the client's environment; nothing of HTTP or TLS exists before a call.
 //! An agent can call the tools that it was given and no others, and never another agent.
 
 mod answer;
+mod api_options;
 mod briefing;
 mod catalogue;
 mod client;
 mod memory;
 pub mod prompt;
 mod run;
-mod settings;
 
 use std::sync::{Arc, LazyLock};
 
@@ -22,7 +22,7 @@ use self::catalogue::NoKey;
 use self::memory::Memory;
 use self::run::Task;
 use crate::config::Config;
-use crate::config::agents::{self, Agent};
+use crate::config::agents::Agent;
 use crate::session::{Call, Client};
 use crate::tools::{self, Definition, Hints, Reply};
 
@@ -31,10 +31,10 @@ static SCHEMA: LazyLock<Arc<Map<String, Value>>> = LazyLock::new(|| {
     Arc::new(schema.as_object().cloned().unwrap_or_default())
 });
 
-/// Each agent as a tool. One whose model has no key in this session is not offered by default.
+/// Gives each agent as a tool. One whose model has no key in this client is not offered by default.
 pub fn definitions(client: &Client, config: &Config) -> impl Iterator<Item = Arc<Definition>> {
-    let is_free = |agent: &Agent| tools::built_in().iter().all(|tool| tool.name != agent.name);
-    agents::all(config).into_iter().filter(is_free).map(|agent| {
+    let is_free = |agent: &&Agent| tools::built_in().iter().all(|tool| tool.name != agent.name);
+    config.agents.0.iter().filter(is_free).cloned().map(|agent| {
         let lacks_key = lacks_key(&agent, client, config).is_some();
         Arc::new(Definition {
             name: agent.name.clone(),
@@ -52,10 +52,10 @@ pub fn definitions(client: &Client, config: &Config) -> impl Iterator<Item = Arc
     })
 }
 
-/// Why the tool of this name is not offered, if it is an agent that wants only a key.
+/// Says why the tool of this name is not offered, if it is an agent that wants only a key.
 pub fn missing_key(name: &str, client: &Client, config: &Config) -> Option<NoKey> {
-    let agent = agents::all(config).into_iter().find(|agent| agent.name == name)?;
-    lacks_key(&agent, client, config).filter(|_| config.offers_tool(name, true))
+    let agent = config.agents.0.iter().find(|agent| agent.name == name)?;
+    lacks_key(agent, client, config).filter(|_| config.offers_tool(name, true))
 }
 
 fn lacks_key(agent: &Agent, client: &Client, config: &Config) -> Option<NoKey> {
@@ -67,13 +67,13 @@ async fn answer(agent: Agent, prompt: String, call: Call) -> Result<Reply> {
     let memories = &call.client.agent_memories;
     let recall = |json: &str| serde_json::from_str::<Memory>(json).unwrap_or_default();
     let earlier = memories.lock().get(&agent.name).filter(|_| agent.memory_size.is_some()).map(|json| recall(json));
-    let task = Task { agent: &agent, target, earlier: earlier.unwrap_or_default(), prompt, frames: None };
-    let outcome = task.run(&call).await?;
-    if let (Some(size), Some(turn)) = (agent.memory_size, outcome.turn) {
-        // Read again, since another call of this agent may have ended meanwhile.
+    let task = Task { agent: &agent, target, earlier: earlier.unwrap_or_default(), prompt, events: None };
+    let finished = task.run(&call).await?;
+    if let (Some(size), Some(turn)) = (agent.memory_size, finished.turn) {
+        // The memory is read again, since another call of this agent may have ended meanwhile.
         let mut memories = memories.lock();
         let remembered = memories.entry(agent.name).or_default();
         *remembered = json!(recall(remembered).then(turn).window(size)).to_string();
     }
-    Ok(outcome.reply)
+    Ok(finished.reply)
 }

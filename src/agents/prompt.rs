@@ -8,10 +8,11 @@ use serde_json::json;
 use tokio::sync::mpsc;
 
 use super::memory::{Memory, Message};
+pub use super::run::Event;
 use super::run::{Task, call_line, result_lines};
 use super::{briefing, catalogue};
 use crate::base::blocking;
-use crate::base::wire::{Frame, Prompt};
+use crate::base::wire::Prompt;
 use crate::config::agents::{self, Agent};
 use crate::fs;
 use crate::session::Call;
@@ -19,7 +20,7 @@ use crate::tools::Reply;
 use crate::tools::prompts::REPL_GUIDE;
 
 const FOLDER: &str = ".clojure-mcp/prompt-cli-sessions";
-/// How many messages of a resumed conversation the model is sent.
+/// The model is sent this many messages of a resumed conversation.
 const MEMORY_SIZE: usize = 100;
 /// A person is watching, and can press Ctrl-C.
 const MAX_STEPS: usize = 200;
@@ -30,16 +31,18 @@ const TIMEOUT_MS: u64 = 2 * 3600 * 1000;
 struct Saved {
     model: Option<String>,
     created: String,
-    /// JSON within the JSON, as ClojureMCP saves it.
+    /// The messages are JSON within the JSON, as ClojureMCP saves them.
     messages: String,
 }
 
-pub async fn run(request: Prompt, call: &Call, frames: &mpsc::Sender<Frame>) -> Result<Reply> {
+pub async fn run(request: Prompt, call: &Call, events: mpsc::Sender<Event>) -> Result<Reply> {
     let mut agent = match &request.agent {
         Some((file, text)) => Agent::read(text).map_err(|cause| anyhow!("{file}: {cause}"))?,
-        None => {
-            Agent { context: agents::Context::Project, enabled_tools: vec![briefing::ALL.into()], ..Agent::default() }
-        }
+        None => Agent {
+            context: Some(agents::Context::Project(true)),
+            enable_tools: vec![briefing::ALL.into()],
+            ..Agent::default()
+        },
     };
     agent.system_message.get_or_insert_with(|| REPL_GUIDE.replace("{{project}}", &call.root().to_string_lossy()));
     agent.max_steps.get_or_insert(MAX_STEPS);
@@ -56,19 +59,19 @@ pub async fn run(request: Prompt, call: &Call, frames: &mpsc::Sender<Frame>) -> 
     saved.model = Some(target.label.clone());
     let earlier = history.clone().window(MEMORY_SIZE);
     if file.is_some() {
-        let _ = frames.send(Frame::Out(format!("{}> {}\n", replay(&earlier), request.prompt))).await;
+        let _ = events.send(Event::Step(format!("{}> {}\n", replay(&earlier), request.prompt))).await;
     }
 
-    let task = Task { agent: &agent, target, earlier, prompt: request.prompt, frames: Some(frames) };
-    let outcome = task.run(call).await?;
-    if let Some(turn) = outcome.turn {
+    let task = Task { agent: &agent, target, earlier, prompt: request.prompt, events: Some(&events) };
+    let finished = task.run(call).await?;
+    if let Some(turn) = finished.turn {
         saved.messages = catalogue::Secrets::of(&call.config, call.env()).hide(&json!(history.then(turn)).to_string());
         let writer = call.clone();
         if let Err(error) = blocking(move || save(file, saved, &writer)).await {
-            let _ = frames.send(Frame::Err(format!("The conversation was not saved: {error:#}\n"))).await;
+            let _ = events.send(Event::Warning(format!("The conversation was not saved: {error:#}\n"))).await;
         }
     }
-    Ok(outcome.reply)
+    Ok(finished.reply)
 }
 
 fn newest(call: &Call) -> Result<(PathBuf, Saved, Memory)> {
@@ -90,8 +93,7 @@ fn save(file: Option<PathBuf>, mut saved: Saved, call: &Call) -> Result<()> {
     let file = match file {
         Some(file) => file,
         None => {
-            let clock = "SELECT strftime('%Y-%m-%dT%H:%M:%S', 'now', 'localtime')";
-            saved.created = call.client.shared.store.with(|db| db.query_row(clock, [], |row| row.get(0)))?;
+            saved.created = jiff::ZonedDateTime::now().strftime("%Y-%m-%dT%H:%M:%S").to_string();
             let (folder, stem) = (call.path(FOLDER)?, saved.created.replace(':', "-"));
             std::fs::create_dir_all(&folder)?;
             let suffixes = std::iter::once(String::new()).chain((2..1000).map(|number| format!("_{number}")));

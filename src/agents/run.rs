@@ -14,19 +14,18 @@ use tokio_util::sync::CancellationToken;
 use super::answer::{Answer, Ending};
 use super::briefing;
 use super::catalogue::{HIDDEN_KEY, Target};
-use super::client::Client;
+use super::client::ModelClient;
 use super::memory::Memory;
-use crate::base::wire::Frame;
 use crate::base::{Job, blocking, text};
 use crate::config::agents::Agent;
 use crate::edit::{Change, Changes};
-use crate::fs::{self};
+use crate::fs;
 use crate::session::{Call, Holder};
 use crate::tools::{Definition, Reply};
 
 const DEFAULT_MAX_STEPS: usize = 50;
 const DEFAULT_TIMEOUT_MS: u64 = 20 * 60 * 1000;
-/// About 150,000 tokens.
+/// This is about 150,000 tokens.
 const MAX_CONVERSATION_BYTES: usize = 600_000;
 const MAX_PROMPT_BYTES: usize = 200_000;
 const MAX_RESULT_BYTES: usize = 64_000;
@@ -34,31 +33,37 @@ const MAX_CALLS_PER_STEP: usize = 32;
 const MAX_ANSWER_BYTES: usize = 64_000;
 /// Files past this are named without their diffs.
 const MAX_DIFF_BYTES: usize = 24_000;
-const CLIENT_CHECK: Duration = Duration::from_millis(500);
+const CLIENT_CHECK_INTERVAL: Duration = Duration::from_millis(500);
 const SHOWN_RESULT_LINES: usize = 5;
+
+/// What a person who watches an agent is shown before its reply.
+pub enum Event {
+    Step(String),
+    Warning(String),
+}
 
 pub struct Task<'a> {
     pub agent: &'a Agent,
     pub target: Target,
     pub earlier: Memory,
     pub prompt: String,
-    /// Gets each step, for a person to watch.
-    pub frames: Option<&'a mpsc::Sender<Frame>>,
+    /// This channel gets each step, for a person to watch.
+    pub events: Option<&'a mpsc::Sender<Event>>,
 }
 
-pub struct Outcome {
+pub struct Finished {
     pub reply: Reply,
-    /// `None` when it failed before anything was done.
+    /// There is no turn if the agent failed before anything was done.
     pub turn: Option<Memory>,
 }
 
-struct Run<'a> {
-    client: Client,
+struct Conversation<'a> {
+    client: ModelClient,
     tools: Vec<Arc<Definition>>,
-    /// What the tools are called with.
+    /// The tools are run in this call.
     call: Call,
     request: ChatRequest,
-    frames: Option<&'a mpsc::Sender<Frame>>,
+    events: Option<&'a mpsc::Sender<Event>>,
     max_steps: usize,
     steps: usize,
     tokens_in: u64,
@@ -67,8 +72,8 @@ struct Run<'a> {
 
 impl Task<'_> {
     /// An error means that the model was never asked.
-    pub async fn run(self, outer: &Call) -> Result<Outcome> {
-        let Self { agent, target, earlier, prompt, frames } = self;
+    pub async fn run(self, outer: &Call) -> Result<Finished> {
+        let Self { agent, target, earlier, prompt, events } = self;
         ensure!(!prompt.trim().is_empty(), "The prompt is empty.");
         ensure!(prompt.len() <= MAX_PROMPT_BYTES, "A prompt may have at most {MAX_PROMPT_BYTES} bytes.");
         let changes = Arc::new(Changes::default());
@@ -79,7 +84,9 @@ impl Task<'_> {
             changes: Some(changes.clone()),
             ..outer.clone()
         };
-        let (client, tools) = (Client::new(target, &call).await?, briefing::tools(agent, &call)?);
+        let client = ModelClient::new(target, &call).await?;
+        let (its_agent, its_call) = (agent.clone(), call.clone());
+        let tools = blocking(move || briefing::tools(&its_agent, &its_call)).await?;
         let system_message = briefing::system_message(agent, !tools.is_empty(), &call).await?;
         let mut request = client.request(client.secrets.hide(&system_message), &tools);
         request.messages.extend(earlier.recall());
@@ -87,7 +94,8 @@ impl Task<'_> {
         request.messages.push(ChatMessage::user(client.secrets.hide(&prompt)));
 
         let (stop, max_steps) = (call.job.cancel.clone(), agent.max_steps.unwrap_or(DEFAULT_MAX_STEPS));
-        let mut run = Run { client, tools, call, request, frames, max_steps, steps: 0, tokens_in: 0, tokens_out: 0 };
+        let mut run =
+            Conversation { client, tools, call, request, events, max_steps, steps: 0, tokens_in: 0, tokens_out: 0 };
         let timeout = Duration::from_millis(agent.timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS));
         let deadline = Instant::now() + timeout;
         // The loop is told to stop and not dropped, so that a tool that is writing ends first, and is reported.
@@ -103,7 +111,8 @@ impl Task<'_> {
         });
         let last_words = text::shorten(&run.client.secrets.hide(&last_words), MAX_ANSWER_BYTES);
 
-        let (changes, root, with_diffs) = (changes.take(), outer.client.project.root.clone(), !agent.hides_diffs);
+        let (changes, root, with_diffs) =
+            (changes.take(), outer.client.project.root.clone(), agent.track_file_changes != Some(false));
         let changes = blocking(move || Ok(describe_changes(&changes, &root, with_diffs))).await?;
         let text = format!(
             "{}{last_words}\n\n[:{}, {}, {} tokens in, {} out]",
@@ -115,7 +124,7 @@ impl Task<'_> {
         );
         let turn = &run.request.messages[start..];
         let turn = (!is_error || turn.len() > 1).then(|| Memory::of_turn(turn, &last_words));
-        Ok(Outcome { reply: Reply { text, is_error, ..Reply::default() }, turn })
+        Ok(Finished { reply: Reply { text, is_error, ..Reply::default() }, turn })
     }
 }
 
@@ -123,22 +132,17 @@ impl Task<'_> {
 async fn stop_when_due<Never>(stop: &CancellationToken, deadline: Instant, client: &Holder) -> Never {
     let has_left = || matches!(client, Holder::Process(process) if !process.is_alive());
     while Instant::now() < deadline && !has_left() {
-        tokio::time::sleep_until(deadline.min(Instant::now() + CLIENT_CHECK)).await;
+        tokio::time::sleep_until(deadline.min(Instant::now() + CLIENT_CHECK_INTERVAL)).await;
     }
     stop.cancel();
     std::future::pending().await
 }
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("stopped")]
 struct Stopped;
 
-impl std::fmt::Display for Stopped {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.write_str("stopped")
-    }
-}
-
-impl Run<'_> {
+impl Conversation<'_> {
     /// Gives the model's last words.
     async fn converse(&mut self) -> Result<String> {
         let mut limit: Option<String> = None;
@@ -166,22 +170,23 @@ impl Run<'_> {
             let mut room = MAX_CONVERSATION_BYTES.saturating_sub(self.size() + answer.content.size());
             let mut results = Vec::new();
             for (index, wanted) in answer.content.tool_calls().into_iter().enumerate() {
-                let result = match () {
-                    () if self.call.job.cancel.is_cancelled() => "Not run: the agent was stopped.".into(),
-                    () if index >= MAX_CALLS_PER_STEP => {
-                        format!("Not run: {MAX_CALLS_PER_STEP} calls at once is the limit.")
-                    }
-                    () if room == 0 => "Not run: the conversation is full.".into(),
-                    () => self.use_tool(wanted).await,
+                let result = if self.call.job.cancel.is_cancelled() {
+                    "Not run: the agent was stopped.".into()
+                } else if index >= MAX_CALLS_PER_STEP {
+                    format!("Not run: {MAX_CALLS_PER_STEP} calls at once is the limit.")
+                } else if room == 0 {
+                    "Not run: the conversation is full.".into()
+                } else {
+                    self.use_tool(wanted).await
                 };
                 room = room.saturating_sub(result.len());
                 results.push(ToolResponse::new(&wanted.call_id, result).with_fn_name(&wanted.fn_name));
             }
-            limit = match () {
-                () if room == 0 => Some(format!("{MAX_CONVERSATION_BYTES} bytes of conversation")),
-                () if self.steps >= self.max_steps => Some(text::count(self.max_steps, "step") + " (:max-steps)"),
-                () => None,
-            };
+            if room == 0 {
+                limit = Some(format!("{MAX_CONVERSATION_BYTES} bytes of conversation"));
+            } else if self.steps >= self.max_steps {
+                limit = Some(text::count(self.max_steps, "step") + " (:max-steps)");
+            }
             if let Some(last) = results.last_mut().filter(|_| limit.is_some()) {
                 last.content += "\n\nYou can call no more tools. Say what you have found or done, and what is left.";
             }
@@ -199,7 +204,7 @@ impl Run<'_> {
         self.steps += 1;
         self.tokens_in += answer.tokens_in;
         self.tokens_out += answer.tokens_out;
-        if let Some(thinking) = answer.thinking.as_ref().filter(|_| self.client.settings.show_thinking) {
+        if let Some(thinking) = answer.thinking.as_ref().filter(|_| self.client.target.model.thinking.is_shown) {
             self.show(&format!("(thinking) {thinking}")).await;
         }
         Ok(answer)
@@ -233,17 +238,15 @@ impl Run<'_> {
             Reply { text, .. } => text,
         });
         self.show(&result_lines(&result)).await;
-        match result.len() > MAX_RESULT_BYTES {
-            true => {
-                format!("{}\n[Cut at {MAX_RESULT_BYTES} bytes. Ask for less.]", text::head(&result, MAX_RESULT_BYTES))
-            }
-            false => result,
+        if result.len() <= MAX_RESULT_BYTES {
+            return result;
         }
+        format!("{}\n[Cut at {MAX_RESULT_BYTES} bytes. Ask for less.]", text::head(&result, MAX_RESULT_BYTES))
     }
 
-    /// The model's message, in a form that its provider will take back.
+    /// Gives the model's message in a form that its provider will take back.
     fn for_history(&self, answer: Answer) -> ChatMessage {
-        let send_thinking = self.client.settings.send_thinking;
+        let send_thinking = self.client.target.model.thinking.send;
         let parts = answer.content.into_iter().filter_map(|part| match part {
             ContentPart::Text(text) if text.trim().is_empty() => None,
             ContentPart::ToolCall(mut call) => {
@@ -266,8 +269,8 @@ impl Run<'_> {
     }
 
     async fn show(&self, lines: &str) {
-        if let Some(frames) = self.frames {
-            let _ = frames.send(Frame::Out(self.client.secrets.hide(lines) + "\n")).await;
+        if let Some(events) = self.events {
+            let _ = events.send(Event::Step(self.client.secrets.hide(lines) + "\n")).await;
         }
     }
 }
@@ -276,7 +279,7 @@ pub fn call_line(tool: &str, arguments: &str) -> String {
     text::shorten(&format!("{tool} {arguments}"), 1000)
 }
 
-/// The start of a tool's result, indented under its call.
+/// Gives the start of a tool's result, indented under its call.
 pub fn result_lines(result: &str) -> String {
     let mut lines: Vec<String> = result.lines().take(SHOWN_RESULT_LINES).map(|line| text::shorten(line, 200)).collect();
     let more = result.lines().count() - lines.len();

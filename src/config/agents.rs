@@ -2,56 +2,52 @@
 
 use std::sync::LazyLock;
 
+use anyhow::Result;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+use super::entries::MILLISECONDS;
+use super::layers::{named_entries, names, put};
 use super::shape::Shape::{self, Bool, Either, Integer, List, Name, OneOf, Record, Text, ToolName};
-use super::shape::{self, Field, optional, required};
-use super::{Config, names, number_of, text_of, tool_name};
+use super::shape::{self, optional, record, required};
+use super::tool_name;
 use crate::syntax::edn::{self, Edn};
 
-/// A smaller window cannot hold a useful exchange, and means none.
+/// A smaller window cannot hold a useful exchange, so it means no memory.
 const MIN_MEMORY: usize = 10;
 
-const FIELDS: &[Field] = &[
-    required("id", Name),
-    required("name", ToolName),
-    required("description", Text),
-    optional("system-message", Text),
-    optional("model", Either(&[Name, Text])),
-    optional("context", Either(&[Bool, List(&Text)])),
-    optional("enable-tools", Either(&[List(&Name), OneOf(&[":all", "nil"])])),
-    optional("disable-tools", Either(&[List(&Name), OneOf(&["nil"])])),
-    optional("memory-size", Either(&[Integer(0, 100_000), OneOf(&["false", "nil"])])),
-    optional("track-file-changes", Bool),
-    optional("max-steps", Integer(1, 1000)),
-    optional("timeout-ms", Integer(1, 86_400_000)),
-];
-pub(super) const AGENT: Shape = Record(FIELDS);
+pub(super) const CONTEXT: Shape = Either(&[Bool, List(&Text)]);
+pub(super) const AGENT: Shape = Record(Agent::FIELDS);
 
 static BUILT_IN: LazyLock<Edn> =
     LazyLock::new(|| edn::read(include_str!("../../config/agents.edn")).expect("the built-in agents are EDN"));
 
-#[derive(Clone, Default)]
-pub struct Agent {
-    pub name: String,
-    pub description: String,
-    pub system_message: Option<String>,
-    pub model: Option<String>,
-    pub context: Context,
-    /// Names are spelt as [`tool_name`] gives them.
-    pub enabled_tools: Vec<String>,
-    pub disabled_tools: Vec<String>,
-    /// How many messages it remembers between calls.
-    pub memory_size: Option<usize>,
-    pub hides_diffs: bool,
-    pub max_steps: Option<usize>,
-    pub timeout_ms: Option<u64>,
+record! {
+    Agent {
+        id: String = required("id", Name),
+        name: String = required("name", ToolName),
+        description: String = required("description", Text),
+        system_message: Option<String> = optional("system-message", Text),
+        model: Option<String> = optional("model", Either(&[Name, Text])),
+        context: Option<Context> = optional("context", CONTEXT),
+        #[serde(deserialize_with = "tool_names")]
+        enable_tools: Vec<String> = optional("enable-tools", Either(&[List(&Name), OneOf(&[":all", "nil"])])),
+        #[serde(deserialize_with = "tool_names")]
+        disable_tools: Vec<String> = optional("disable-tools", Either(&[List(&Name), OneOf(&["nil"])])),
+        /// The agent remembers this many messages between calls.
+        #[serde(deserialize_with = "memory_size")]
+        memory_size: Option<usize> = optional("memory-size", Either(&[Integer(0, 100_000), OneOf(&["false", "nil"])])),
+        track_file_changes: Option<bool> = optional("track-file-changes", Bool),
+        max_steps: Option<usize> = optional("max-steps", Integer(1, 1000)),
+        timeout_ms: Option<u64> = optional("timeout-ms", MILLISECONDS),
+    }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Deserialize)]
+#[serde(untagged)]
 pub enum Context {
-    #[default]
-    Nothing,
-    /// Its summary and its inspection.
-    Project,
+    /// `true` gives the agent the project's summary and its overview.
+    Project(bool),
     Files(Vec<String>),
 }
 
@@ -60,33 +56,50 @@ impl Agent {
     pub fn read(text: &str) -> Result<Self, String> {
         let agent = edn::read(text)?;
         let Edn::Map(entries) = &agent else { return Err("it must hold one agent's map".into()) };
-        shape::check_entries(entries, "", |key| shape::field(FIELDS, key)).map_err(|fault| fault.message)?;
-        Ok(Self::from_edn(&agent))
-    }
-
-    fn from_edn(agent: &Edn) -> Self {
-        let tools = |key| agent.get(key).into_iter().flat_map(|list| names(list).chain(list.name())).map(tool_name);
-        Self {
-            name: text_of(agent, "name").unwrap_or_default(),
-            description: text_of(agent, "description").unwrap_or_default(),
-            system_message: text_of(agent, "system-message"),
-            model: text_of(agent, "model"),
-            context: match agent.get("context") {
-                None | Some(Edn::Bool(false)) => Context::Nothing,
-                Some(Edn::Bool(true)) => Context::Project,
-                Some(paths) => Context::Files(names(paths).map(String::from).collect()),
-            },
-            enabled_tools: tools("enable-tools").collect(),
-            disabled_tools: tools("disable-tools").collect(),
-            memory_size: number_of(agent, "memory-size").filter(|size| *size >= MIN_MEMORY),
-            hides_diffs: agent.get("track-file-changes") == Some(&Edn::Bool(false)),
-            max_steps: number_of(agent, "max-steps"),
-            timeout_ms: number_of(agent, "timeout-ms"),
-        }
+        shape::check_entries(entries, "", |key| shape::field(Agent::FIELDS, key)).map_err(|fault| fault.message)?;
+        agent.decode().map_err(|error| error.to_string())
     }
 }
 
-/// Its id and its name, as [`tool_name`] spells them.
+fn tool_names<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    Ok(names(&Edn::from(&Value::deserialize(input)?)).map(tool_name).collect())
+}
+
+fn memory_size<'de, D: Deserializer<'de>>(input: D) -> Result<Option<usize>, D::Error> {
+    Ok(usize::deserialize(Value::deserialize(input)?).ok().filter(|size| *size >= MIN_MEMORY))
+}
+
+#[derive(Clone)]
+pub struct Agents(pub Vec<Agent>);
+
+impl Default for Agents {
+    fn default() -> Self {
+        Self(BUILT_IN.decode().unwrap_or_default())
+    }
+}
+
+impl Agents {
+    /// An entry of `:agents` replaces whole the agent that has its id or its name.
+    pub(super) fn of(settings: &Edn) -> Result<Self> {
+        let mut built_in = BUILT_IN.items().to_vec();
+        for agent in &mut built_in {
+            let name = agent.name_at("name").unwrap_or_default().to_owned();
+            if let Some(context) = settings.get("dispatch-agent-context").filter(|_| name == "dispatch_agent") {
+                put(agent, "context", context);
+            }
+            let changes = settings.get("tools-config").and_then(|tools| tools.get(&name)).unwrap_or(&Edn::Nil);
+            named_entries(changes).filter(|(key, _)| *key != "id").for_each(|(key, value)| put(agent, key, value));
+        }
+        let mut agents: Vec<&Edn> = Vec::new();
+        for agent in built_in.iter().chain(settings.items_at("agents")) {
+            agents.retain(|earlier| names_of(earlier).zip(names_of(agent)).all(|(old, new)| old != new));
+            agents.push(agent);
+        }
+        agents.into_iter().map(Edn::decode).collect::<Result<_>>().map(Self)
+    }
+}
+
+/// Gives an agent's id and its name, as [`tool_name`] spells them.
 pub(super) fn names_of(agent: &Edn) -> impl Iterator<Item = String> {
     ["id", "name"].into_iter().filter_map(|key| agent.name_at(key)).map(tool_name)
 }
@@ -95,28 +108,12 @@ pub(super) fn built_in(name: &str) -> Option<&'static Edn> {
     BUILT_IN.items().iter().find(|agent| agent.name_at("name") == Some(&tool_name(name)))
 }
 
-/// An entry of `:agents` replaces whole the agent that has its id or its name.
-pub fn all(config: &Config) -> Vec<Agent> {
-    let is_same = |one: &Edn, other: &Edn| names_of(one).zip(names_of(other)).any(|(one, other)| one == other);
-    let built_in = BUILT_IN.items().iter().map(|agent| {
-        let changes = text_of(agent, "id").and_then(|id| config.tool_config(&id)).map_or(&[][..], Edn::entries);
-        let changes = changes.iter().filter(|(key, _)| key.name() != Some("id"));
-        // The last of equal keys wins.
-        Edn::Map(agent.entries().iter().chain(changes).cloned().collect())
-    });
-    let mut agents: Vec<Edn> = Vec::new();
-    for agent in built_in.chain(config.agents.iter().cloned()) {
-        agents.retain(|earlier| !is_same(earlier, &agent));
-        agents.push(agent);
-    }
-    agents.iter().map(Agent::from_edn).collect()
-}
-
 /// Checks the entries of `:tools-config` that change a built-in agent.
 pub(super) fn check_changes(tools_config: &Edn) -> Result<(), String> {
     let is_agent = |tool: &Edn| tool.name().and_then(built_in).is_some();
     tools_config.entries().iter().filter(|(tool, _)| is_agent(tool)).try_for_each(|(tool, changes)| {
-        let checked = shape::check_entries(changes.entries(), &tool.to_string(), |key| shape::field(FIELDS, key));
+        let checked =
+            shape::check_entries(changes.entries(), &tool.to_string(), |key| shape::field(Agent::FIELDS, key));
         checked.map_err(|fault| fault.message)
     })
 }

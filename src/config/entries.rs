@@ -1,129 +1,118 @@
-//! The tools, prompts and resources that users define. Their shapes were checked when they were read.
+//! The entries of `:tools`, `:prompts`, `:resources` and `:tools-config`: the shape of each, and its type.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
-use super::paths::Places;
-use super::{Config, is_true, number_of, text_of};
+use serde::Deserialize;
+
+use super::shape::Shape::{
+    self, Any, Bool, Checked, Either, Function, Integer, List, MapOf, Name, OneOf, Record, Text, ToolName,
+};
+use super::shape::{optional, record, required};
+use super::{Config, agents};
 use crate::syntax::edn::Edn;
 
-#[derive(Clone, Debug)]
-pub struct CustomTool {
-    pub name: String,
-    pub description: String,
-    /// A symbol with a namespace.
-    pub function: String,
-    pub arguments: Vec<Argument>,
-    pub timeout: Option<Duration>,
-    pub is_read_only: bool,
+pub const TITLE: Shape = Either(&[Text, Name]);
+pub const MILLISECONDS: Shape = Integer(1, 86_400_000);
+pub const TOOLS: Shape = MapOf(&ToolName, &Record(CustomTool::FIELDS));
+pub const PROMPTS: Shape = MapOf(&TITLE, &Checked(&Record(CustomPrompt::FIELDS), check_template));
+pub const RESOURCES: Shape = MapOf(&TITLE, &Record(CustomResource::FIELDS));
+pub const TOOLS_CONFIG: Shape =
+    Checked(&MapOf(&Name, &Checked(&MapOf(&Any, &Any), check_tool_config)), agents::check_changes);
+const TEXT_OR_NIL: Shape = Either(&[Text, OneOf(&["nil"])]);
+const ITEM_TYPE: Shape = OneOf(&[":string", ":integer", ":number", ":boolean", ":object"]);
+const ARGUMENT_TYPE: Shape = OneOf(&[":string", ":integer", ":number", ":boolean", ":array", ":object"]);
+/// A prompt takes only strings, so its arguments have no types.
+const PROMPT_ARGUMENT: Shape =
+    Record(&[required("name", TITLE), optional("description", Text), optional("required?", Bool)]);
+
+record! {
+    CustomTool {
+        description: String = required("description", Text),
+        function: String = required("fn", Function),
+        arguments: Vec<Argument> = optional("args", List(&Record(Argument::FIELDS))),
+        timeout_ms: Option<u64> = optional("timeout-ms", MILLISECONDS),
+        is_read_only: bool = optional("read-only?", Bool),
+    }
+    fields { name: String, }
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Argument {
-    pub name: String,
-    pub description: Option<String>,
-    pub is_required: bool,
-    /// A type of JSON Schema. Prompts take only strings.
-    pub kind: Option<String>,
-    /// The type of an array's items.
-    pub items: Option<String>,
+record! {
+    Argument {
+        name: String = required("name", ToolName),
+        description: Option<String> = optional("description", Text),
+        kind: Option<String> = optional("type", ARGUMENT_TYPE),
+        items: Option<String> = optional("items", ITEM_TYPE),
+        is_required: bool = optional("required?", Bool),
+    }
 }
 
-#[derive(Clone, Debug)]
-pub struct CustomPrompt {
-    pub name: String,
-    pub description: String,
-    pub arguments: Vec<Argument>,
-    pub template: Template,
+record! {
+    /// A prompt has either `content` or a `file`.
+    CustomPrompt {
+        description: String = required("description", Text),
+        content: Option<String> = optional("content", Text),
+        arguments: Vec<Argument> = optional("args", List(&PROMPT_ARGUMENT)),
+    }
+    keys { optional("file-path", Text), }
+    fields {
+        name: String,
+        #[serde(flatten)]
+        file: Option<NamedFile>,
+    }
 }
 
-#[derive(Clone, Debug)]
-pub enum Template {
-    Text(String),
-    File(NamedFile),
+record! {
+    CustomResource {
+        description: String = required("description", Text),
+        mime_type: Option<String> = optional("mime-type", TEXT_OR_NIL),
+        url: Option<String> = optional("url", TEXT_OR_NIL),
+    }
+    keys { required("file-path", Text), }
+    fields {
+        name: String,
+        #[serde(flatten)]
+        file: NamedFile,
+    }
 }
 
-#[derive(Clone, Debug)]
-pub struct CustomResource {
-    pub name: String,
-    pub description: String,
-    pub file: NamedFile,
-    pub mime_type: Option<String>,
-    pub url: Option<String>,
+record! {
+    /// The tools read these keys of `:tools-config`. Other keys are left for whoever wrote them.
+    ToolConfig {
+        description: Option<String> = optional("description", Text),
+        default_timeout_ms: Option<u64> = optional("default-timeout-ms", MILLISECONDS),
+        bash_over_nrepl: Option<bool> = optional("bash-over-nrepl", Bool),
+        working_dir: Option<String> = optional("working-dir", Text),
+    }
 }
 
 /// A file that config names.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub struct NamedFile {
+    #[serde(rename = "file-path")]
     pub path: PathBuf,
-    /// Set unless the user named it: a project's word reaches no further than the allowed directories.
+    /// This is set unless the user named the file: a project reaches no further than the allowed directories.
     pub is_confined: bool,
 }
 
 impl NamedFile {
-    /// Where it is now, if it is there and may be read. Links can change, so ask each time.
+    /// Finds the file, if it is there and may be read. Links can change, so ask each time. This blocks.
     pub fn locate(&self, config: &Config) -> Option<PathBuf> {
         let path = Some(self.path.clone()).filter(|path| path.is_file())?;
         if self.is_confined { config.confine(&path).ok().map(|real| real.to_path_buf()) } else { Some(path) }
     }
 }
 
-/// One entry of `:tools`, `:prompts` or `:resources`.
-pub struct Entry {
-    pub name: String,
-    pub fields: Edn,
-    pub is_confined: bool,
+fn check_template(prompt: &Edn) -> Result<(), String> {
+    if prompt.get("content").is_some() == prompt.get("file-path").is_some() {
+        return Err("give either :content or :file-path".into());
+    }
+    Ok(())
 }
 
-impl Entry {
-    pub fn tool(&self) -> CustomTool {
-        CustomTool {
-            name: self.name.clone(),
-            description: self.description(),
-            function: text_of(&self.fields, "fn").unwrap_or_default(),
-            arguments: self.arguments(),
-            timeout: number_of(&self.fields, "timeout-ms").map(Duration::from_millis),
-            is_read_only: is_true(&self.fields, "read-only?"),
-        }
-    }
-
-    pub fn prompt(&self, places: &Places) -> CustomPrompt {
-        CustomPrompt {
-            name: self.name.clone(),
-            description: self.description(),
-            arguments: self.arguments(),
-            template: text_of(&self.fields, "content")
-                .map_or_else(|| Template::File(self.file(places)), Template::Text),
-        }
-    }
-
-    pub fn resource(&self, places: &Places) -> CustomResource {
-        CustomResource {
-            name: self.name.clone(),
-            description: self.description(),
-            file: self.file(places),
-            mime_type: text_of(&self.fields, "mime-type"),
-            url: text_of(&self.fields, "url"),
-        }
-    }
-
-    fn description(&self) -> String {
-        text_of(&self.fields, "description").unwrap_or_default()
-    }
-
-    fn file(&self, places: &Places) -> NamedFile {
-        let path = places.absolute(&text_of(&self.fields, "file-path").unwrap_or_default());
-        NamedFile { path, is_confined: self.is_confined }
-    }
-
-    fn arguments(&self) -> Vec<Argument> {
-        let argument = |fields: &Edn| Argument {
-            name: text_of(fields, "name").unwrap_or_default(),
-            description: text_of(fields, "description"),
-            is_required: is_true(fields, "required?"),
-            kind: text_of(fields, "type"),
-            items: text_of(fields, "items"),
-        };
-        self.fields.get("args").map_or(&[][..], Edn::items).iter().map(argument).collect()
-    }
+fn check_tool_config(config: &Edn) -> Result<(), String> {
+    ToolConfig::FIELDS.iter().try_for_each(|field| match config.get(field.key) {
+        Some(value) => field.shape.check(value, &format!(":{}", field.key)).map_err(|fault| fault.message),
+        None => Ok(()),
+    })
 }

@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::keys;
+use super::settings::{self, TrustClass};
 use super::shape::{self, Fault};
 use crate::os::Stamp;
 use crate::syntax::edn::{self, Edn};
@@ -17,9 +17,9 @@ const MAX_CONFIG_BYTES: u64 = 1 << 20;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Origin {
     User,
-    /// In the project or a folder above it. It may have come with a clone.
+    /// The file is in the project or a folder above it, so it may have come with a clone.
     Project,
-    /// By `:config-file`.
+    /// `:config-file` names the file.
     Named,
 }
 
@@ -28,9 +28,9 @@ pub struct ConfigFile {
     pub origin: Origin,
     /// A folder above the project may be shared, as `/tmp` is. Another user's file there is not ours to obey.
     pub must_be_own: bool,
-    /// Set once the text can be told unchanged without reading it.
+    /// This is set once the text can be told unchanged without reading it.
     stamp: Option<Stamp>,
-    /// Empty for a file that is absent.
+    /// The text of an absent file is empty.
     text: Option<Result<String, String>>,
     pub last_good: Option<Edn>,
     pub problem: Option<String>,
@@ -41,7 +41,7 @@ impl ConfigFile {
         Self { path, origin, must_be_own: false, stamp: None, text: None, last_good: None, problem: None }
     }
 
-    /// Whether it changed. A file that is there costs one `stat` when it did not.
+    /// Says whether the file changed. A file that is there and did not change costs one `stat`.
     pub fn refresh(&mut self) -> bool {
         let found = self.path.metadata();
         let stamp = found.as_ref().ok().map(|file| Stamp::of_metadata(file, SystemTime::now()));
@@ -53,7 +53,7 @@ impl ConfigFile {
         if self.text.as_ref() == Some(&text) {
             return false;
         }
-        match text.clone().and_then(|text| settings(&text, self.origin)) {
+        match text.clone().and_then(|text| read_settings(&text, self.origin)) {
             Ok(settings) => (self.last_good, self.problem) = (Some(settings), None),
             Err(cause) => self.problem = Some(format!("{}: {cause}", self.path.display())),
         }
@@ -80,18 +80,18 @@ impl ConfigFile {
     }
 }
 
-/// Whether the file or its folder is a link to nothing. To take that for no config would drop its restrictions.
+/// Says whether the file or its folder is a link to nothing. Ignoring it would drop its restrictions.
 fn is_broken_link(path: &Path) -> bool {
     path.ancestors().take(2).any(|path| path.is_symlink() && !path.exists())
 }
 
-/// Whether the file or its folder belongs to neither this user nor root.
+/// Says whether the file or its folder belongs to neither this user nor root.
 fn is_foreign(path: &Path) -> bool {
     let mut owners = path.ancestors().take(2).filter_map(|path| Some(path.symlink_metadata().ok()?.uid()));
     owners.any(|owner| owner != 0 && owner != crate::os::platform::user_id())
 }
 
-fn settings(text: &str, origin: Origin) -> Result<Edn, String> {
+fn read_settings(text: &str, origin: Origin) -> Result<Edn, String> {
     let settings = edn::read(text)?;
     let checked = match &settings {
         Edn::Nil => Ok(()),
@@ -105,11 +105,16 @@ fn settings(text: &str, origin: Origin) -> Result<Edn, String> {
 }
 
 fn shape_of(key: &Edn, origin: Origin) -> Result<&'static shape::Shape, Fault> {
-    if shape::field(keys::OPTIONS, key).is_ok() {
-        return Err(Fault::new(format!("{key} belongs on the command line, not in a file")));
+    let setting = settings::public().find(|setting| matches!(key, Edn::Keyword(name) if name == setting.key));
+    let Some(setting) = setting else {
+        let valid = settings::public().filter(|setting| !matches!(setting.trust, TrustClass::OptionOnly));
+        return Err(shape::unknown_key(key, valid.map(|setting| setting.key)));
+    };
+    match setting.trust {
+        TrustClass::OptionOnly => Err(Fault::new(format!("{key} belongs on the command line, not in a file"))),
+        TrustClass::UserOnly if origin == Origin::Project => {
+            Err(Fault::new(format!("{key} belongs in ~/{}/config.edn, not in a project", super::FOLDER)))
+        }
+        _ => Ok(&setting.shape),
     }
-    if origin == Origin::Project && key.name().is_some_and(|name| keys::USER_LEVEL.contains(&name)) {
-        return Err(Fault::new(format!("{key} belongs in ~/{}/config.edn, not in a project", super::FOLDER)));
-    }
-    shape::field(keys::SETTINGS, key)
 }

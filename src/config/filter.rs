@@ -1,17 +1,48 @@
 //! Which tools, prompts or resources are on.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
-use super::{names, tool_name};
+use super::layers::{self, names};
+use super::tool_name;
 use crate::base::Env;
 use crate::syntax::edn::Edn;
 
-#[derive(Clone, Debug, Default)]
+/// These tools are off until a list names them: those that the toolbox profile adds, and one more.
+static OPT_IN_TOOLS: LazyLock<BTreeSet<String>> = LazyLock::new(|| {
+    let toolbox = layers::profile("toolbox").unwrap_or_default();
+    toolbox.iter().flat_map(|part| part.names_at("add-tools")).chain(["clojure_update_sexp"]).map(tool_name).collect()
+});
+
+pub fn is_opt_in(tool: &str) -> bool {
+    OPT_IN_TOOLS.contains(&tool_name(tool))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Tools,
+    Prompts,
+    Resources,
+}
+
+#[derive(Clone, Copy)]
+pub enum Verb {
+    Enable,
+    Disable,
+    Remove,
+    Add,
+}
+
+/// There is one filter for each [`Kind`].
+#[derive(Clone, Default)]
+pub struct Filters([Filter; 3]);
+
+#[derive(Clone, Default)]
 pub struct Filter {
     /// `None` lets through whatever is on by default.
     pub(super) enabled: Option<BTreeSet<String>>,
     pub(super) disabled: BTreeSet<String>,
-    /// On although they are not by default.
+    /// These are on even if they are not by default.
     added: BTreeSet<String>,
 }
 
@@ -23,41 +54,44 @@ impl Filter {
         };
         is_enabled && !self.disabled.contains(name)
     }
+}
 
-    /// Takes one layer's lists for `kind`: "tools", "prompts" or "resources".
-    pub(super) fn apply(&mut self, settings: &Edn, kind: &str) {
-        let list = |verb: &str| settings.get(&format!("{verb}-{kind}")).map(|list| members(list, kind));
-        if let Some(enabled) = list("enable") {
-            self.enabled = enabled;
-        }
-        if let Some(disabled) = list("disable") {
-            self.disabled = disabled.unwrap_or_default();
-        }
-        for name in list("remove").flatten().unwrap_or_default() {
-            self.enabled.iter_mut().for_each(|enabled| _ = enabled.remove(&name));
-            self.disabled.insert(name);
-        }
-        for name in list("add").flatten().unwrap_or_default() {
-            self.disabled.remove(&name);
-            self.enabled.iter_mut().for_each(|enabled| _ = enabled.insert(name.clone()));
-            self.added.insert(name);
+impl Filters {
+    pub fn of(&self, kind: Kind) -> &Filter {
+        &self.0[kind as usize]
+    }
+
+    pub(super) fn apply(&mut self, verb: Verb, kind: Kind, list: &Edn) {
+        let filter = &mut self.0[kind as usize];
+        let members = members(list, kind);
+        match verb {
+            Verb::Enable => filter.enabled = (*list != Edn::Nil).then_some(members),
+            Verb::Disable => filter.disabled = members,
+            Verb::Remove => {
+                filter.enabled = filter.enabled.as_ref().map(|enabled| enabled - &members);
+                filter.disabled.extend(members);
+            }
+            Verb::Add => {
+                filter.enabled = filter.enabled.as_ref().map(|enabled| enabled | &members);
+                filter.disabled = &filter.disabled - &members;
+                filter.added.extend(members);
+            }
         }
     }
 
     pub(super) fn apply_environment(&mut self, env: &Env) {
-        let list = |variable| {
-            let names = env.get(variable)?.split(',').map(|name| tool_name(name.trim().trim_start_matches(':')));
-            Some(names.filter(|name| !name.is_empty()).collect::<BTreeSet<_>>()).filter(|names| !names.is_empty())
-        };
-        self.enabled = list("ENABLE_TOOLS").or(self.enabled.take());
-        if let Some(disabled) = list("DISABLE_TOOLS") {
-            self.disabled = disabled;
+        for (variable, verb) in [("ENABLE_TOOLS", Verb::Enable), ("DISABLE_TOOLS", Verb::Disable)] {
+            let names =
+                env.get(variable).unwrap_or_default().split(',').map(|name| name.trim().trim_start_matches(':'));
+            let names: Vec<Edn> = names.filter(|name| !name.is_empty()).map(|name| Edn::Str(name.into())).collect();
+            if !names.is_empty() {
+                self.apply(verb, Kind::Tools, &Edn::Vector(names));
+            }
         }
     }
 }
 
-/// The names in a list; `None` for `nil`.
-pub fn members(list: &Edn, kind: &str) -> Option<BTreeSet<String>> {
-    let spell = |name| if kind == "tools" { tool_name(name) } else { String::from(name) };
-    (*list != Edn::Nil).then(|| names(list).map(spell).collect())
+/// Gives the names in a list as its filter spells them.
+pub fn members(list: &Edn, kind: Kind) -> BTreeSet<String> {
+    names(list).map(if kind == Kind::Tools { tool_name } else { str::to_owned }).collect()
 }

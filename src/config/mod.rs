@@ -1,172 +1,198 @@
-//! What a session is configured to do: its options, merged with the config files.
+//! What a client is configured to do: its options, merged with the config files.
 //!
 //! A [`Config`] is checked, merged and cut down to what the user trusts, so its readers need check nothing.
-//! `keys` lists what may be written, `merge` gives the order, and `grants` says what needs approval.
+//! `settings` lists what may be written, `source` gives the order of the layers, and `grants` asks for approval.
 
 pub mod agents;
+mod effects;
 mod entries;
 mod file;
 mod filter;
 mod grants;
-mod keys;
-mod merge;
+mod layers;
 pub mod models;
 mod options;
 mod paths;
+mod settings;
 mod shape;
 mod source;
 mod trust;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-pub use entries::{Argument, CustomPrompt, CustomResource, CustomTool, NamedFile, Template};
-pub use filter::Filter;
+pub use entries::{Argument, CustomPrompt, CustomResource, CustomTool, NamedFile, ToolConfig};
+pub use filter::{Kind, is_opt_in};
 pub use grants::Grant;
-pub use keys::names as key_names;
 pub use options::Options;
+use serde::{Deserialize, Deserializer};
+pub use settings::names as key_names;
 pub use source::Source;
 pub use trust::Trust;
 
 use crate::fs::AllowedPath;
-use crate::syntax::edn::Edn;
 
 /// The folder, in the user's home and in a project, that holds `config.edn`.
 const FOLDER: &str = ".clojure-mcp";
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum WriteGuard {
     #[default]
     PartialRead,
     FullRead,
+    #[serde(rename = "false")]
     Off,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Formatting {
-    /// Only the forms that a tool changed.
+    /// Only the forms that a tool changed are formatted.
     #[default]
     Partial,
+    #[serde(rename = "true")]
     WholeFile,
+    #[serde(rename = "false")]
     Off,
 }
 
 /// A setting that only the user may choose. The error says how to approve it.
 pub type Trusted<T> = std::result::Result<T, String>;
 
-#[derive(Clone, Debug, Default)]
+/// Each field is the setting of its name, but for the skipped ones, which `Layers::finish` works out.
+/// There is no `Debug`, since a model may hold a key.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
 pub struct Config {
-    /// Canonical, with the project first. `None` allows every path.
-    pub allowed_directories: Option<Vec<PathBuf>>,
     pub write_file_guard: WriteGuard,
     pub cljfmt: Formatting,
     pub bash_over_nrepl: bool,
-    /// `:max-read-bytes`: a lower bound than ours on the replies of tools that read.
+    /// This lowers our own bound on the replies of tools that read.
     pub max_read_bytes: Option<usize>,
-    pub instructions: Option<String>,
-    pub repl: ReplConfig,
-    pub cljs: CljsConfig,
-    pub pad: PadConfig,
-    /// Each tool's `:tools-config` map, by its name with underscores.
-    pub tools_config: Vec<(String, Edn)>,
-    /// The entries of `:agents`.
-    pub agents: Vec<Edn>,
-    /// The entries of `:models`, by key without its colon.
-    pub models: Vec<(String, Trusted<Edn>)>,
+    tools_config: BTreeMap<String, ToolConfig>,
     pub tools: Vec<CustomTool>,
     pub prompts: Vec<CustomPrompt>,
     pub resources: Vec<CustomResource>,
-    pub tool_filter: Filter,
-    pub prompt_filter: Filter,
-    pub resource_filter: Filter,
-    /// The tools that the profile offers only as a second choice to the client's own.
+    /// The profile offers these tools only as a second choice to the client's own.
     pub fallback_tools: Vec<String>,
-    /// What the project's config asks for and the user has not approved.
+    /// The paths are canonical, with the project first. `None` allows every path.
+    #[serde(skip)]
+    pub allowed_directories: Option<Vec<PathBuf>>,
+    #[serde(skip)]
+    pub instructions: Option<String>,
+    #[serde(skip)]
+    pub repl: ReplConfig,
+    #[serde(skip)]
+    pub cljs: CljsConfig,
+    #[serde(skip)]
+    pub pad: PadConfig,
+    #[serde(skip)]
+    pub agents: agents::Agents,
+    /// Each entry of `:models` comes with its key, which has no colon.
+    #[serde(skip)]
+    pub models: Vec<(String, Trusted<models::Model>)>,
+    #[serde(skip)]
+    pub filters: filter::Filters,
+    /// The project's config asks for these, and the user has not approved them.
+    #[serde(skip)]
     pub withheld: Vec<Grant>,
-    /// What is wrong with a file whose last good version is in force.
+    /// This says what is wrong with a file whose last good version is in force.
+    #[serde(skip)]
     pub problem: Option<String>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
 pub struct ReplConfig {
     pub host: Option<String>,
     pub port: Option<u16>,
-    /// `:nrepl-env-type`, without its colon.
+    #[serde(rename = "nrepl-env-type")]
     pub env_type: Option<String>,
+    #[serde(skip)]
     pub start_command: Option<Trusted<Vec<String>>>,
+    #[serde(skip)]
     pub start_hint: Option<String>,
+    #[serde(rename = "fallback-nrepl")]
     pub fallback: bool,
+    #[serde(rename = "fallback-nrepl-cmd")]
     pub fallback_command: Option<Vec<String>>,
+    #[serde(rename = "fallback-nrepl-dir")]
     pub fallback_dir: Option<PathBuf>,
-    /// `:clojure-command`: the Clojure CLI's executable.
     pub clojure_command: Option<String>,
-    /// `:repl-restart :on-failure`
+    #[serde(rename = "repl-restart", deserialize_with = "is_on_failure")]
     pub restart_on_failure: bool,
-    /// `:max-managed-repls`
+    #[serde(rename = "max-managed-repls")]
     pub max_managed: Option<usize>,
 }
 
-/// Build ids come without their colon.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
 pub struct CljsConfig {
-    /// `:cljs-build`
+    #[serde(rename = "cljs-build", deserialize_with = "build_id")]
     pub build: Option<String>,
+    #[serde(deserialize_with = "build_id")]
     pub shadow_build: Option<String>,
     pub shadow_port: Option<u16>,
     pub shadow_watch: bool,
+    #[serde(deserialize_with = "build_id")]
     pub figwheel_build: Option<String>,
-    /// `:shadow-cljs-repl-message`
+    #[serde(rename = "shadow-cljs-repl-message", default = "on")]
     pub repl_message: bool,
-    /// Whether the project's files alone can turn `clojurescript_eval` on. A profile may say no.
+    /// Unless a profile turns this off, the project's files alone can turn the ClojureScript tool on.
+    #[serde(rename = "detect-cljs", default = "on")]
     pub detects: bool,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Deserialize)]
 pub struct PadConfig {
-    /// `:scratch-pad-load`: whether the file is loaded and kept current.
+    /// The file is loaded and kept current only when this is set.
+    #[serde(rename = "scratch-pad-load", default)]
     pub mirrored: bool,
-    /// Absolute, but not yet checked against the allowed directories.
+    /// The path is absolute, but is not yet checked against the allowed directories.
+    #[serde(rename = "scratch-pad-file", default = "default_pad_file")]
     pub file: PathBuf,
 }
 
 impl Config {
-    /// Whether the filter lets a tool through. `by_default` is its answer when no list names the tool.
+    /// Says whether the filter lets a tool through. `by_default` is the tool's own answer when no list names it.
     pub fn offers_tool(&self, name: &str, by_default: bool) -> bool {
-        self.tool_filter.offers(&tool_name(name), by_default)
+        self.filters.of(Kind::Tools).offers(&tool_name(name), by_default && !is_opt_in(name))
     }
 
-    pub fn tool_config(&self, name: &str) -> Option<&Edn> {
-        let name = tool_name(name);
-        self.tools_config.iter().find(|(tool, _)| *tool == name).map(|(_, config)| config)
+    pub fn tool_config(&self, name: &str) -> ToolConfig {
+        self.tools_config.get(&tool_name(name)).cloned().unwrap_or_default()
     }
 
-    /// How to get approval for a setting, if the project's config has it and awaits that.
+    /// Says how to get approval for a setting, if the project's config has it and awaits that.
     pub fn trust_advice(&self, key: &str) -> Option<String> {
         self.withheld.iter().find(|grant| grant.key == key).map(Grant::advice)
     }
 
-    /// The real place of an absolute path that config or a prompt names, if it lies in the allowed directories.
+    /// Finds the real place of an absolute path, if it lies in the allowed directories. This blocks.
     pub fn confine(&self, path: &Path) -> anyhow::Result<AllowedPath> {
         AllowedPath::resolve(path, Path::new("/"), self.allowed_directories.as_deref())
     }
 }
 
-/// The one spelling of a tool's name that config is matched by.
+/// Gives the one spelling of a tool's name that config is matched by.
 pub fn tool_name(written: &str) -> String {
     written.replace('-', "_")
 }
 
-fn text_of(map: &Edn, key: &str) -> Option<String> {
-    map.get(key)?.name().map(String::from)
+fn is_on_failure<'de, D: Deserializer<'de>>(input: D) -> Result<bool, D::Error> {
+    Ok(String::deserialize(input)? == "on-failure")
 }
 
-fn is_true(map: &Edn, key: &str) -> bool {
-    map.get(key) == Some(&Edn::Bool(true))
+/// A build's id loses its colon, even when it is written as a string.
+fn build_id<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    Ok(Some(String::deserialize(input)?.trim_start_matches(':').into()))
 }
 
-fn number_of<T: TryFrom<i64>>(map: &Edn, key: &str) -> Option<T> {
-    if let Edn::Int(number) = map.get(key)? { T::try_from(*number).ok() } else { None }
+fn on() -> bool {
+    true
 }
 
-fn names(list: &Edn) -> impl Iterator<Item = &str> {
-    list.items().iter().filter_map(Edn::name)
+fn default_pad_file() -> PathBuf {
+    "scratch_pad.edn".into()
 }

@@ -1,186 +1,215 @@
 //! The entries of `:models`, and of the catalogue.
 
-use serde_json::Value;
+use std::sync::LazyLock;
 
+use anyhow::Result;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::layers::named_entries;
 use super::shape::Shape::{self, Any, Bool, Checked, Either, Integer, List, MapOf, Name, Number, OneOf, Record, Text};
-use super::shape::{optional, required};
-use super::text_of;
-use crate::syntax::edn::Edn;
+use super::shape::{optional, record, required};
+use super::{Grant, Trusted};
+use crate::syntax::edn::{self, Edn};
 
-const SETTING: Shape = Checked(&Any, |value| match Setting::from_edn(value) {
-    Some(_) => Ok(()),
-    None => Err("give a string, or [:env \"NAME\"]".into()),
+const TEXT_SOURCE: Shape = Checked(&Any, |value| match (value, value.items()) {
+    (Edn::Str(text), _) if !text.trim().is_empty() => Ok(()),
+    (_, [Edn::Keyword(tag), Edn::Str(_)]) if tag == "env" => Ok(()),
+    _ => Err("give a string, or [:env \"NAME\"]".into()),
 });
 const TOKENS: Shape = Integer(1, 1_000_000);
-/// The keys that hold maps of further options.
-const GROUPS: [&str; 5] = ["thinking", "response-format", "anthropic", "google", "openai"];
+pub(super) const MODELS: Shape = MapOf(&Name, &Record(Model::FIELDS));
 
-pub(super) const MODEL: Shape = Record(&[
-    optional("provider", Name),
-    required("model-name", SETTING),
-    optional("api-key", SETTING),
-    optional("base-url", SETTING),
-    optional("temperature", Number(0, 2)),
-    optional("top-p", Number(0, 1)),
-    optional("top-k", Integer(1, 1000)),
-    optional("max-tokens", TOKENS),
-    optional("seed", Integer(i64::MIN, i64::MAX)),
-    optional("frequency-penalty", Number(-2, 2)),
-    optional("presence-penalty", Number(-2, 2)),
-    optional("stop-sequences", List(&Text)),
-    optional("max-retries", Integer(0, 10)),
-    optional("timeout", Integer(1000, 600_000)),
-    optional("log-requests", Bool),
-    optional("log-responses", Bool),
-    optional("listeners", List(&Any)),
-    optional(
-        "response-format",
-        Record(&[required("type", OneOf(&[":json", ":text"])), optional("schema", MapOf(&Any, &Any))]),
-    ),
-    optional(
-        "thinking",
-        Record(&[
-            optional("enabled", Bool),
-            optional("return", Bool),
-            optional("send", Bool),
-            optional("type", OneOf(&[":enabled", ":adaptive"])),
-            optional("display", OneOf(&[":summarized", ":omitted"])),
-            optional("budget-tokens", TOKENS),
-            optional("effort", OneOf(&[":low", ":medium", ":high", ":xhigh", ":max"])),
-        ]),
-    ),
-    optional(
-        "anthropic",
-        Record(&[
-            optional("version", Text),
-            optional("beta", Either(&[Text, OneOf(&["nil"])])),
-            optional("cache-system-messages", Bool),
-            optional("cache-tools", Bool),
-        ]),
-    ),
-    optional(
-        "google",
-        Record(&[
-            optional("allow-code-execution", Bool),
-            optional("include-code-execution-output", Bool),
-            optional("project-id", SETTING),
-            optional("response-logprobs", Bool),
-            optional("logprobs", Integer(0, 20)),
-            optional("enable-enhanced-civic-answers", Bool),
-            optional("safety-settings", MapOf(&Name, &Name)),
-        ]),
-    ),
-    optional(
-        "openai",
-        Record(&[
-            optional("api", OneOf(&[":chat", ":responses"])),
-            optional("organization-id", Text),
-            optional("project-id", Text),
-            optional("max-completion-tokens", TOKENS),
-            optional("logit-bias", MapOf(&Text, &Integer(-100, 100))),
-            optional("strict-json-schema", Bool),
-            optional("strict-tools", Bool),
-            optional("parallel-tool-calls", Bool),
-            optional("user", Text),
-            optional("store", Bool),
-            optional("metadata", MapOf(&Text, &Text)),
-            optional("service-tier", Text),
-        ]),
-    ),
-]);
-
-/// It has no `Debug`, since it may hold a key.
-pub struct Model {
-    pub provider: Option<String>,
-    pub name: Setting,
-    pub api_key: Option<Setting>,
-    pub base_url: Option<Setting>,
-    pub options: ModelOptions,
-}
-
-pub enum Setting {
-    Text(String),
-    /// `[:env "NAME"]`, which each session reads from its own environment.
-    Variable(String),
-}
-
-/// The options that are yet to be applied, by their paths, such as `:thinking :effort`.
-#[derive(Clone, Default)]
-pub struct ModelOptions(Vec<(String, Value)>);
-
-impl Model {
-    /// Takes a map whose shape has been checked.
-    pub fn from_edn(model: &Edn) -> Self {
-        let setting = |key| Setting::from_edn(model.get(key)?);
-        let options = model.entries().iter().flat_map(|(key, value)| match key.name().unwrap_or_default() {
-            "provider" | "model-name" | "api-key" | "base-url" => Vec::new(),
-            group if GROUPS.contains(&group) => {
-                value.entries().iter().map(|(inner, value)| (format!("{key} {inner}"), value)).collect()
-            }
-            _ => vec![(key.to_string(), value)],
-        });
-        let options = options.map(|(path, value)| (path, Value::from(value)));
-        let says_something = |(_, value): &(String, Value)| !value.is_null() && *value != Value::Array(Vec::new());
-        Self {
-            provider: text_of(model, "provider"),
-            name: setting("model-name").unwrap_or(Setting::Text(String::new())),
-            api_key: setting("api-key"),
-            base_url: setting("base-url"),
-            options: ModelOptions(options.filter(says_something).collect()),
-        }
+record! {
+    /// A model has no `Debug`, since it may hold a key.
+    Model {
+        provider: Option<String> = optional("provider", Name),
+        model_name: Option<TextSource> = required("model-name", TEXT_SOURCE),
+        api_key: Option<TextSource> = optional("api-key", TEXT_SOURCE),
+        base_url: Option<TextSource> = optional("base-url", TEXT_SOURCE),
+        max_retries: Option<u64> = optional("max-retries", Integer(0, 10)),
+        timeout_ms: Option<u64> = optional("timeout", Integer(1000, 600_000)),
+        log_requests: bool = optional("log-requests", Bool),
+        log_responses: bool = optional("log-responses", Bool),
+        response_format: ResponseFormat = optional("response-format", Record(ResponseFormat::FIELDS)),
+        thinking: Thinking = optional("thinking", Record(Thinking::FIELDS)),
+        anthropic: AnthropicOptions = optional("anthropic", Record(AnthropicOptions::FIELDS)),
+        google: GoogleOptions = optional("google", Record(GoogleOptions::FIELDS)),
+        openai: OpenAiOptions = optional("openai", Record(OpenAiOptions::FIELDS)),
     }
-
-    pub fn named(name: &str) -> Self {
-        Self { name: Setting::Text(name.into()), ..Self::from_edn(&Edn::Nil) }
+    keys {
+        optional("temperature", Number(0, 2)),
+        optional("top-p", Number(0, 1)),
+        optional("top-k", Integer(1, 1000)),
+        optional("max-tokens", TOKENS),
+        optional("seed", Integer(i64::MIN, i64::MAX)),
+        optional("frequency-penalty", Number(-2, 2)),
+        optional("presence-penalty", Number(-2, 2)),
+        optional("stop-sequences", List(&Text)),
+        optional("listeners", List(&Any)),
+    }
+    fields {
+        /// Here and in the groups below, `plain` holds the options that are sent as they are written.
+        #[serde(flatten)]
+        plain: Map<String, Value>,
     }
 }
 
-impl Setting {
-    fn from_edn(value: &Edn) -> Option<Self> {
-        match (value, value.items()) {
-            (Edn::Str(text), _) if !text.trim().is_empty() => Some(Self::Text(text.clone())),
-            (_, [Edn::Keyword(tag), Edn::Str(name)]) if tag == "env" => Some(Self::Variable(name.clone())),
-            _ => None,
-        }
+record! {
+    #[derive(Serialize)]
+    ResponseFormat {
+        kind: Option<String> = required("type", OneOf(&[":json", ":text"])),
+        schema: Option<Value> = optional("schema", MapOf(&Any, &Any)),
     }
 }
 
-impl ModelOptions {
-    pub fn take(&mut self, path: &str) -> Option<Value> {
-        let index = self.0.iter().position(|(known, _)| known == path)?;
-        Some(self.0.remove(index).1)
+record! {
+    #[derive(Serialize)]
+    Thinking {
+        enabled: Option<bool> = optional("enabled", Bool),
+        #[serde(skip_serializing)]
+        is_shown: bool = optional("return", Bool),
+        /// When this is unset, only the signed thinking that a provider wants back is sent.
+        #[serde(skip_serializing)]
+        send: Option<bool> = optional("send", Bool),
+        kind: Option<String> = optional("type", OneOf(&[":enabled", ":adaptive"])),
+        display: Option<String> = optional("display", OneOf(&[":summarized", ":omitted"])),
+        budget_tokens: Option<u64> = optional("budget-tokens", TOKENS),
+        effort: Option<String> = optional("effort", OneOf(&[":low", ":medium", ":high", ":xhigh", ":max"])),
+    }
+}
+
+record! {
+    #[derive(Serialize)]
+    AnthropicOptions {
+        version: Option<String> = optional("version", Text),
+        beta: Option<String> = optional("beta", Either(&[Text, OneOf(&["nil"])])),
+        cache_system_messages: Option<bool> = optional("cache-system-messages", Bool),
+        cache_tools: Option<bool> = optional("cache-tools", Bool),
+    }
+}
+
+record! {
+    #[derive(Serialize)]
+    GoogleOptions {
+        allow_code_execution: Option<bool> = optional("allow-code-execution", Bool),
+        include_code_execution_output: Option<bool> = optional("include-code-execution-output", Bool),
+        project_id: Option<Value> = optional("project-id", TEXT_SOURCE),
+        safety_settings: Option<Map<String, Value>> = optional("safety-settings", MapOf(&Name, &Name)),
+    }
+    keys {
+        optional("response-logprobs", Bool),
+        optional("logprobs", Integer(0, 20)),
+        optional("enable-enhanced-civic-answers", Bool),
+    }
+    fields {
+        #[serde(flatten)]
+        plain: Map<String, Value>,
+    }
+}
+
+record! {
+    #[derive(Serialize)]
+    OpenAiOptions {
+        api: Option<Protocol> = optional("api", OneOf(&[":chat", ":responses"])),
+        organization_id: Option<String> = optional("organization-id", Text),
+        project_id: Option<String> = optional("project-id", Text),
+        strict_json_schema: Option<bool> = optional("strict-json-schema", Bool),
+        strict_tools: Option<bool> = optional("strict-tools", Bool),
+    }
+    keys {
+        optional("max-completion-tokens", TOKENS),
+        optional("logit-bias", MapOf(&Text, &Integer(-100, 100))),
+        optional("parallel-tool-calls", Bool),
+        optional("user", Text),
+        optional("store", Bool),
+        optional("metadata", MapOf(&Text, &Text)),
+        optional("service-tier", Text),
+    }
+    fields {
+        #[serde(flatten)]
+        plain: Map<String, Value>,
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(untagged)]
+pub enum TextSource {
+    Literal(String),
+    /// This is `[:env "NAME"]`, which each client reads from its own environment.
+    Variable(serde::de::IgnoredAny, String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Protocol {
+    Anthropic,
+    Gemini,
+    /// This is OpenAI's Chat Completions, which compatible servers speak.
+    Chat,
+    /// This is OpenAI's Responses, which its newer models need.
+    Responses,
+    Mistral,
+}
+
+/// `config/models.edn` explains these fields.
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Provider {
+    pub protocol: Protocol,
+    pub url: String,
+    pub key_variable: Option<String>,
+    pub url_variable: Option<String>,
+    pub url_suffix: Option<String>,
+    pub default: Option<String>,
+}
+
+/// Each list holds keys with their values, in the order of the file.
+pub struct Catalogue {
+    pub providers: Vec<(String, Provider)>,
+    pub models: Vec<(String, Model)>,
+    pub aliases: Vec<(String, String)>,
+}
+
+pub static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(|| Catalogue::read().expect("the catalogue is valid"));
+
+impl Catalogue {
+    fn read() -> Result<Self> {
+        let file = &edn::read(include_str!("../../config/models.edn")).map_err(anyhow::Error::msg)?;
+        Ok(Self {
+            providers: section(file, "providers")?,
+            models: section(file, "models")?,
+            aliases: section(file, "aliases")?,
+        })
     }
 
-    pub fn text(&mut self, path: &str) -> Option<String> {
-        self.take(path)?.as_str().map(String::from)
+    pub fn provider(&self, name: &str) -> Option<&Provider> {
+        self.providers.iter().find(|(known, _)| known == name).map(|(_, provider)| provider)
     }
+}
 
-    pub fn number(&mut self, path: &str) -> Option<u64> {
-        self.take(path)?.as_u64()
-    }
+/// Lists the models that apply, and then those that await approval.
+pub(super) fn configured(settings: &Edn, withheld: &[Grant]) -> Result<Vec<(String, Trusted<Model>)>> {
+    let approved = section(settings, "models")?.into_iter().map(|(name, model)| (name, Ok(model)));
+    let waiting = withheld.iter().filter(|grant| grant.key == "models");
+    Ok(approved.chain(waiting.filter_map(|grant| Some((grant.entry.clone()?, Err(grant.advice()))))).collect())
+}
 
-    pub fn flag(&mut self, path: &str) -> Option<bool> {
-        self.take(path)?.as_bool()
-    }
-
-    pub fn is_on(&mut self, path: &str) -> bool {
-        self.flag(path) == Some(true)
-    }
-
-    pub fn remaining(&self) -> Vec<&str> {
-        self.0.iter().map(|(path, _)| path.as_str()).collect()
-    }
+/// Decodes by way of JSON, since a schema or a listener may be any EDN at all.
+fn section<T: DeserializeOwned>(settings: &Edn, key: &str) -> Result<Vec<(String, T)>> {
+    let entries = settings.get(key).into_iter().flat_map(named_entries);
+    entries.map(|(name, value)| Ok((name.into(), serde_json::from_value(value.into())?))).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::syntax::edn;
 
     #[test]
     fn the_catalogue_is_written_as_a_config_is() {
         let catalogue = edn::read(include_str!("../../config/models.edn")).unwrap();
-        let checked = MapOf(&Name, &MODEL).check(catalogue.get("models").unwrap(), ":models");
+        let checked = MODELS.check(catalogue.get("models").unwrap(), ":models");
         assert_eq!(checked.map_err(|fault| fault.message), Ok(()));
     }
 }

@@ -2,8 +2,7 @@
 
 use anyhow::{Context, Result, anyhow, bail};
 
-use super::keys;
-use super::shape::Field;
+use super::settings::{self, Setting};
 use crate::base::text;
 use crate::syntax::edn::{self, Edn};
 
@@ -20,12 +19,12 @@ impl Options {
         for pair in arguments.chunks(2) {
             let key = pair[0].strip_prefix(':').with_context(|| format!("expected a :key, but got `{}`", pair[0]))?;
             let Some(written) = pair.get(1) else { bail!("the option :{key} has no value") };
-            if let Some(field) = keys::find(key) {
+            if let Some(setting) = settings::find(key) {
                 options.retain(|(earlier, _)| earlier != key);
-                if written != "nil" || field.shape.check(&Edn::Nil, "").is_ok() {
-                    options.push((key.into(), value(field, written)?));
+                if written != "nil" || setting.shape.check(&Edn::Nil, "").is_ok() {
+                    options.push((key.into(), value(setting, written)?));
                 }
-            } else if let Some(meant) = text::nearest(key, keys::names())
+            } else if let Some(meant) = text::nearest(key, settings::names())
                 && strsim::damerau_levenshtein(key, meant) <= MAX_TYPOS
             {
                 bail!(":{key} is not an option; did you mean :{meant}?");
@@ -56,7 +55,7 @@ impl Options {
         self.get("session")?.name()
     }
 
-    /// `:not-cwd`: the client's working folder says nothing about its project.
+    /// Under `:not-cwd`, the client's working folder says nothing about its project.
     pub fn ignores_working_folder(&self) -> bool {
         self.get("not-cwd") == Some(&Edn::Bool(true))
     }
@@ -67,8 +66,8 @@ impl Options {
 }
 
 /// A value is EDN. Strings may go without their quotes, and keywords without their colon.
-fn value(field: &Field, written: &str) -> Result<Edn> {
-    let subject = format!("the option :{}", field.key);
+fn value(setting: &Setting, written: &str) -> Result<Edn> {
+    let subject = format!("the option :{}", setting.key);
     let is_literal = written.starts_with(['"', '[', '{', '(']);
     let read = match edn::read(written) {
         Err(cause) if is_literal => bail!("{subject} is not EDN: {cause}"),
@@ -79,7 +78,7 @@ fn value(field: &Field, written: &str) -> Result<Edn> {
     let readings: Vec<Edn> = read.into_iter().chain(bare.into_iter().flatten()).collect();
     let mut refusal = String::new();
     for reading in readings {
-        match field.shape.check(&reading, &subject) {
+        match setting.shape.check(&reading, &subject) {
             Ok(()) => return Ok(reading),
             Err(fault) => refusal = fault.message,
         }

@@ -13,7 +13,7 @@ pub enum Shape {
     Text,
     /// A keyword, symbol or string, of the characters that names have.
     Name,
-    /// What MCP allows a tool's name.
+    /// A name that MCP allows for a tool.
     ToolName,
     /// A symbol with a namespace.
     Function,
@@ -46,8 +46,33 @@ pub const fn required(key: &'static str, shape: Shape) -> Field {
     Field { key, shape, is_required: true }
 }
 
+/// Defines a struct and the `FIELDS` of the map that it is decoded from, so that each key is written once.
+///
+/// The keys after `keys` have no field of their own, and the fields after `fields` have no key of their own.
+macro_rules! record {
+    (
+        $(#[$meta:meta])*
+        $name:ident { $($(#[$attribute:meta])* $field:ident: $type:ty = $need:ident($key:literal, $shape:expr),)* }
+        $(keys { $($other_key:expr,)* })?
+        $(fields { $($(#[$other_attribute:meta])* $other_field:ident: $other_type:ty,)* })?
+    ) => {
+        $(#[$meta])*
+        #[derive(Clone, Default, serde::Deserialize)]
+        #[serde(default, rename_all = "kebab-case")]
+        pub struct $name {
+            $($(#[$attribute])* #[serde(rename = $key)] pub $field: $type,)*
+            $($($(#[$other_attribute])* pub $other_field: $other_type,)*)?
+        }
+
+        impl $name {
+            pub(super) const FIELDS: &[super::shape::Field] = &[$($need($key, $shape),)* $($($other_key,)*)?];
+        }
+    };
+}
+pub(super) use record;
+
 pub struct Fault {
-    /// The way to the wrong form, as indexes among the forms of each collection, innermost first.
+    /// The trail leads to the wrong form. It holds indexes among the forms of each collection, innermost first.
     trail: Vec<usize>,
     pub message: String,
 }
@@ -62,14 +87,14 @@ impl Fault {
         self
     }
 
-    /// Where the wrong form starts, given the node that the checked value was read from.
+    /// Finds where the wrong form starts, given the node that the checked value was read from.
     pub fn offset(&self, root: Node<'_>) -> usize {
         let inward = self.trail.iter().rev();
         inward.fold(root, |node, &index| collection(node).forms().nth(index).unwrap_or(node)).start()
     }
 }
 
-/// The collection under any metadata, quote or `#:prefix`.
+/// Finds the collection under any metadata, quote or `#:prefix`.
 fn collection(node: Node<'_>) -> Node<'_> {
     let node = node.without_meta();
     match node.kind() {
@@ -175,13 +200,16 @@ fn check_record(fields: &'static [Field], map: &Edn, subject: &str) -> Result<()
     }
 }
 
-/// The shape of the value under `key`. The fault names the nearest valid key.
+/// Gives the shape of the value under `key`.
 pub fn field(fields: &'static [Field], key: &Edn) -> Result<&'static Shape, Fault> {
-    if let Some(field) = fields.iter().find(|field| matches!(key, Edn::Keyword(name) if name == field.key)) {
-        return Ok(&field.shape);
-    }
-    let nearest = text::nearest(key.name().unwrap_or_default(), fields.iter().map(|field| field.key));
+    let field = fields.iter().find(|field| matches!(key, Edn::Keyword(name) if name == field.key));
+    field.map(|field| &field.shape).ok_or_else(|| unknown_key(key, fields.iter().map(|field| field.key)))
+}
+
+/// The fault names the nearest valid key.
+pub fn unknown_key(key: &Edn, valid: impl Iterator<Item = &'static str>) -> Fault {
+    let nearest = text::nearest(key.name().unwrap_or_default(), valid);
     let advice = nearest.map_or(String::new(), |meant| format!("; did you mean :{meant}?"));
     let key = if let Edn::Keyword(name) = key { format!(":{}", text::shorten(name, 80)) } else { "this".into() };
-    Err(Fault::new(format!("{key} is not a valid key{advice}")))
+    Fault::new(format!("{key} is not a valid key{advice}"))
 }

@@ -20,24 +20,14 @@ impl Trust {
         Self { store: store.clone(), changes: Arc::default() }
     }
 
+    /// This blocks.
     pub fn approves(&self, grant: &Grant) -> Result<bool> {
-        let row = (grant.file.to_string_lossy(), grant.digest());
-        self.store.with(|db| db.prepare_cached("SELECT 1 FROM trust WHERE file = ? AND digest = ?")?.exists(row))
+        self.store.has_approval(&grant.file, &grant.digest())
     }
 
-    /// Makes `grants` all that is approved in `files`.
+    /// Makes `grants` all that is approved in `files`. This blocks.
     pub fn replace(&self, files: &[PathBuf], grants: &[Grant]) -> Result<()> {
-        self.store.with(|db| {
-            let transaction = db.transaction()?;
-            for file in files {
-                transaction.execute("DELETE FROM trust WHERE file = ?", [file.to_string_lossy()])?;
-            }
-            for grant in grants {
-                let row = (grant.file.to_string_lossy(), grant.digest());
-                transaction.execute("INSERT OR IGNORE INTO trust (file, digest) VALUES (?, ?)", row)?;
-            }
-            transaction.commit()
-        })?;
+        self.store.replace_approvals(files, grants.iter().map(|grant| (&*grant.file, grant.digest())))?;
         self.changes.send_replace(());
         Ok(())
     }

@@ -8,6 +8,7 @@ use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::sync::mpsc;
 
 use super::{Daemon, offered_tools, repl_commands, trust_commands};
+use crate::agents::prompt;
 use crate::base::wire::{self, Command, Frame, Status};
 use crate::base::{Job, Progress, blocking};
 use crate::server::mcp::socket::Connection;
@@ -64,9 +65,7 @@ impl Request<'_> {
             Command::Eval(eval) => {
                 calls.track_future(repl_commands::eval(&self.call().await?, eval, &self.frames)).await
             }
-            Command::Prompt(prompt) => {
-                calls.track_future(crate::agents::prompt::run(prompt, &self.call().await?, &self.frames)).await
-            }
+            Command::Prompt(prompt) => calls.track_future(self.prompt(prompt)).await,
             Command::Trust(action) => {
                 let client = Client::open(&self.daemon.server.shared, self.connection.identity("cli".into())?).await?;
                 Ok(blocking(move || trust_commands::run(action, &client)).await?.into())
@@ -94,6 +93,19 @@ impl Request<'_> {
         let client = Binding::new(&self.daemon.server.shared).client(identity, Duration::MAX).await?;
         let job = Job { cancel: self.connection.closed.clone(), progress: self.progress.clone() };
         Ok(Call { job, ..Call::begin(client).await? })
+    }
+
+    async fn prompt(&self, request: wire::Prompt) -> Result<Reply> {
+        let (call, (events, mut inbox)) = (self.call().await?, mpsc::channel(1));
+        let relay = async {
+            while let Some(event) = inbox.recv().await {
+                let _ = match event {
+                    prompt::Event::Step(text) => self.frames.send(Frame::Out(text)).await,
+                    prompt::Event::Warning(text) => self.frames.send(Frame::Err(text)).await,
+                };
+            }
+        };
+        tokio::join!(prompt::run(request, &call, events), relay).0
     }
 
     async fn stop_repls(&self) -> Reply {

@@ -54,8 +54,8 @@ fn is_custom(name: &str, config: &Config) -> bool {
 
 /// With the description that the config or its profile gives it.
 fn described(tool: Arc<Definition>, config: &Config) -> Arc<Definition> {
-    let description = match config.tool_config(&tool.name).and_then(|settings| settings.get("description")?.name()) {
-        Some(description) => description.into(),
+    let description = match config.tool_config(&tool.name).description {
+        Some(description) => description,
         None if config.fallback_tools.contains(&tool.name) => format!("{AS_FALLBACK} {}", tool.description),
         None => return tool,
     };

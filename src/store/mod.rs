@@ -3,8 +3,10 @@
 //! A write that has returned survives `kill -9`. No variable or key of a client is ever stored.
 
 mod http_sessions;
+pub mod pad;
 mod repls;
 mod sessions;
+mod trust;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};

@@ -4,8 +4,7 @@ use serde::Deserialize;
 
 use super::clojure_edit_replace_sexp::ReplaceSexp;
 use super::{Hints, Reply, Tool};
-use crate::config::Config;
-use crate::session::{Call, Client};
+use crate::session::Call;
 use crate::syntax::edit::Operation;
 
 /// Replace an expression at any depth of a Clojure file, or insert beside it. Whitespace is ignored in matching.
@@ -21,10 +20,6 @@ impl Tool for UpdateSexp {
     const NAME: &str = "clojure_update_sexp";
     const TITLE: &str = "Replace or insert an expression";
     const HINTS: Hints = Hints::DESTRUCTIVE;
-
-    fn is_default(_: &Client, _: &Config) -> bool {
-        false
-    }
 
     async fn run(mut self, call: &Call) -> Result<Reply> {
         self.edit.operation = self.operation;

@@ -1,6 +1,7 @@
 //! The tools of `:tools`: each calls a function in the project's REPL with its arguments as a map.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use futures::FutureExt;
@@ -46,7 +47,7 @@ fn property(argument: &Argument) -> Value {
 }
 
 async fn run(tool: Arc<CustomTool>, arguments: Arguments, call: Call) -> Result<Reply> {
-    let request = EvalRequest::new(Purpose::CustomTool, tool.timeout.unwrap_or(DEFAULT_TIMEOUT));
+    let request = EvalRequest::new(Purpose::CustomTool, tool.timeout_ms.map_or(DEFAULT_TIMEOUT, Duration::from_millis));
     let (function, namespace) = (&tool.function, tool.function.split('/').next().unwrap_or_default());
     let load = format!("(when-not (resolve '{function}) (require '{namespace}))");
     let code = blocking(move || code(&tool, &arguments)).await?;

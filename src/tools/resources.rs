@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::base::blocking;
-use crate::config::{Config, CustomResource, NamedFile};
+use crate::config::{Config, CustomResource, Kind, NamedFile};
 use crate::fs::{self, Document};
 use crate::project::build::BuildTool;
 use crate::session::{Call, Client};
@@ -24,7 +24,7 @@ pub struct Resource {
     pub uri: String,
     pub description: String,
     pub mime_type: String,
-    /// `None` for the project's overview.
+    /// The project's overview has no file.
     file: Option<NamedFile>,
 }
 
@@ -33,14 +33,14 @@ pub enum Contents {
     Bytes(Vec<u8>),
 }
 
-/// Those whose files are there now.
+/// Lists the resources whose files are there now. This blocks.
 pub fn offered(client: &Client, config: &Config) -> Vec<Resource> {
     let mut resources = possible(client, config);
     resources.retain(|resource| resource.file.as_ref().is_none_or(|file| file.locate(config).is_some()));
     resources
 }
 
-/// All that the filter lets through, whether or not their files are there. A custom one replaces its namesake.
+/// Lists all that the filter lets through, even if a file is absent. A custom one replaces its namesake.
 pub fn possible(client: &Client, config: &Config) -> Vec<Resource> {
     let built_in = |name: &str, uri: &str, description: &str, file| Resource {
         name: name.into(),
@@ -59,7 +59,7 @@ pub fn possible(client: &Client, config: &Config) -> Vec<Resource> {
         resources.retain(|other| other.name != resource.name && other.uri != resource.uri);
         resources.push(resource);
     }
-    resources.retain(|resource| config.resource_filter.offers(&resource.name, true));
+    resources.retain(|resource| config.filters.of(Kind::Resources).offers(&resource.name, true));
     resources
 }
 
@@ -78,46 +78,41 @@ fn custom(resource: &CustomResource) -> Resource {
 }
 
 fn mime_type(path: &Path) -> &'static str {
+    // Other guesses are often wrong in a project, where `.ts` is no video and `.org` is no Lotus file.
+    let is_likely =
+        |mime: &&str| ["text/", "image/", "application/json", "application/pdf"].iter().any(|it| mime.starts_with(it));
     match &*path.extension().unwrap_or_default().to_string_lossy().to_lowercase() {
-        "md" | "markdown" => MARKDOWN,
         "edn" => "application/edn",
-        "json" => "application/json",
+        // The crate has older names for these two.
         "yaml" | "yml" => "application/yaml",
         "xml" => "application/xml",
-        "html" | "htm" => "text/html",
-        "csv" => "text/csv",
-        "pdf" => "application/pdf",
-        "png" => "image/png",
-        "jpg" | "jpeg" => "image/jpeg",
-        "gif" => "image/gif",
-        "webp" => "image/webp",
-        "svg" => "image/svg+xml",
         _ if fs::has_clojure_extension(path) => "text/x-clojure",
-        _ => "text/plain",
+        other => mime_guess::from_ext(other).first_raw().filter(is_likely).unwrap_or("text/plain"),
     }
 }
 
 impl Resource {
     pub async fn read(&self, call: &Call) -> Result<Contents> {
         let Some(file) = &self.file else { return Ok(Contents::Text(crate::tools::overview::describe(call).await?)) };
-        let path = file.locate(&call.config).context("The resource's file is gone.")?;
+        let bytes = read_named(file, call).await?.context("The resource's file is gone.")?;
         // Alone among binary formats, a PDF may start with a long run of text.
-        let is_pdf = self.mime_type == "application/pdf";
-        blocking(move || {
-            let bytes = read_bytes(&path)?;
-            let is_text = fs::ensure_text(&bytes, "").is_ok() && !is_pdf;
-            Ok(if is_text { Contents::Text(Document::new(bytes).text().into()) } else { Contents::Bytes(bytes) })
-        })
-        .await
+        let is_text = fs::ensure_text(&bytes, "").is_ok() && self.mime_type != "application/pdf";
+        Ok(if is_text { Contents::Text(Document::new(bytes).text().into()) } else { Contents::Bytes(bytes) })
     }
 
-    /// The files whose change is a change of this resource.
+    /// Lists the files whose change is a change of this resource.
     pub fn sources(&self, client: &Client) -> Vec<PathBuf> {
         match &self.file {
             Some(file) => vec![file.path.clone()],
             None => BuildTool::ALL.iter().map(|tool| client.project.root.join(tool.file_name())).collect(),
         }
     }
+}
+
+/// Gives `None` if the file is absent, or may not be read.
+pub async fn read_named(file: &NamedFile, call: &Call) -> Result<Option<Vec<u8>>> {
+    let (file, config) = (file.clone(), call.config.clone());
+    blocking(move || file.locate(&config).map(|path| read_bytes(&path)).transpose()).await
 }
 
 pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {

@@ -43,7 +43,7 @@ enum Operation {
     Inspect,
 }
 
-/// Tells `null`, which deletes, from no value at all.
+/// This tells `null`, which deletes, from no value at all.
 fn present<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Value>, D::Error> {
     Value::deserialize(input).map(Some)
 }
@@ -56,23 +56,32 @@ impl Tool for ScratchPad {
 
     async fn run(self, call: &Call) -> Result<Reply> {
         let limit = call.config.max_read_bytes.unwrap_or(usize::MAX).min(text::Rows::MAX_BYTES);
-        let (reply, note) =
-            pad::with(call.workspace(), call.client.shared.store.clone(), move |pad| self.apply(pad, limit)).await?;
-        Ok([Some(reply), note].into_iter().flatten().collect::<Vec<_>>().join("\n").into())
+        Ok(with_pad(call, move |pad| self.apply(pad, limit)).await?.into())
     }
 }
 
+/// Gives the reply of `work`, with a note if the pad's file could not be kept current.
+pub async fn with_pad(call: &Call, work: impl FnOnce(&mut Pad) -> Result<String> + Send + 'static) -> Result<String> {
+    Ok(match pad::with(call.workspace(), call.client.shared.store.clone(), work).await? {
+        (reply, None) => reply,
+        (reply, Some(error)) => format!("{reply}\n;; The pad is stored, but its file is left as it is: {error:#}"),
+    })
+}
+
 impl ScratchPad {
-    fn apply(self, pad: &mut Pad<'_>, limit: usize) -> Result<String> {
+    fn apply(self, pad: &mut Pad, limit: usize) -> Result<String> {
         let path = self.path.iter().flatten().map(key).collect::<Result<Vec<String>>>()?;
         ensure!(path.len() <= MAX_PATH_KEYS, "A path may have at most {MAX_PATH_KEYS} keys.");
         ensure!(self.op == Operation::Inspect || !path.is_empty(), "This `op` needs a `path` with at least one key.");
         let (shown, offset) = (nested::show(&path), self.offset.unwrap_or(0));
         Ok(match (self.op, self.value) {
-            (Operation::DeletePath, _) | (Operation::SetPath, Some(Value::Null)) => match pad.delete(&path)? {
-                true => format!("Removed value at path {shown}"),
-                false => format!("No data found at path {shown}, so nothing was removed"),
-            },
+            (Operation::DeletePath, _) | (Operation::SetPath, Some(Value::Null)) => {
+                if pad.delete(&path)? {
+                    format!("Removed value at path {shown}")
+                } else {
+                    format!("No data found at path {shown}, so nothing was removed")
+                }
+            }
             (Operation::SetPath, value) => {
                 pad.set(&path, data(&value.context("set_path needs a `value`. To delete, use delete_path.")?))?;
                 small_parent(pad, &path)?.unwrap_or_else(|| format!("Stored value at path {shown}"))
@@ -104,7 +113,7 @@ fn data(sent: &Value) -> Edn {
     structure.and_then(|text| serde_json::from_str::<Value>(text).ok()).as_ref().unwrap_or(sent).into()
 }
 
-fn small_parent(pad: &Pad<'_>, path: &[String]) -> Result<Option<String>> {
+fn small_parent(pad: &Pad, path: &[String]) -> Result<Option<String>> {
     let parent = &path[..path.len() - 1];
     if parent.is_empty() && pad.bytes()? > SHOWN_PARENT_BYTES {
         return Ok(None);

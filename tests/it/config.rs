@@ -9,6 +9,7 @@ mod filter;
 mod prompts;
 mod reload;
 mod resources;
+mod settings;
 mod trust;
 mod whereabouts;
 

@@ -194,5 +194,10 @@ fn a_test_run_does_not_hold_up_a_custom_tool() {
     client.eval("(intern 'gate 'entered (promise))");
     client.begin_call("wait", json!({}));
     client.eval("@gate/entered");
-    assert_masked(client.err("hasty", json!({})), expect!["Eval timed out after 50ms. Nothing ran: this session's earlier evaluation is still running. Wait for it, then call again."]);
+    assert_masked(
+        client.err("hasty", json!({})),
+        expect![
+            "Eval timed out after 50ms. Nothing ran: this session's earlier evaluation is still running. Wait for it, then call again."
+        ],
+    );
 }

@@ -48,10 +48,13 @@ fn over_nrepl_the_longest_command_runs() {
     let _repl = world.nrepl(Runtime::OldJvm);
     let command = format!("wc -c <<'END'\n{}\nEND", "é\"".repeat(43_000));
     let reply = world.client_with(&[":bash-over-nrepl", "true"]).ok("bash", json!({"command": command}));
-    assert_reply(reply, expect![[r#"
+    assert_reply(
+        reply,
+        expect![[r#"
         Exit code: 0
         Standard output:
-        129001"#]]);
+        129001"#]],
+    );
 }
 
 #[test]
@@ -64,8 +67,11 @@ fn over_nrepl_an_earlier_daemons_timeout_spares_a_new_command() {
     world.kill_daemon();
     let outlast = "while kill -0 $(cat old) 2>/dev/null; do sleep 0.1; done; echo outlasted";
     let new = client.begin_call("bash", json!({"command": outlast}));
-    assert_reply(Answer::of(client.response(new)).text, expect![[r#"
+    assert_reply(
+        Answer::of(client.response(new)).text,
+        expect![[r#"
         Exit code: 0
         Standard output:
-        outlasted"#]]);
+        outlasted"#]],
+    );
 }

@@ -10,12 +10,12 @@ use super::{MAX_PAD_BYTES, Pad};
 use crate::os::write_atomically;
 use crate::syntax::edn::{self, Edn};
 
-/// A full pad, with room for the separators and layout that do not count towards it.
+/// A file may hold a full pad, with room for the separators and layout that do not count towards it.
 const MAX_FILE_BYTES: u64 = 2 * MAX_PAD_BYTES as u64;
 
-impl Pad<'_> {
+impl Pad {
     /// Adds the entries of a file that is new to us. They win over their namesakes, and no other entry is lost.
-    pub(super) fn take_in(&mut self, file: &Path) -> Result<()> {
+    pub(super) fn merge_file(&mut self, file: &Path) -> Result<()> {
         if let Some(text) = self.unknown_text(file)? {
             self.import(file, &text, false)?;
             // Merely reading the pad leaves the file's layout alone.
@@ -40,7 +40,7 @@ impl Pad<'_> {
         std::fs::create_dir_all(file.parent().unwrap_or(file))
             .and_then(|()| write_atomically(file, text.as_bytes()))
             .with_context(|| format!("cannot write {}", file.display()))?;
-        self.remember(file, &text)
+        self.rows.record_file(file, hash(&text))
     }
 
     fn import(&mut self, file: &Path, text: &str, replaces: bool) -> Result<()> {
@@ -51,22 +51,13 @@ impl Pad<'_> {
         };
         let entries = map.entries().iter().map(|(key, value)| (key.to_string(), Some(value.to_string())));
         self.write(replaces, &entries.collect::<Vec<_>>())?;
-        self.remember(file, text)
+        self.rows.record_file(file, hash(text))
     }
 
-    /// The file's text, unless it is absent, or is as we last loaded or wrote it.
+    /// Gives the file's text, unless it is absent, or is as we last loaded or wrote it.
     fn unknown_text(&self, file: &Path) -> Result<Option<String>> {
         let Some(text) = text_of(file)? else { return Ok(None) };
-        let select = "SELECT 1 FROM pad_files WHERE project = ? AND file = ? AND hash = ?";
-        let row = (&self.project, file.to_string_lossy(), hash(&text));
-        let is_known = self.store.with(|db| db.prepare_cached(select)?.exists(row))?;
-        Ok((!is_known).then_some(text))
-    }
-
-    fn remember(&self, file: &Path, text: &str) -> Result<()> {
-        let insert = "INSERT OR REPLACE INTO pad_files (project, file, hash) VALUES (?, ?, ?)";
-        let row = (&self.project, file.to_string_lossy(), hash(text));
-        self.store.with(|db| db.prepare_cached(insert)?.execute(row).map(drop))
+        Ok((!self.rows.knows_file(file, hash(&text))?).then_some(text))
     }
 }
 

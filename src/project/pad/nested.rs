@@ -47,7 +47,7 @@ pub fn set(place: &mut Edn, path: &[String], depth: usize, value: Edn) -> Result
     set(child, path, depth + 1, value)
 }
 
-/// `place` is what lies at `path[..depth]`. Says whether anything was there. Later elements of a vector move down.
+/// `place` is what lies at `path[..depth]`. The result says if anything was there. Later elements move down.
 pub fn delete(place: &mut Edn, path: &[String], depth: usize) -> Result<bool> {
     let is_last = depth + 1 == path.len();
     match place {
@@ -66,7 +66,7 @@ pub fn delete(place: &mut Edn, path: &[String], depth: usize) -> Result<bool> {
     Ok(true)
 }
 
-/// The structure without its leaves. Below `depth` levels, only sizes are given.
+/// Gives the structure without its leaves. Below `depth` levels, only sizes are given.
 pub fn outline(value: &Edn, depth: usize) -> Edn {
     let elided = |what: String| Edn::Symbol(format!("...{what}"));
     match value {

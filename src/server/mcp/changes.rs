@@ -18,7 +18,6 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::tool_calls;
 use crate::base::blocking;
-use crate::config::Template;
 use crate::fs::Watch;
 use crate::server::offered_tools;
 use crate::session::{Binding, Client};
@@ -224,9 +223,7 @@ async fn watch_files(client: &Arc<Client>, wake: Arc<Notify>) -> Result<Watch> {
         let mut files = client.config_source().files();
         files.extend(possible_resources(&client).iter().flat_map(|resource| resource.sources(&client)));
         for prompt in client.config().iter().flat_map(|config| &config.prompts) {
-            if let Template::File(file) = &prompt.template {
-                files.push(file.path.clone());
-            }
+            files.extend(prompt.file.iter().map(|file| file.path.clone()));
         }
         // Other folders, such as `/tmp`, are too busy to watch for a file that is not there.
         let home = client.identity.env.home()?.canonicalize().ok().filter(|_| crate::os::platform::WATCHES_ARE_SHALLOW);

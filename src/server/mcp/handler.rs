@@ -226,8 +226,8 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         request: Request,
     ) -> Result<ListPromptsResult, ErrorData> {
-        let config = self.look(&request, Client::config).await;
-        let offered = config.map(|config| crate::tools::prompts::offered(&config)).unwrap_or_default();
+        let offered =
+            self.look(&request, |client| Ok(tools::prompts::offered(&*client.config()?))).await.unwrap_or_default();
         Ok(ListPromptsResult::with_all_items(offered.iter().map(prompts::listing).collect()))
     }
 

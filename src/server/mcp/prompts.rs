@@ -27,7 +27,8 @@ pub async fn get(params: GetPromptRequestParams, call: &Call) -> Result<GetPromp
         other => Some((name, other.to_string())),
     };
     let values: BTreeMap<String, String> = params.arguments.into_iter().flatten().filter_map(given).collect();
-    let prompt = prompts::find(&call.config, &params.name, &values)
+    let prompt = prompts::find(call, &params.name, &values)
+        .await
         .map_err(|error| ErrorData::invalid_params(error.to_string(), None))?;
     let text = prompt.text(call, values).await.unwrap_or_else(|error| format!("{} failed: {error:#}", prompt.name));
     let role = if prompt.speaker == Speaker::User { Role::User } else { Role::Assistant };

@@ -36,7 +36,7 @@ pub fn result(reply: Reply) -> CallToolResult {
 /// Tells of a config file that has broken: once, and again with each error that it may explain.
 pub fn with_config_problem(mut reply: Reply, call: &Call) -> Reply {
     let (problem, is_text) = (call.config.problem.as_deref(), reply.image.is_none() && reply.structured.is_none());
-    let is_due = is_text && (call.client.config_source().is_news(problem) || reply.is_error);
+    let is_due = is_text && (call.client.config_source().mark_reported(problem) || reply.is_error);
     if let Some(problem) = problem.filter(|_| is_due) {
         reply.text += &format!("\n;; A config file is broken, so its last good version is in force. {problem}");
     }

@@ -66,10 +66,11 @@ impl<'de> Deserializer<'de> for &'de Edn {
         if *self == Edn::Nil { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
-    /// A variant is its name, or a map from its name to what it holds.
+    /// A variant is its name, which may be `true` or `false`, or a map from its name to what it holds.
     fn deserialize_enum<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, Error> {
         match self.name() {
             Some(name) => visitor.visit_enum(name.into_deserializer()),
+            None if matches!(self, Edn::Bool(_)) => visitor.visit_enum(self.to_string().into_deserializer()),
             None => visitor.visit_enum(MapAccessDeserializer::new(self.entry_reader())),
         }
     }

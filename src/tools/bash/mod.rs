@@ -13,7 +13,6 @@ use crate::os::process::{self, Captured, Ending, Finished};
 use crate::repl::helper::{Function, Helper};
 use crate::session::Call;
 use crate::session::repl_choice::{self, Target};
-use crate::syntax::edn::Edn;
 
 const DEFAULT_TIMEOUT_MS: u64 = 180_000;
 /// For both streams together. Standard error gets half of it, or what standard output leaves.
@@ -56,11 +55,11 @@ impl Tool for Bash {
             self.command.len() <= MAX_COMMAND_BYTES,
             "A command must be under 128 KiB. Write a script and run that."
         );
-        let setting = |key| call.config.tool_config(Self::NAME).and_then(|config| config.get(key));
-        let configured_ms = setting("default-timeout-ms").and_then(|ms| ms.to_string().parse().ok());
-        let timeout_ms = self.timeout_ms.filter(|ms| *ms > 0).or(configured_ms).unwrap_or(DEFAULT_TIMEOUT_MS);
+        let config = call.config.tool_config(Self::NAME);
+        let timeout_ms =
+            self.timeout_ms.filter(|ms| *ms > 0).or(config.default_timeout_ms).unwrap_or(DEFAULT_TIMEOUT_MS);
         let timeout = Duration::from_millis(timeout_ms.min(u32::MAX.into()));
-        let folder = self.working_directory.or_else(|| Some(setting("working-dir")?.name()?.into()));
+        let folder = self.working_directory.or(config.working_dir);
 
         let (checking, command) = (call.clone(), self.command.clone());
         let folder = blocking(move || {
@@ -70,7 +69,7 @@ impl Tool for Bash {
         })
         .await?;
 
-        let wants_repl = setting("bash-over-nrepl").map_or(call.config.bash_over_nrepl, |on| *on == Edn::Bool(true));
+        let wants_repl = config.bash_over_nrepl.unwrap_or(call.config.bash_over_nrepl);
         let finished = if wants_repl && repl_choice::locate(call, &Target::default()).await?.is_some() {
             run_in_repl(call, &self.command, &folder, timeout).await?
         } else {

@@ -8,13 +8,14 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, bail};
 
 use self::actions::Action;
+use super::resources::read_named;
 use crate::base::{blocking, text};
-use crate::config::{Argument, Config, NamedFile, Template};
+use crate::config::{Argument, Config, CustomPrompt, Kind, NamedFile};
 use crate::fs;
 use crate::session::Call;
 use crate::syntax::edn;
 
-/// The system prompt for an assistant that has these tools.
+/// This is the system prompt for an assistant that has these tools.
 pub const REPL_GUIDE: &str = include_str!("../../../config/prompts/repl-guide.md");
 const DEFAULT_CHAT_KEY: &str = "chat_session_summary";
 const CHAT_KEY: &str = "chat_session_key";
@@ -25,7 +26,7 @@ pub enum Speaker {
     Assistant,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone)]
 pub struct Prompt {
     pub name: String,
     pub description: String,
@@ -34,7 +35,7 @@ pub struct Prompt {
     body: Body,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone)]
 enum Body {
     BuiltIn(&'static str),
     Action(Action),
@@ -122,27 +123,23 @@ fn built_in() -> [Prompt; 9] {
     ]
 }
 
-/// A custom prompt replaces its built-in namesake, and is left out while its file cannot be read.
+/// A custom prompt replaces its built-in namesake, and is left out while its file cannot be read. This blocks.
 pub fn offered(config: &Config) -> Vec<Prompt> {
     let mut prompts = Vec::from(built_in());
-    for custom in &config.prompts {
-        let body = match &custom.template {
-            Template::Text(text) => Body::Text(text.clone()),
-            Template::File(file) if file.locate(config).is_some() => Body::File(file.clone()),
-            Template::File(_) => continue,
-        };
-        let (name, description, arguments) =
-            (custom.name.clone(), custom.description.clone(), custom.arguments.clone());
+    for CustomPrompt { name, description, arguments, content, file } in config.prompts.iter().cloned() {
+        let file = file.filter(|file| file.locate(config).is_some());
+        let Some(body) = content.map(Body::Text).or(file.map(Body::File)) else { continue };
         prompts.retain(|prompt| prompt.name != name);
         prompts.push(Prompt { name, description, arguments, speaker: Speaker::User, body });
     }
-    prompts.retain(|prompt| config.prompt_filter.offers(&prompt.name, true));
+    prompts.retain(|prompt| config.filters.of(Kind::Prompts).offers(&prompt.name, true));
     prompts
 }
 
-/// The prompt that a request means. An error is the request's fault.
-pub fn find(config: &Config, name: &str, values: &BTreeMap<String, String>) -> Result<Prompt> {
-    let prompts = offered(config);
+/// Finds the prompt that a request means. An error is the request's fault.
+pub async fn find(call: &Call, name: &str, values: &BTreeMap<String, String>) -> Result<Prompt> {
+    let config = call.config.clone();
+    let prompts = blocking(move || Ok(offered(&config))).await?;
     let Some(prompt) = prompts.iter().find(|prompt| prompt.name == name) else {
         let advice = text::did_you_mean(name, prompts.iter().map(|prompt| prompt.name.as_str()));
         bail!("There is no prompt named {}.{advice}", text::shorten(name, 80));
@@ -165,9 +162,8 @@ impl Prompt {
             }
             Body::Text(text) => text.clone(),
             Body::File(file) => {
-                let path = file.locate(&call.config).context("The prompt's file is gone.")?;
-                blocking(move || Ok(fs::Document::new(crate::tools::resources::read_bytes(&path)?).text().into()))
-                    .await?
+                let bytes = read_named(file, call).await?.context("The prompt's file is gone.")?;
+                fs::Document::new(bytes).text().into()
             }
         };
         blocking(move || Ok(template::render(&template, &values))).await

@@ -12,7 +12,7 @@ struct Tag<'t> {
 
 pub fn render(template: &str, values: &BTreeMap<String, String>) -> String {
     let (mut open, mut close) = ("{{", "}}");
-    // Each open section's name, and whether it is shown.
+    // Each open section has its name here, and whether it is shown.
     let mut sections: Vec<(&str, bool)> = Vec::new();
     let (mut out, mut done, mut next) = (String::new(), 0, 0);
     while let Some(start) = template[next..].find(open).map(|offset| next + offset) {
@@ -46,7 +46,7 @@ pub fn render(template: &str, values: &BTreeMap<String, String>) -> String {
     out
 }
 
-/// The tag that `text` starts with.
+/// Reads the tag that `text` starts with.
 fn tag<'t>(text: &'t str, open: &str, close: &str) -> Option<Tag<'t>> {
     let (inside, after) = text[open.len()..].split_once(close)?;
     let (inside, after) = match inside.strip_prefix('{') {

@@ -19,7 +19,7 @@ mod zprint;
 use super::Definition;
 
 pub fn all() -> Vec<Definition> {
-    let tools = [
+    vec![
         Definition::of::<echo::Echo>(),
         Definition::of::<validate_schema::ValidateSchema>(),
         Definition::of::<generate_sample::GenerateSample>(),
@@ -30,8 +30,7 @@ pub fn all() -> Vec<Definition> {
         Definition::of::<clj_kondo::CljKondo>(),
         Definition::of::<save_prompt::SavePrompt>(),
         Definition::of::<load_prompt::LoadPrompt>(),
-    ];
-    tools.map(|tool| Definition { is_default: |_, _| false, ..tool }).into()
+    ]
 }
 
 /// The most that a tool takes in one argument, since its reply may be as large.

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::server::Api::Chat;
 use super::server::Response;
 use super::{Setup, ask, contents};
+use crate::files::transcript::visible;
 use crate::support::*;
 
 fn tool_names(body: &Value) -> Vec<&str> {
@@ -76,7 +77,7 @@ fn an_edit_is_reported_with_its_diff_even_when_the_model_then_fails() {
     assert!(!client.tool_names().contains(&"clojure_edit".into()));
     let reply = client.err("clojure_edit_agent", ask("target_file: src/a.clj"));
     assert_reply(
-        reply,
+        visible(reply),
         expect![[r#"
         ## File Changes
         ### src/a.clj
@@ -85,7 +86,7 @@ fn an_edit_is_reported_with_its_diff_even_when_the_model_then_fails() {
         +++ revised.txt
         @@ -1,3 +1,3 @@
          (ns a)
- 
+        ·
         -(defn f [] 1)
         +(defn f [] 2)
         ```

@@ -5,8 +5,6 @@
 
 mod docs;
 mod header;
-#[cfg(test)]
-mod tests;
 mod walk;
 
 use std::ops::Range;
@@ -16,6 +14,7 @@ pub use header::{Header, Require};
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+pub use crate::syntax::forms::split_symbol;
 use crate::syntax::{Kind, Node, parse};
 
 #[derive(Debug, Default)]
@@ -99,14 +98,6 @@ impl Analysis {
 
     pub fn defines(&self, name: &str) -> bool {
         self.loaded_definitions().any(|definition| definition.name == name)
-    }
-}
-
-/// A symbol's namespace part, if it has one, and its name.
-pub fn split_symbol(symbol: &str) -> (Option<&str>, &str) {
-    match symbol.split_once('/') {
-        Some((namespace, name)) if !namespace.is_empty() => (Some(namespace), name),
-        _ => (None, symbol),
     }
 }
 

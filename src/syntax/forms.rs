@@ -87,8 +87,16 @@ impl<'t> Form<'t> {
     }
 }
 
+/// Gives a symbol's namespace part, if it has one, and its name.
+pub fn split_symbol(symbol: &str) -> (Option<&str>, &str) {
+    match symbol.split_once('/') {
+        Some((namespace, name)) if !namespace.is_empty() => (Some(namespace), name),
+        _ => (None, symbol),
+    }
+}
+
 pub fn unqualified(symbol: &str) -> &str {
-    symbol.split_once('/').map_or(symbol, |(_, name)| name)
+    split_symbol(symbol).1
 }
 
 /// Code without its comments and line breaks, and cut if it is long.

@@ -3,6 +3,7 @@
 mod support;
 
 mod agents;
+mod analysis;
 mod bad_servers;
 mod commands;
 mod config;

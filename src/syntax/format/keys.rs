@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use super::names::{Names, head_symbol};
-use crate::analysis::split_symbol;
 use crate::syntax::edn::Edn;
+use crate::syntax::forms::split_symbol;
 use crate::syntax::{Kind, Node};
 
 #[derive(Clone, Debug)]

@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use rustc_hash::FxHashMap;
 
 use super::{Options, elements};
-use crate::analysis::split_symbol;
+use crate::syntax::forms::split_symbol;
 use crate::syntax::{Kind, Node, Tree};
 
 /// The symbol that a form starts with; for `#?(…)` in that place, the symbol of its first branch.

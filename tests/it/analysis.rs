@@ -1,4 +1,7 @@
-use super::*;
+//! What a file declares, defines and uses, as text in and data out.
+
+use clj_mcp::analysis::{Analysis, Docs, Target};
+use clj_mcp::syntax::Position;
 
 fn dependencies(text: &str) -> Vec<String> {
     Analysis::of(text).header.dependencies().map(String::from).collect()
@@ -7,7 +10,7 @@ fn dependencies(text: &str) -> Vec<String> {
 /// The lines on which `target` is used.
 fn lines_using(text: &str, target: Target) -> Vec<usize> {
     let usages = Analysis::of(text).usages.into_iter().filter(|usage| usage.target == target);
-    usages.map(|usage| crate::syntax::Position::of(text, usage.offset as usize).line).collect()
+    usages.map(|usage| Position::of(text, usage.offset as usize).line).collect()
 }
 
 #[test]

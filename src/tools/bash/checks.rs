@@ -1,8 +1,10 @@
 //! Stops the commonest slips before a command runs. It is no sandbox: it reads words, and expands nothing.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
+use regex::Regex;
 
 use crate::session::Call;
 
@@ -21,7 +23,12 @@ const DEVICES: [&str; 8] =
 const TEXT_ONLY: [&str; 5] = ["echo", "printf", "tr", "cut", "expr"];
 const SEPARATOR_FLAGS: [&str; 2] = ["-F", "-t"];
 
-#[derive(Default)]
+/// A token is a comment, arithmetic, an escaped line end, a redirection, a separator or a word.
+static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+    let word = r#"(?:\\.|'[^']*'?|"(?:\\.|[^"\\])*"?|[^ \t\r\n;&|()`<>'"\\])+"#;
+    Regex::new(&format!(r"(?s)#[^\n]*|\(\(.*?(?:\)\)|$)|\\\n|[<>][<>&|-]*|[\n;&|()`]|{word}")).expect("it is a regex")
+});
+
 struct Word {
     text: String,
     is_redirected: bool,
@@ -51,14 +58,11 @@ pub fn check(script: &str, folder: &Path, call: &Call) -> Result<()> {
             "`{program}` {refusal}"
         );
 
-        // A program may lie anywhere, as those on the PATH do.
-        let is_separator = |index: usize| {
-            index > 0 && command[index].text == "/" && SEPARATOR_FLAGS.contains(&&*command[index - 1].text)
-        };
-        let words =
-            (0..command.len()).filter(|index| *index != at && !is_separator(*index)).map(|index| &command[index]);
-        for word in words.filter(|word| word.is_redirected || !TEXT_ONLY.contains(&program)) {
-            if let Some(path) = as_path(&word.text, &folder, call) {
+        for (index, word) in command.iter().enumerate() {
+            let is_separator = word.text == "/" && index > 0 && SEPARATOR_FLAGS.contains(&&*command[index - 1].text);
+            let is_text = is_separator || (!word.is_redirected && TEXT_ONLY.contains(&program));
+            // The program itself may lie anywhere, as those on the PATH do.
+            if let Some(path) = as_path(&word.text, &folder, call).filter(|_| index != at && !is_text) {
                 call.path(path).with_context(|| format!("Nothing ran, because of `{}`", word.text))?;
             }
         }
@@ -81,64 +85,33 @@ fn as_path(word: &str, folder: &Path, call: &Call) -> Option<PathBuf> {
     ((is_absolute && !is_device) || path.starts_with("..") || word.starts_with("./")).then(|| folder.join(path))
 }
 
-/// The simple commands of a script, without quotes, comments, arithmetic and here-documents.
+/// Splits a script into its simple commands, and leaves out quotes, comments, arithmetic and here-documents.
 fn commands(script: &str) -> Vec<Vec<Word>> {
     let (mut commands, mut command) = (Vec::new(), Vec::new());
-    let (mut rest, mut operator, mut here_ends) = (script, "", Vec::new());
-    while let Some(next) = rest.chars().next() {
-        let length = match next {
-            ' ' | '\t' | '\r' => 1,
-            '\\' if rest.starts_with("\\\n") => 2,
-            '#' => rest.find('\n').unwrap_or(rest.len()),
-            '(' if rest.starts_with("((") => rest.find("))").unwrap_or(rest.len()),
-            '<' | '>' => {
-                operator = &rest[..rest.find(|it| !"<>&|-".contains(it)).unwrap_or(rest.len())];
-                operator.len()
-            }
-            '\n' | ';' | '&' | '|' | '(' | ')' | '`' => {
+    let (mut rest, mut redirection, mut here_ends) = (script, "", Vec::new());
+    while let Some(token) = TOKEN.find(rest) {
+        rest = &rest[token.end()..];
+        match token.as_str().as_bytes() {
+            [b'#', ..] | [b'(', b'(', ..] | b"\\\n" => {}
+            [b'<' | b'>', ..] => redirection = token.as_str(),
+            [separator @ (b'\n' | b';' | b'&' | b'|' | b'(' | b')' | b'`')] => {
                 commands.push(std::mem::take(&mut command));
-                operator = "";
-                let mut lines = rest[1..].split_inclusive('\n');
-                let body = |end: String| {
-                    let mut is_over = false;
-                    let lengths = std::iter::from_fn(|| {
-                        let line = if is_over { None } else { lines.next() }?;
-                        is_over = line.trim() == end;
-                        Some(line.len())
-                    });
-                    lengths.sum::<usize>()
-                };
-                1 + if next == '\n' { here_ends.drain(..).map(body).sum() } else { 0 }
+                redirection = "";
+                for end in here_ends.extract_if(.., |_| *separator == b'\n') {
+                    let body = rest.split_inclusive('\n').take_while(|line| line.trim() != end).map(str::len).sum();
+                    rest = rest.split_at(body).1.split_once('\n').unwrap_or_default().1;
+                }
             }
             _ => {
-                let length = word_length(rest);
-                let text = shlex::split(&rest[..length]).unwrap_or_default().concat();
-                match std::mem::take(&mut operator) {
+                let text = shlex::split(token.as_str()).unwrap_or_default().concat();
+                match std::mem::take(&mut redirection) {
                     "<<" | "<<-" => here_ends.push(text),
                     "<<<" => {}
-                    operator => command.push(Word { text, is_redirected: !operator.is_empty() }),
+                    redirection => command.push(Word { text, is_redirected: !redirection.is_empty() }),
                 }
-                length
             }
-        };
-        rest = &rest[length..];
+        }
     }
     commands.push(command);
     commands
-}
-
-fn word_length(text: &str) -> usize {
-    let (mut quote, mut is_escaped) = (None, false);
-    let end = text.find(|next: char| {
-        match (quote, next) {
-            _ if std::mem::take(&mut is_escaped) => {}
-            (None | Some('"'), '\\') => is_escaped = true,
-            (None, '\'' | '"') => quote = Some(next),
-            (None, _) => return " \t\r\n;&|()`<>".contains(next),
-            (Some(open), _) if open == next => quote = None,
-            _ => {}
-        }
-        false
-    });
-    end.unwrap_or(text.len())
 }

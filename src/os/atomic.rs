@@ -11,7 +11,6 @@ use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
 
 use rustix::fs::Access;
-use rustix::process::{Pid, WaitOptions, waitpid};
 
 /// Writes through symbolic links, and keeps the file's mode, owner, attributes and hard links.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
@@ -83,24 +82,10 @@ fn copy_attributes(from: &Path, to: &File) {
 }
 
 /// Writes a file that must stay the same file. It grows first, so that a full disk leaves it as it was.
-/// A child process does the work, because the docs promise that it finishes even if the daemon is killed.
 fn overwrite(path: &Path, bytes: &[u8], old_length: u64) -> io::Result<()> {
     let file = File::options().write(true).open(path)?;
     let (within, beyond) = bytes.split_at(bytes.len().min(old_length as usize));
-    let write = || {
-        file.write_all_at(beyond, old_length).inspect_err(|_| _ = file.set_len(old_length))?;
-        file.write_all_at(within, 0)?;
-        file.set_len(bytes.len() as u64)
-    };
-    // SAFETY: the child makes only system calls. It neither allocates nor takes a lock, and leaves without unwinding.
-    let child = match unsafe { libc::fork() } {
-        -1 => return Err(io::Error::last_os_error()),
-        0 => unsafe { libc::_exit(write().map_or_else(|error| error.raw_os_error().unwrap_or(libc::EIO), |()| 0)) },
-        child => Pid::from_raw(child),
-    };
-    let ended = rustix::io::retry_on_intr(|| waitpid(child, WaitOptions::empty()))?;
-    match ended.and_then(|(_, status)| status.exit_status()) {
-        Some(0) => Ok(()),
-        code => Err(io::Error::from_raw_os_error(code.unwrap_or(libc::EINTR))),
-    }
+    file.write_all_at(beyond, old_length).inspect_err(|_| _ = file.set_len(old_length))?;
+    file.write_all_at(within, 0)?;
+    file.set_len(bytes.len() as u64)
 }

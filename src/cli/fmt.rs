@@ -13,7 +13,7 @@ use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
 
 use super::{exit_code, overwrite, say};
-use crate::fs::{IgnorePolicy, Walk, is_clojure};
+use crate::fs::{Walk, is_clojure};
 use crate::project::cljfmt_config::CljfmtConfig;
 use crate::syntax::format::{Options, format};
 
@@ -80,7 +80,7 @@ impl Arguments {
             }
             Ok(false)
         };
-        let walk = Walk { ignores: IgnorePolicy::Formatter, ..Walk::new(&real) };
+        let walk = Walk::in_project(&real, &std::env::current_dir()?);
         for failure in walk.keep(&Default::default(), || visit)?.failures {
             record(Path::new(&failure), Err(anyhow::anyhow!("{failure}")));
         }

@@ -1,4 +1,6 @@
 //! Finds the ignore rules in force in one folder, with ripgrep's order of precedence.
+//!
+//! Git's files count only inside a repository. A project that is in none counts as one.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -12,19 +14,6 @@ pub const IGNORE_FILES: [&str; 3] = [".rgignore", ".ignore", ".gitignore"];
 const GITIGNORE: usize = 2;
 const EXCLUDES: usize = 3;
 
-/// Says which ignore files count.
-#[derive(Clone, Default, PartialEq)]
-pub enum IgnorePolicy {
-    /// Git's files count only inside a repository.
-    #[default]
-    Ripgrep,
-    /// The rules are ripgrep's, but this folder counts as a repository even if it is in none.
-    Project(PathBuf),
-    /// Git's files count everywhere, and `.rgignore` does not.
-    Formatter,
-    Nothing,
-}
-
 #[derive(Clone, Default)]
 pub struct Ignores {
     /// Each kind of file has a list, with the nearest last.
@@ -34,28 +23,22 @@ pub struct Ignores {
 
 impl Ignores {
     /// Reads what the folders above `root` lay down.
-    pub fn above(root: &Path, policy: &IgnorePolicy) -> Self {
+    pub fn above(root: &Path, project: &Path) -> Self {
         let folders: Vec<&Path> = root.ancestors().skip(1).collect();
-        let enter = |outer: Self, folder: &&Path| outer.within(folder, policy, |name| folder.join(name).exists());
+        let enter = |outer: Self, folder: &&Path| outer.within(folder, project, |name| folder.join(name).exists());
         folders.iter().rfold(Self::default(), enter)
     }
 
     /// Adds a folder's own files. `has` says whether it holds one of that name.
-    pub fn within(&self, folder: &Path, policy: &IgnorePolicy, has: impl Fn(&OsStr) -> bool) -> Self {
+    pub fn within(&self, folder: &Path, project: &Path, has: impl Fn(&OsStr) -> bool) -> Self {
         let mut inner = self.clone();
-        let (counts_as_repository, first_kind) = match policy {
-            IgnorePolicy::Ripgrep => (false, 0),
-            IgnorePolicy::Project(root) => (folder == root, 0),
-            IgnorePolicy::Formatter => (true, 1),
-            IgnorePolicy::Nothing => return inner,
-        };
-        if has(".git".as_ref()) || (counts_as_repository && !self.is_in_repository) {
+        if has(".git".as_ref()) || (!self.is_in_repository && folder == project) {
             inner.is_in_repository = true;
             inner.rules[GITIGNORE].clear();
             let global = Arc::new(GitignoreBuilder::new(folder).build_global().0);
             inner.rules[EXCLUDES] = vec![global, read(folder, &git_folder(folder).join("info/exclude"))];
         }
-        for (kind, name) in IGNORE_FILES.iter().enumerate().skip(first_kind) {
+        for (kind, name) in IGNORE_FILES.iter().enumerate() {
             if (kind != GITIGNORE || inner.is_in_repository) && has(name.as_ref()) {
                 inner.rules[kind].push(read(folder, &folder.join(name)));
             }

@@ -10,7 +10,7 @@ mod walk;
 mod watch;
 
 pub use document::{Document, MAX_DOCUMENT_BYTES, ensure_text, open_regular, read_bounded, with_plain_line_ends};
-pub use ignores::{IGNORE_FILES, IgnorePolicy};
+pub use ignores::IGNORE_FILES;
 pub use kind::{has_clojure_extension, has_extension, is_clojure, is_clojure_source};
 pub use path::{AllowedPath, OutsideAllowed};
 pub use walk::{Found, Walk, thread_pool};

@@ -1,7 +1,7 @@
 //! The one walker finds files as ripgrep does: it obeys ignore files, and passes over hidden files and symbolic links.
 //!
 //! Every search reads the disk afresh, so none is ever stale. The `ignore` crate matches the rules, but its own
-//! parallel walker is too slow: it takes 3.1 ms to list 985 files, where this one takes 1.6 ms.
+//! parallel walker waits by sleeping, which adds over 1 ms to each walk: half again the time to list 985 files.
 
 use std::fs::DirEntry;
 use std::io;
@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 use rayon::prelude::*;
 use tokio_util::sync::CancellationToken;
 
-use super::ignores::{IgnorePolicy, Ignores};
+use super::ignores::Ignores;
 
 const MAX_THREADS: usize = 12;
 /// Fewer files than this are quicker to test than to hand to another thread.
@@ -33,8 +33,10 @@ pub fn thread_pool() -> Result<rayon::ThreadPool> {
 pub struct Walk {
     /// The path must be absolute, so that the ignore files above it are found.
     pub root: PathBuf,
+    /// This is the root or a folder above it. Its `.gitignore` counts even if it is in no repository.
+    pub project: PathBuf,
     pub glob: Option<Override>,
-    pub ignores: IgnorePolicy,
+    pub finds_ignored: bool,
     pub finds_hidden: bool,
     pub skips_build_folders: bool,
     /// The root's own entries are at depth 1.
@@ -56,21 +58,25 @@ pub struct Found {
 
 impl Walk {
     pub fn new(root: &Path) -> Self {
-        Self { root: root.into(), ..Self::default() }
+        Self { root: root.into(), project: root.into(), ..Self::default() }
     }
 
-    /// Keeps the files that `glob` matches, as in ripgrep's `--glob`. One that spells out a leading dot finds
-    /// hidden files too.
-    pub fn matching(root: &Path, glob: &str) -> Result<Self> {
-        let built = OverrideBuilder::new(root).add(glob).and_then(|builder| builder.build());
-        let built = built.map_err(|error| anyhow!("The glob is not valid: {error}"))?;
-        Ok(Self { glob: Some(built), finds_hidden: glob.starts_with('.') || glob.contains("/."), ..Self::new(root) })
+    /// Walks a folder by the rules of a walk of all of `project`, if it lies there.
+    pub fn in_project(root: &Path, project: &Path) -> Self {
+        Self { project: if root.starts_with(project) { project } else { root }.into(), ..Self::new(root) }
     }
 
     /// Walks a project's own code, which leaves out `node_modules` and a top-level `target`.
     pub fn of_project(root: &Path, max_entries: usize) -> Self {
-        let ignores = IgnorePolicy::Project(root.into());
-        Self { ignores, skips_build_folders: true, max_entries: Some(max_entries), ..Self::new(root) }
+        Self { skips_build_folders: true, max_entries: Some(max_entries), ..Self::new(root) }
+    }
+
+    /// Keeps the files that `glob` matches, as in ripgrep's `--glob`. One that spells out a leading dot finds
+    /// hidden files too.
+    pub fn matching(self, glob: &str) -> Result<Self> {
+        let built = OverrideBuilder::new(&self.root).add(glob).and_then(|builder| builder.build());
+        let built = built.map_err(|error| anyhow!("The glob is not valid: {error}"))?;
+        Ok(Self { glob: Some(built), finds_hidden: glob.starts_with('.') || glob.contains("/."), ..self })
     }
 
     pub fn all(self, cancel: &CancellationToken) -> Result<Found> {
@@ -86,7 +92,7 @@ impl Walk {
         let tests = (0..pool.current_num_threads()).map(|_| Mutex::new(make_test())).collect();
         let walking =
             Walking { walk: &self, cancel, tests, entries: 0.into(), kept: Mutex::default(), found: Mutex::default() };
-        pool.scope(|scope| walking.folder(scope, self.root.clone(), &Ignores::above(&self.root, &self.ignores), 1));
+        pool.scope(|scope| walking.folder(scope, self.root.clone(), &Ignores::above(&self.root, &self.project), 1));
         ensure!(!cancel.is_cancelled(), "The search was cancelled.");
         let mut kept = walking.kept.into_inner();
         kept.sort_unstable_by(|left, right| {
@@ -98,7 +104,8 @@ impl Walk {
     fn admits(&self, ignores: &Ignores, path: &Path, is_folder: bool, depth: usize) -> bool {
         let name = path.file_name().unwrap_or_default().as_encoded_bytes();
         let is_built = self.skips_build_folders && (name == b"node_modules" || (name == b"target" && depth == 1));
-        match ignores.matched(path, is_folder) {
+        let verdict = if self.finds_ignored { Match::None } else { ignores.matched(path, is_folder) };
+        match verdict {
             Match::Ignore(()) => false,
             _ if name == b".git" || is_built => false,
             Match::None if name.starts_with(b".") && !self.finds_hidden => false,
@@ -127,7 +134,7 @@ impl<T: FnMut(&Path) -> io::Result<bool> + Send> Walking<'_, T> {
             let ends_in_it = |path: &PathBuf| path.as_os_str().as_encoded_bytes().ends_with(name.as_encoded_bytes());
             entries.iter().any(|(path, _)| ends_in_it(path) && path.file_name() == Some(name))
         };
-        let ignores = Arc::new(outer.within(&folder, &self.walk.ignores, has));
+        let ignores = Arc::new(outer.within(&folder, &self.walk.project, has));
         self.found.lock().folders.push(folder);
         entries.retain(|(path, entry)| {
             let kind = entry.file_type().ok().filter(|kind| kind.is_file() || kind.is_dir());

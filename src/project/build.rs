@@ -27,7 +27,7 @@ impl BuildTool {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Build {
     /// Those that exist, in the order of [`BuildTool::ALL`]. One that cannot be read declares nothing.
     pub files: Vec<BuildFile>,
@@ -35,7 +35,7 @@ pub struct Build {
     pub problems: Vec<String>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct BuildFile {
     pub tool: BuildTool,
     /// The file's map, or the options of `defproject`.

@@ -1,16 +1,17 @@
-//! Running clj-kondo, when the client has it.
+//! Runs clj-kondo, when the client has it.
 
-use std::path::Path;
-use std::process::Stdio;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
-use tokio::io::AsyncWriteExt;
 
-use crate::base::{Env, text};
+use super::Workspace;
+use crate::base::{blocking, text};
+use crate::os::process::{self, Ending};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_REPORT_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
@@ -29,21 +30,37 @@ struct Report {
     findings: Vec<Finding>,
 }
 
-/// Lints `source` as if it were the file `filename`, with the config that clj-kondo finds from `dir`.
-pub async fn lint(env: &Env, dir: &Path, filename: &Path, source: &str) -> Result<Vec<Finding>> {
-    let mut command = tokio::process::Command::from(env.command(env.which("clj-kondo", dir)?));
-    command.args(["--lint", "-", "--config", "{:output {:format :json}}", "--filename"]).arg(filename);
-    command.current_dir(dir).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
-    let mut child = command.spawn().context("cannot run clj-kondo")?;
-    let mut input = child.stdin.take().context("clj-kondo has no input")?;
-    // One that ends without reading says why in its output.
-    let feed = async move { input.write_all(source.as_bytes()).await };
-    let run = tokio::time::timeout(TIMEOUT, async { tokio::join!(feed, child.wait_with_output()).1 });
-    let output = run.await.with_context(|| format!("clj-kondo did not answer in {} s", TIMEOUT.as_secs()))??;
-    // A project's hooks may print before the report does.
-    let printed = String::from_utf8_lossy(&output.stdout);
-    let report = printed.lines().rev().find_map(|line| serde_json::from_str::<Report>(line).ok());
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    let failure = || format!("clj-kondo gave no report ({}). {}", output.status, text::shorten(complaint.trim(), 500));
-    Ok(report.with_context(failure)?.findings)
+pub struct Kondo<'w> {
+    workspace: &'w Workspace,
+    program: PathBuf,
+}
+
+impl<'w> Kondo<'w> {
+    pub async fn find(workspace: &'w Workspace) -> Result<Self> {
+        let program = workspace.blocking(|workspace| workspace.env.which("clj-kondo", workspace.root())).await?;
+        Ok(Self { workspace, program })
+    }
+
+    /// Lints `source` as if it were the file `filename`, with the project's config for clj-kondo.
+    pub async fn lint(&self, filename: &Path, source: &str) -> Result<Vec<Finding>> {
+        let mut command = self.workspace.env.command(&self.program);
+        command.args(["--lint", "-", "--config", "{:output {:format :json}}", "--filename"]).arg(filename);
+        command.current_dir(self.workspace.root());
+        let cancel = &self.workspace.job.cancel;
+        let run = process::run_with_input(command, Some(source.into()), TIMEOUT, cancel, MAX_REPORT_BYTES);
+        let finished = run.await.context("cannot run clj-kondo")?;
+        let code = match finished.ending {
+            Ending::Exited(code) => code,
+            Ending::TimedOut => bail!("clj-kondo did not answer in {} s", TIMEOUT.as_secs()),
+            Ending::Cancelled => bail!("the call was cancelled"),
+        };
+        blocking(move || {
+            // A project's hooks may print before the report does.
+            let printed = finished.out.text(MAX_REPORT_BYTES);
+            let report = printed.lines().rev().find_map(|line| serde_json::from_str::<Report>(line).ok());
+            let complaint = text::shorten(finished.err.text(MAX_REPORT_BYTES).trim(), 500);
+            Ok(report.context(format!("clj-kondo gave no report (exit status: {code}). {complaint}"))?.findings)
+        })
+        .await
+    }
 }

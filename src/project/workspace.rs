@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::Project;
-use crate::base::{Env, Job};
+use crate::base::{Env, Job, blocking};
 use crate::config::Config;
 use crate::fs::AllowedPath;
 
@@ -23,6 +23,15 @@ pub struct Workspace {
 impl Workspace {
     pub fn root(&self) -> &Path {
         &self.project.root
+    }
+
+    /// Runs work that needs this workspace off the async thread.
+    pub async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let own = self.clone();
+        blocking(move || work(&own)).await
     }
 
     /// Resolves a client's path against the project, and confines it to the allowed directories. This blocks.

@@ -1,18 +1,19 @@
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use globset::{Glob, GlobMatcher};
+use globset::Glob;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::grep::{MAX_LINE_CHARACTERS, count_matches};
 use super::reading::Cut;
 use super::{Hints, Reply, Tool};
-use crate::base::blocking;
 use crate::base::text::{self, Rows};
+use crate::base::{Job, blocking};
 use crate::fs::has_extension;
 use crate::fs::pattern::LineSearch;
-use crate::project::classpath::{self, Contents, Entry, Library};
+use crate::project::Workspace;
+use crate::project::classpath::{self, Contents, Entry};
 use crate::session::Call;
 
 /// Each costs one run of the build tool.
@@ -55,11 +56,13 @@ impl Tool for DepsGrep {
     const HINTS: Hints = Hints::READ_ONLY;
 
     async fn run(self, call: &Call) -> Result<Reply> {
-        let search = LineSearch::new(&self.pattern, self.case_insensitive == Some(true), 0)?;
+        let (pattern, ignores_case) = (self.pattern.clone(), self.case_insensitive == Some(true));
+        let search = blocking(move || LineSearch::new(&pattern, ignores_case, 0)).await?;
         let glob = self.glob.as_ref().map(|glob| Glob::new(&format!("*{}", glob.trim_start_matches(['*', '/']))));
         let glob = glob.transpose().map_err(|error| anyhow!("The glob is not valid: {}", error.kind()))?;
         let classpath = call.classpath().await?;
-        let chosen: Vec<_> = classpath.libraries().filter(|(library, _)| library.is_named(&self.library)).collect();
+        let chosen = classpath.libraries().filter(|(library, _)| library.is_named(&self.library));
+        let chosen: Vec<Entry> = chosen.map(|(_, entry)| entry.clone()).collect();
         if chosen.is_empty() {
             let names = classpath.libraries().flat_map(|(library, _)| [&*library.group, &*library.artifact]);
             let meant = text::nearest(self.library.rsplit('/').next().unwrap_or_default(), names);
@@ -68,40 +71,37 @@ impl Tool for DepsGrep {
             let notes: String = classpath.notes.iter().map(|note| format!("\n{note}")).collect();
             bail!("No library `{}` is on the classpath. {advice}{notes}", text::shorten(&self.library, 200));
         }
-        let notes = if self.r#type == Language::Java { fetch_missing_sources(call, &chosen).await } else { Vec::new() };
-        let places = chosen.iter().flat_map(|(_, entry)| [Some(entry.path.clone()), entry.sources_jar()]).flatten();
-        let (places, call): (Vec<PathBuf>, _) = (places.collect(), call.clone());
-        let found = blocking(move || self.search(&places, search, glob.map(|it| it.compile_matcher()), &call));
+        let workspace = call.workspace();
+        let wants_java = self.r#type == Language::Java;
+        let notes = if wants_java { fetch_missing_sources(&workspace, &chosen).await? } else { Vec::new() };
+        let found = workspace.blocking(move |workspace| self.search(&chosen, search, glob, &workspace.job));
         Ok([vec![found.await?], notes].concat().join("\n").into())
     }
 }
 
-/// Gives a note for each library that stays without.
-async fn fetch_missing_sources(call: &Call, chosen: &[(&Library, &Entry)]) -> Vec<String> {
-    let missing = chosen.iter().filter(|(_, entry)| entry.path.is_file() && entry.sources_jar().is_none());
-    let mut notes = Vec::new();
-    for (count, (library, entry)) in missing.enumerate() {
-        if count == MAX_SOURCE_FETCHES {
+/// Gives a note for each library that stays without sources.
+async fn fetch_missing_sources(workspace: &Workspace, chosen: &[Entry]) -> Result<Vec<String>> {
+    let lacks_sources = |entry: Entry| blocking(move || Ok(entry.path.is_file() && entry.sources_jar().is_none()));
+    let (mut notes, mut fetches) = (Vec::new(), 0);
+    for entry in chosen {
+        let (Some(library), true) = (&entry.library, lacks_sources(entry.clone()).await?) else { continue };
+        if fetches == MAX_SOURCE_FETCHES {
             notes.push("More libraries have no Java sources yet. Name one as `group/artifact` to fetch them.".into());
             break;
         }
-        let cause = classpath::fetch_sources(&call.workspace(), library).await.err();
-        if entry.sources_jar().is_none() {
+        fetches += 1;
+        let cause = classpath::fetch_sources(workspace, library).await.err();
+        if lacks_sources(entry.clone()).await? {
             let cause = cause.map_or(String::new(), |cause| format!(": {}", text::shorten(&format!("{cause:#}"), 400)));
             notes.push(format!("The Java sources of {library} could not be fetched{cause}"));
         }
     }
-    notes
+    Ok(notes)
 }
 
 impl DepsGrep {
-    fn search(
-        &self,
-        places: &[PathBuf],
-        mut search: LineSearch,
-        glob: Option<GlobMatcher>,
-        call: &Call,
-    ) -> Result<String> {
+    fn search(&self, chosen: &[Entry], mut search: LineSearch, glob: Option<Glob>, job: &Job) -> Result<String> {
+        let glob = glob.map(|glob| glob.compile_matcher());
         let mode = self.output_mode.unwrap_or(OutputMode::Content);
         let limit = self.head_limit.filter(|limit| *limit > 0 && mode != OutputMode::Count).unwrap_or(usize::MAX);
         let is_wanted = |name: &String| {
@@ -109,10 +109,10 @@ impl DepsGrep {
                 && glob.as_ref().is_none_or(|glob| glob.is_match(name))
         };
         let (mut rows, mut results) = (Rows::default(), 0);
-        for place in places {
-            let mut contents = Contents::open(place)?;
+        for place in chosen.iter().flat_map(Entry::with_sources) {
+            let mut contents = Contents::open(&place)?;
             for name in contents.names().into_iter().filter(is_wanted) {
-                ensure!(!call.job.cancel.is_cancelled(), "The search was cancelled.");
+                ensure!(!job.cancel.is_cancelled(), "The search was cancelled.");
                 let (address, mut is_first) = (contents.address(&name), true);
                 let Ok(bytes) = contents.read(&name).inspect_err(|error| _ = rows.add(format_args!("({error:#})")))
                 else {

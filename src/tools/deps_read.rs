@@ -9,7 +9,9 @@ use super::{Hints, Reply, Tool};
 use crate::base::blocking;
 use crate::base::text::{self, Rows};
 use crate::fs::{self, Document};
-use crate::project::classpath::Contents;
+use crate::os::real_path;
+use crate::project::Workspace;
+use crate::project::classpath::{Contents, Entry};
 use crate::session::Call;
 
 const NUMBERING: Numbering = Numbering { separator: '→', max_characters: 2000, offset_name: "offset" };
@@ -46,29 +48,27 @@ impl Tool for DepsRead {
 impl DepsRead {
     /// A jar or folder that the client may read, and the file's name in it.
     async fn locate(&self, call: &Call) -> Result<(PathBuf, String)> {
-        let (root, shown) = (call.root(), text::shorten(&self.file_path, 300));
+        let (workspace, shown) = (call.workspace(), text::shorten(&self.file_path, 300));
         let Some((jar, name)) = self.file_path.split_once(".jar:") else {
-            let (path, classpath) = (crate::os::real_path(&root.join(&self.file_path))?, call.classpath().await?);
+            let given = call.root().join(&self.file_path);
+            let (path, classpath) = (blocking(move || real_path(&given)).await?, call.classpath().await?);
             let within = |place: &Path| Some((place.into(), path.strip_prefix(place).ok()?.to_str()?.into()));
-            return classpath.entries.iter().filter(|it| it.path != path).find_map(|it| within(&it.path)).with_context(
-                || {
-                    format!(
-                        "{shown} is neither `<jar>:<entry>` nor a file on the classpath. deps_grep gives such paths."
-                    )
-                },
-            );
+            let found = classpath.entries.iter().filter(|it| it.path != path).find_map(|it| within(&it.path));
+            let problem = "is neither `<jar>:<entry>` nor a file on the classpath. deps_grep gives such paths.";
+            return found.with_context(|| format!("{shown} {problem}"));
         };
-        let jar = crate::os::real_path(&root.join(format!("{jar}.jar")))?;
-        let repository = crate::os::real_path(&call.env().home()?.join(".m2/repository"))?;
-        if !jar.starts_with(repository) && call.path(&jar).is_err() {
+        let given = call.root().join(format!("{jar}.jar"));
+        let confine = move |workspace: &Workspace| {
+            let (jar, repository) = (real_path(&given)?, real_path(&workspace.env.home()?.join(".m2/repository"))?);
+            Ok((jar.starts_with(repository) || workspace.path(&jar).is_ok(), jar))
+        };
+        let (is_allowed, jar) = workspace.blocking(confine).await?;
+        if !is_allowed {
             let outside =
                 || format!("{} is not on the classpath, in ~/.m2/repository or in an allowed directory", jar.display());
             let (classpath, wanted) = (call.classpath().await.with_context(outside)?, jar.clone());
-            let known = blocking(move || {
-                let mut jars =
-                    classpath.entries.iter().flat_map(|it| [Some(it.path.clone()), it.sources_jar()]).flatten();
-                Ok(jars.find(|known| known.canonicalize().is_ok_and(|real| real == wanted)))
-            });
+            let is_wanted = move |known: &PathBuf| known.canonicalize().is_ok_and(|real| real == wanted);
+            let known = blocking(move || Ok(classpath.entries.iter().flat_map(Entry::with_sources).find(is_wanted)));
             known.await?.with_context(outside)?;
         }
         Ok((jar, name.trim_start_matches('/').into()))

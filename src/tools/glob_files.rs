@@ -41,6 +41,6 @@ impl GlobFiles {
         }
         let glob = if glob.is_empty() { "*" } else { glob };
         let max_depth = (!glob.contains("**")).then(|| glob.split('/').count());
-        Walk { max_depth, ..Walk::matching(&root, &format!("/{glob}"))? }.all(&call.job.cancel)
+        Walk { max_depth, ..Walk::in_project(&root, call.root()) }.matching(&format!("/{glob}"))?.all(&call.job.cancel)
     }
 }

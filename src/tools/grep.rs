@@ -51,7 +51,8 @@ impl Grep {
         if !path.is_dir() {
             return self.in_file(&path, &mut search);
         }
-        let walk = self.include.as_ref().map_or_else(|| Ok(Walk::new(&path)), |glob| Walk::matching(&path, glob))?;
+        let walk = Walk::in_project(&path, call.root());
+        let walk = if let Some(glob) = &self.include { walk.matching(glob)? } else { walk };
         let found = walk.keep(&call.job.cancel, || {
             let mut search = search.clone();
             move |path: &Path| search.is_in(File::open(path)?)

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use crate::base::{blocking, text};
 use crate::edit::Change;
 use crate::fs::{self};
-use crate::project::kondo::{self, Finding};
+use crate::project::kondo::{Finding, Kondo};
 use crate::session::Call;
 use crate::syntax::{LineIndex, parse};
 
@@ -18,12 +18,13 @@ pub async fn after_edit(call: &Call, change: Change) -> Option<String> {
     if !fs::is_clojure_source(&change.path) {
         return None;
     }
-    let (env, root) = (call.env(), call.root());
-    let repls = call.pool().of_project(root);
+    let repls = call.pool().of_project(call.root());
     repls.iter().filter_map(|repl| repl.runtime()).for_each(|runtime| runtime.expect_changes());
 
     let Change { path, before, after } = change;
-    let lint = async |text: &str| kondo::lint(env, root, &path, text).await.ok();
+    let workspace = call.workspace();
+    let kondo = Kondo::find(&workspace).await.ok()?;
+    let lint = async |text: &str| kondo.lint(&path, text).await.ok();
     let mut findings = lint(&after).await.filter(|findings| !findings.is_empty())?;
     let before = before.unwrap_or_default();
     let compare = move || Ok((changed_lines(&after, &before), changed_lines(&before, &after), before, after));

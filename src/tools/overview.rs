@@ -47,7 +47,7 @@ fn render(call: &Call, versions: Vec<String>) -> Result<String> {
 
     let mut sources = BTreeSet::new();
     for folder in build.all_paths().iter().filter_map(|path| call.path(path).ok()).filter(|path| path.is_dir()) {
-        sources.extend(Walk::new(&folder).all(&call.job.cancel)?.paths);
+        sources.extend(Walk::in_project(&folder, root).all(&call.job.cancel)?.paths);
     }
     let code: Vec<&PathBuf> = sources.iter().filter(|path| fs::is_clojure_source(path)).collect();
     let namespaces: BTreeSet<String> = code.iter().filter_map(|path| namespace_of(path)).collect();

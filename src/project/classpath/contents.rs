@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use zip::ZipArchive;
 
 use crate::base::text;
-use crate::fs::{self, IgnorePolicy, Walk};
+use crate::fs::{self, Walk};
 
 /// Also what stops a jar that unpacks without end.
 const MAX_ENTRY_BYTES: u64 = 16 << 20;
@@ -31,7 +31,7 @@ impl Contents {
         let mut names: Vec<String> = match &self.jar {
             Some(jar) => jar.file_names().flatten().filter(|name| !name.ends_with('/')).map(String::from).collect(),
             None => {
-                let walk = Walk { ignores: IgnorePolicy::Nothing, ..Walk::new(&self.path) };
+                let walk = Walk { finds_ignored: true, ..Walk::new(&self.path) };
                 let found = walk.all(&CancellationToken::new()).unwrap_or_default();
                 let offered = found.paths.iter().filter(|path| is_offered(path));
                 offered.filter_map(|path| Some(path.strip_prefix(&self.path).ok()?.to_str()?.into())).collect()

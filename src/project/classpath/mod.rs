@@ -5,7 +5,7 @@ mod library;
 mod resolve;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
@@ -13,18 +13,22 @@ pub use contents::Contents;
 pub use library::Library;
 use parking_lot::Mutex;
 pub use resolve::fetch_sources;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::Workspace;
-use super::build::{Build, BuildTool};
-use crate::base::blocking;
+use super::build::Build;
 
 /// A build file's change is seen at once. This bounds how late one elsewhere is, such as in a local dependency.
 const RESOLVED_LIFETIME: Duration = Duration::from_secs(300);
 
-/// By project and the hash of its build files.
-type Resolved = FxHashMap<(PathBuf, u64), (Instant, Arc<Classpath>)>;
-static RESOLVED: LazyLock<Mutex<Resolved>> = LazyLock::new(Mutex::default);
+static RESOLVED: Mutex<Vec<Resolved>> = Mutex::new(Vec::new());
+
+struct Resolved {
+    root: PathBuf,
+    build: Build,
+    at: Instant,
+    classpath: Arc<Classpath>,
+}
 
 pub struct Classpath {
     /// Those that exist on this machine, in classpath order.
@@ -47,15 +51,20 @@ impl Entry {
         let stem = self.path.file_name()?.to_str()?.strip_suffix(".jar")?;
         Some(self.path.with_file_name(format!("{stem}-sources.jar"))).filter(|path| path.is_file())
     }
+
+    /// Gives this entry's own path, and then that of its jar of sources. This blocks.
+    pub fn with_sources(&self) -> impl Iterator<Item = PathBuf> {
+        std::iter::once(self.path.clone()).chain(self.sources_jar())
+    }
 }
 
 /// This may run the build tool, and so take seconds the first time.
 pub async fn of_build_tool(workspace: &Workspace) -> Result<Arc<Classpath>> {
-    let root = workspace.root().to_path_buf();
-    let (build, key) = blocking(move || Ok((Build::read(&root), (root.clone(), build_hash(&root))))).await?;
-    RESOLVED.lock().retain(|_, (at, _)| at.elapsed() < RESOLVED_LIFETIME);
-    if let Some((_, known)) = RESOLVED.lock().get(&key) {
-        return Ok(known.clone());
+    let root = workspace.root();
+    let build = workspace.blocking(|workspace| Ok(Build::read(workspace.root()))).await?;
+    RESOLVED.lock().retain(|known| known.at.elapsed() < RESOLVED_LIFETIME);
+    if let Some(known) = RESOLVED.lock().iter().find(|known| known.root == root && known.build == build) {
+        return Ok(known.classpath.clone());
     }
     let (mut paths, mut notes) = (Vec::new(), build.problems.clone());
     let mut is_complete = true;
@@ -72,10 +81,10 @@ pub async fn of_build_tool(workspace: &Workspace) -> Result<Arc<Classpath>> {
         let cause = if notes.is_empty() { "The project has no build file.".into() } else { notes.join("\n") };
         bail!("The dependencies are not known.\n{cause}\nWith a running REPL, its classpath is used instead.");
     }
-    let root = key.0.clone();
-    let classpath = blocking(move || Ok(Classpath::of(paths, notes, &root, &build))).await?;
+    let describe = move |workspace: &Workspace| Ok((Classpath::of(paths, notes, workspace.root(), &build), build));
+    let (classpath, build) = workspace.blocking(describe).await?;
     if is_complete {
-        RESOLVED.lock().insert(key, (Instant::now(), classpath.clone()));
+        RESOLVED.lock().push(Resolved { root: root.into(), build, at: Instant::now(), classpath: classpath.clone() });
     }
     Ok(classpath)
 }
@@ -95,9 +104,4 @@ impl Classpath {
     pub fn libraries(&self) -> impl Iterator<Item = (&Library, &Entry)> {
         self.entries.iter().filter_map(|entry| Some((entry.library.as_ref()?, entry)))
     }
-}
-
-fn build_hash(root: &Path) -> u64 {
-    let contents = BuildTool::ALL.map(|tool| std::fs::read(root.join(tool.file_name())).unwrap_or_default());
-    xxhash_rust::xxh3::xxh3_64(&contents.join(&0))
 }

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail};
 use super::Library;
 use crate::base::blocking;
 use crate::os::process::{self, Ending};
-use crate::project::build::{BuildFile, BuildTool, defproject};
+use crate::project::build::{Build, BuildFile, BuildTool, defproject};
 use crate::project::{Workspace, toolchain};
 use crate::syntax::edn::{self, Edn};
 use crate::syntax::{Kind, Node, parse};
@@ -41,8 +41,8 @@ pub async fn fetch_sources(workspace: &Workspace, library: &Library) -> Result<(
     let name = format!("{group}/{artifact}");
     let is_plain = name.chars().all(|it| it.is_ascii_alphanumeric() || "._-/".contains(it));
     anyhow::ensure!(is_plain && !library.is_local(), "it is not from a Maven repository");
-    let has = |tool: BuildTool| workspace.root().join(tool.file_name()).is_file();
-    if has(BuildTool::Leiningen) && !has(BuildTool::Deps) {
+    let build = workspace.blocking(|workspace| Ok(Build::read(workspace.root()))).await?;
+    if build.file(BuildTool::Leiningen).is_some() && build.file(BuildTool::Deps).is_none() {
         let sources = format!("[{name} {} :classifier \"sources\"]", edn::quote(version));
         return leiningen(workspace, Some(sources), &mut Vec::new()).await.map(drop);
     }
@@ -56,33 +56,31 @@ fn maven_dependency(name: &str, version: &str) -> (Edn, Edn) {
 }
 
 async fn clojure_cli(workspace: &Workspace, extra: &str) -> Result<Vec<PathBuf>> {
-    let (env, root) = (&workspace.env, workspace.root());
-    let arguments = ["clojure", "-Sdeps", extra, "-Spath"];
-    match (toolchain::clojure_cli(workspace, root), env.which("bb", root)) {
-        (Ok(clojure), _) => run(workspace, &clojure, &arguments[1..], root).await,
-        (_, Ok(babashka)) => run(workspace, &babashka, &arguments, root).await,
-        (Err(missing), _) => Err(missing),
-    }
+    let find = |workspace: &Workspace| match toolchain::clojure_cli(workspace, workspace.root()) {
+        Ok(clojure) => Ok((clojure, None)),
+        Err(missing) => Ok((workspace.env.which("bb", workspace.root()).map_err(|_| missing)?, Some("clojure"))),
+    };
+    let (program, subcommand) = workspace.blocking(find).await?;
+    let arguments: Vec<&str> = subcommand.into_iter().chain(["-Sdeps", extra, "-Spath"]).collect();
+    run(workspace, &program, &arguments, workspace.root()).await
 }
 
 async fn leiningen(workspace: &Workspace, extra: Option<String>, notes: &mut Vec<String>) -> Result<Vec<PathBuf>> {
-    let root = workspace.root().to_path_buf();
-    let lein = workspace.env.which("lein", &root)?;
-    let (copy, is_whole) = blocking(move || {
-        let original = std::fs::read(root.join(BuildTool::Leiningen.file_name()))?;
-        let (plain, is_whole) = plain_project(&String::from_utf8_lossy(&original), &root, extra)?;
-        let copy = tempfile::tempdir()?;
-        std::fs::write(copy.path().join(BuildTool::Leiningen.file_name()), plain)?;
-        Ok((copy, is_whole))
-    })
-    .await?;
+    let prepare = |workspace: &Workspace| {
+        let (root, name) = (workspace.root(), BuildTool::Leiningen.file_name());
+        let lein = workspace.env.which("lein", root)?;
+        let (plain, is_whole) = plain_project(&String::from_utf8_lossy(&std::fs::read(root.join(name))?), root, extra)?;
+        let copy = tempfile::tempdir_in(std::env::temp_dir().canonicalize()?)?;
+        std::fs::write(copy.path().join(name), plain)?;
+        Ok((lein, copy, is_whole))
+    };
+    let (lein, copy, is_whole) = workspace.blocking(prepare).await?;
     if !is_whole {
         notes.push("project.clj computes some dependencies or settings. Those are left out until a REPL runs.".into());
     }
-    let folder = copy.path().canonicalize()?;
-    let mut paths = run(workspace, &lein, &["classpath"], &folder).await?;
-    paths.retain(|path| !path.starts_with(&folder));
-    Ok(paths)
+    let found = run(workspace, &lein, &["classpath"], copy.path()).await;
+    // The copy is deleted when it is dropped, which blocks.
+    blocking(move || Ok(found?.into_iter().filter(|path| !path.starts_with(copy.path())).collect())).await
 }
 
 /// What decides a project's dependencies, as source text, and whether all of that was plain data.

@@ -115,10 +115,10 @@ fn listing_stamps(root: &Path, folders: Vec<PathBuf>, began: SystemTime) -> Vec<
     // A new ignore file inside the project changes its folder. One above it is looked for each time.
     let inner = folders.iter().flat_map(|folder| IGNORE_FILES.map(|name| folder.join(name)));
     let inner = inner.map(stamped).filter(|(stamp, _)| *stamp != Stamp::Missing);
-    let repository = root.ancestors().position(|folder| folder.join(".git").exists()).map_or(0, |steps| steps + 1);
-    let outer = root.ancestors().take(repository);
-    let outer = outer.flat_map(|folder| [".gitignore", ".git/info/exclude"].map(|name| folder.join(name)));
-    folders.iter().cloned().chain(outer).map(stamped).chain(inner).collect()
+    let top = root.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
+    let excludes = root.ancestors().nth(top).map(|repository| repository.join(".git/info/exclude"));
+    let outer = root.ancestors().take(top + 1).flat_map(|folder| IGNORE_FILES.map(|name| folder.join(name)));
+    folders.iter().cloned().chain(outer).chain(excludes).map(stamped).chain(inner).collect()
 }
 
 fn by_namespace(sources: &[Arc<Source>]) -> FxHashMap<String, Vec<usize>> {

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::base::text;
-use crate::project::kondo::{self, Finding};
+use crate::project::kondo::{Finding, Kondo};
 use crate::session::Call;
 use crate::tools::{Hints, Reply, Tool};
 
@@ -24,12 +24,12 @@ impl Tool for CljKondo {
     const HINTS: Hints = Hints::READ_ONLY;
 
     async fn run(self, call: &Call) -> Result<Reply> {
-        let (env, root) = (call.env(), call.root());
-        env.which("clj-kondo", root).context("The user must install clj-kondo (github.com/clj-kondo/clj-kondo)")?;
-        let path = self.filename.as_ref().map(|name| call.path(name)).transpose()?;
-        let mut findings = kondo::lint(env, root, path.as_deref().unwrap_or("<stdin>".as_ref()), &self.code)
-            .await
-            .context("Error linting code")?;
+        let (workspace, name) = (call.workspace(), self.filename.clone());
+        let kondo = Kondo::find(&workspace).await;
+        let kondo = kondo.context("The user must install clj-kondo (github.com/clj-kondo/clj-kondo)")?;
+        let path = workspace.blocking(|workspace| name.map(|name| workspace.path(name)).transpose()).await?;
+        let linted = kondo.lint(path.as_deref().unwrap_or("<stdin>".as_ref()), &self.code).await;
+        let mut findings = linted.context("Error linting code")?;
         let total = findings.len();
         findings.truncate(MAX_FINDINGS);
         let mut lines = Vec::new();

@@ -226,8 +226,11 @@ fn ignore_rules_agree_with_ripgrep_in_repositories_worktrees_and_plain_folders()
         }
     }
     let mut client = world.client();
-    for start in ["", "main", "main/sub", "main/nested", "tree", "tree/sub", "plain"] {
-        let root = world.project.join(start);
+    let roots = ["", "main", "main/sub", "main/nested", "tree", "tree/sub", "plain"].map(|it| world.project.join(it));
+    let replies = roots.each_ref().map(|root| client.ok("grep", json!({"pattern": "needle", "path": root})));
+    // A project that is in no repository counts as one, which ripgrep has to be told.
+    git("init -q");
+    for (root, reply) in roots.into_iter().zip(replies) {
         let sorted = |text: String| {
             text.lines()
                 .filter(|line| line.starts_with('/'))
@@ -237,7 +240,21 @@ fn ignore_rules_agree_with_ripgrep_in_repositories_worktrees_and_plain_folders()
         let expected = sorted(
             crate::support::Ran::of(world.program("rg").args(["-l", "needle"]).arg(&root).current_dir(&root), b"").ok(),
         );
-        let found = sorted(client.ok("grep", json!({"pattern": "needle", "path": root})));
-        assert_eq!(found.symmetric_difference(&expected).collect::<Vec<_>>(), [""; 0], "from {start:?}");
+        let found = sorted(reply);
+        assert_eq!(found.symmetric_difference(&expected).collect::<Vec<_>>(), [""; 0], "from {root:?}");
     }
+}
+
+#[test]
+fn grep_glob_and_the_index_see_the_same_files_outside_a_repository() {
+    let mut desk = tree(&[
+        (".gitignore", "made/"),
+        (".rgignore", "unsearched.clj"),
+        ("src/made/a.clj", "(ns a) (def needle 1)"),
+        ("src/unsearched.clj", "(ns unsearched) (def needle 1)"),
+        ("src/b.clj", "(ns b) (def needle 1)"),
+    ]);
+    assert_eq!(desk.find("grep", json!({"pattern": "needle", "path": "src"})), "Found 1 file\nsrc/b.clj");
+    assert_eq!(desk.find("glob_files", json!({"pattern": "src/**/*.clj"})), "src/b.clj");
+    assert_reply(desk.find("clojure_lookup", json!({"symbol": "needle", "show": "search"})), expect![""]);
 }

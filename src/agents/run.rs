@@ -18,7 +18,7 @@ use super::client::ModelClient;
 use super::memory::Memory;
 use crate::base::{Job, blocking, text};
 use crate::config::agents::Agent;
-use crate::edit::{Change, Changes};
+use crate::edit::{Changes, FileChange};
 use crate::fs;
 use crate::session::{Call, Holder};
 use crate::tools::{Definition, Reply};
@@ -287,13 +287,17 @@ pub fn result_lines(result: &str) -> String {
     format!("  {}", lines.join("\n  "))
 }
 
-fn describe_changes(changes: &[Change], root: &std::path::Path, with_diffs: bool) -> String {
+fn describe_changes(changes: &[FileChange], root: &std::path::Path, with_diffs: bool) -> String {
     let mut out = String::new();
-    for change in changes.iter().filter(|change| change.before.as_ref() != Some(&change.after)) {
+    for change in changes {
+        let (before, after) = (change.before.as_ref().map(fs::Document::text), change.after.text());
+        if before == Some(after) {
+            continue;
+        }
         let path = change.path.strip_prefix(root).unwrap_or(&change.path).display();
         let _ = writeln!(out, "### {path}{}", if change.before.is_none() { " (new)" } else { "" });
         if with_diffs && out.len() < MAX_DIFF_BYTES {
-            let diff = fs::diff::unified(change.before.as_deref().unwrap_or_default(), &change.after);
+            let diff = fs::diff::unified(before.unwrap_or_default(), after);
             let _ = writeln!(out, "```diff\n{diff}\n```");
         }
     }

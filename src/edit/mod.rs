@@ -1,7 +1,9 @@
-//! Changing users' files.
+//! Changes users' files, all or none. It takes values, and knows of no client or tool. All of it blocks.
 
 mod lock;
-mod records;
+mod reads;
+mod transaction;
 
-pub use lock::lock;
-pub use records::{Change, Changes, Reads, Seen};
+pub use lock::{Locks, lock};
+pub use reads::{Reads, Seen, Unread};
+pub use transaction::{Changes, FileChange, Transaction, TransactionError};

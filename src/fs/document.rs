@@ -19,7 +19,7 @@ pub const MAX_DOCUMENT_BYTES: u64 = 16 << 20;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const REPLACEMENT: &str = "\u{fffd}";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Document {
     text: String,
     /// The file's bytes, unless they are those of the text.
@@ -83,6 +83,15 @@ impl Document {
         let decoded = String::from_utf8_lossy(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes));
         let text = decoded.replace(if line_separator(&bytes) == b'\r' { "\r" } else { "\r\n" }, "\n");
         Self { text, original: Some(bytes) }
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        Ok(Self::new(read_bounded(&open_regular(path)?, path)?))
+    }
+
+    /// Says whether the file at `path` holds exactly this document's bytes.
+    pub fn is_at(&self, path: &Path) -> bool {
+        open_regular(path).and_then(|file| read_bounded(&file, path)).is_ok_and(|bytes| bytes == self.bytes())
     }
 
     pub fn text(&self) -> &str {

@@ -13,7 +13,7 @@ use crate::os::real_path;
 const MAX_PATH_BYTES: usize = 4096;
 
 /// Absolute, free of symbolic links and inside an allowed directory. It need not exist.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct AllowedPath(PathBuf);
 
 #[derive(Debug, thiserror::Error)]

@@ -13,10 +13,12 @@ mod lines;
 pub mod outline;
 mod parser;
 pub mod repair;
+mod text_edit;
 mod tree;
 
 pub use error::{ErrorKind, SyntaxError};
 pub use lexer::{Kind, Lexer, Token};
 pub use lines::{LineIndex, Position};
 pub use parser::{MAX_DEPTH, parse};
+pub use text_edit::{Overlap, TextEdit, TextEdits};
 pub use tree::{Node, Tree};

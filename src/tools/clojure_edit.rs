@@ -2,7 +2,8 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::writing::{self, Access, DryRun};
+use super::edit_refusals::explain;
+use super::writing::{self, Access, Draft, DryRun};
 use super::{Hints, Reply, Tool};
 use crate::fs::with_plain_line_ends;
 use crate::session::Call;
@@ -34,14 +35,15 @@ impl Tool for ClojureEdit {
 
     async fn run(self, call: &Call) -> Result<Reply> {
         let written = writing::write(call, self.file_path, Access::Edit, self.dry_run, move |file| {
-            let (source, mut notes) = (file.clojure_text()?, Vec::new());
-            let content = writing::repaired(with_plain_line_ends(&self.content).into(), "`content`", &mut notes)?;
+            let (source, mut content) = (file.clojure_text()?, Draft::new(with_plain_line_ends(&self.content)));
+            content.repair("`content`")?;
             let line = self.line.filter(|line| *line > 0);
             let target = Named { form_type: &self.form_type, identifier: &self.form_identifier, line };
-            let mut edited = edit_named(source, &target, self.operation, &content)?;
-            edited.notes.extend(notes);
-            Ok(edited.into())
+            let edit = edit_named(source, &target, self.operation, &content.text);
+            let mut edit = edit.map_err(|error| explain(error, source, "content"))?;
+            edit.notes.extend(content.notes);
+            Ok(Draft::of_edit(source, edit))
         });
-        written.await?.edit_reply(call).await
+        Ok(written.await?.edit_reply())
     }
 }

@@ -2,7 +2,8 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::writing::{self, Access, DryRun};
+use super::edit_refusals::explain;
+use super::writing::{self, Access, Draft, DryRun};
 use super::{Hints, Reply, Tool};
 use crate::fs::with_plain_line_ends;
 use crate::session::Call;
@@ -39,8 +40,10 @@ impl Tool for ReplaceSexp {
             let (code, content) = (with_plain_line_ends(&self.match_form), with_plain_line_ends(&self.new_form));
             let line = self.line.filter(|line| *line > 0);
             let target = Matching { code: &code, all: self.replace_all == Some(true), line };
-            Ok(edit_matching(file.clojure_text()?, &target, self.operation, &content)?.into())
+            let source = file.clojure_text()?;
+            let edit = edit_matching(source, &target, self.operation, &content);
+            Ok(Draft::of_edit(source, edit.map_err(|error| explain(error, source, "new_form"))?))
         });
-        written.await?.edit_reply(call).await
+        Ok(written.await?.edit_reply())
     }
 }

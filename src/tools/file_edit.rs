@@ -7,7 +7,6 @@ use super::{Hints, Reply, Tool};
 use crate::base::text;
 use crate::fs::{diff, with_plain_line_ends};
 use crate::session::Call;
-use crate::syntax::edit::Edited;
 use crate::syntax::{LineIndex, Position, parse};
 
 const MAX_LINES_LISTED: usize = 20;
@@ -35,41 +34,36 @@ impl Tool for FileEdit {
         ensure!(self.old_string != self.new_string, "`old_string` and `new_string` are the same.");
         let written =
             writing::write(call, self.file_path.clone(), Access::Edit, self.dry_run, move |file| self.apply(file));
-        written.await?.edit_reply(call).await
+        Ok(written.await?.edit_reply())
     }
 }
 
 impl FileEdit {
-    fn apply(&self, file: &Current) -> Result<Draft> {
+    fn apply(&self, file: &Current<'_>) -> Result<Draft> {
         let source = file.document.text();
         let (old, new) = (with_plain_line_ends(&self.old_string), with_plain_line_ends(&self.new_string));
         let start = only_occurrence(source, &old)?;
-        let mut edited =
-            Edited { text: [&source[..start], &new, &source[start + old.len()..]].concat(), ..Edited::default() };
+        let mut draft = Draft::new([&source[..start], &new, &source[start + old.len()..]].concat());
         if !file.is_clojure() {
-            return Ok(edited.into());
+            return Ok(draft);
         }
-        let is_broken = !parse(&edited.text).errors().is_empty();
-        if is_broken {
-            match writing::repaired(edited.text.clone(), "the edited file", &mut edited.notes) {
-                Ok(text) => edited.text = text,
-                Err(refusal) if parse(source).errors().is_empty() => return Err(refusal),
-                // A file that was broken already may take several edits to mend.
-                Err(_) => {}
-            }
+        let is_broken = !parse(&draft.text).errors().is_empty();
+        // A file that was broken already may take several edits to mend.
+        if is_broken && let Err(refusal) = draft.repair("the edited file") {
+            ensure!(!parse(source).errors().is_empty(), refusal);
         }
         // Lines that `new_string` only repeats keep their layout.
-        let end = start + edited.text.len().saturating_sub(source.len() - old.len());
-        let changed = diff::changed_lines(source, &edited.text).into_iter();
-        edited.fresh =
+        let end = start + draft.text.len().saturating_sub(source.len() - old.len());
+        let changed = diff::changed_lines(source, &draft.text).into_iter();
+        draft.new_code =
             changed.map(|lines| lines.start.max(start)..lines.end.min(end)).filter(|it| !it.is_empty()).collect();
         if is_broken {
-            writing::note_syntax_error(&mut edited);
+            draft.note_syntax_error();
         }
         // What was sent also to show the place does not count.
         let replaced = diff::changed_lines(&new, &old).into_iter();
-        let is_aligned = replaced.flat_map(|lines| old[lines].lines()).any(|line| line.trim().contains("  "));
-        Ok(Draft { is_aligned, ..edited.into() })
+        draft.is_aligned = replaced.flat_map(|lines| old[lines].lines()).any(|line| line.trim().contains("  "));
+        Ok(draft)
     }
 }
 

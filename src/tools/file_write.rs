@@ -8,7 +8,6 @@ use super::writing::{self, Access, Current, Draft, DryRun};
 use super::{Hints, Reply, Tool};
 use crate::fs::{self, Document, MAX_DOCUMENT_BYTES, diff};
 use crate::session::Call;
-use crate::syntax::edit::Edited;
 use crate::syntax::parse;
 
 /// Create a file and its folders, or overwrite one that you have read. Clojure is repaired and formatted.
@@ -27,39 +26,34 @@ impl Tool for FileWrite {
     const HINTS: Hints = Hints::OVERWRITES;
 
     async fn run(self, call: &Call) -> Result<Reply> {
-        ensure!(
-            self.content.len() as u64 <= MAX_DOCUMENT_BYTES,
-            "`content` may be at most {} MiB.",
-            MAX_DOCUMENT_BYTES >> 20
-        );
-        let change = move |file: &Current| draft(file, self.content);
+        let limit = MAX_DOCUMENT_BYTES >> 20;
+        ensure!(self.content.len() as u64 <= MAX_DOCUMENT_BYTES, "`content` may be at most {limit} MiB.");
+        let change = move |file: &Current<'_>| draft(file, self.content);
         let written = writing::write(call, self.file_path, Access::Create, self.dry_run, change).await?;
         let kind = if written.is_clojure { "Clojure" } else { "Text" };
         let verb = if written.existed { "updated" } else { "created" };
         let changes = if written.diff.is_empty() { "" } else { "\nChanges:" };
         let heading = format!("{kind} file {verb}: {}{changes}", written.path);
-        written.reply(call, heading).await
+        Ok(written.reply(heading))
     }
 }
 
-fn draft(file: &Current, content: String) -> Result<Draft> {
+fn draft(file: &Current<'_>, content: String) -> Result<Draft> {
     let sent = Document::new(content.into_bytes());
-    let mut edited = Edited { text: sent.text().into(), ..Edited::default() };
+    let mut draft = Draft::new(sent.text());
     // A reader is shown this for bytes that are not UTF-8, and so can only send them back as this.
     let keeps_bytes =
         sent.text().contains(char::REPLACEMENT_CHARACTER) && str::from_utf8(file.document.bytes()).is_err();
-    if !fs::is_clojure(&file.path, sent.text()) {
-        return Ok(Draft { style: (!keeps_bytes).then_some(sent), ..edited.into() });
+    if !fs::is_clojure(file.path, sent.text()) {
+        return Ok(Draft { style: (!keeps_bytes).then_some(sent), ..draft });
     }
-    edited.text = writing::repaired(edited.text, "`content`", &mut edited.notes)?;
-    edited.fresh = match file.exists {
-        true => changed_forms(file.document.text(), &edited.text),
-        false => std::iter::once(0..edited.text.len()).collect(),
-    };
-    writing::note_syntax_error(&mut edited);
+    draft.repair("`content`")?;
+    let whole = 0..draft.text.len();
+    draft.new_code = if file.exists { changed_forms(file.document.text(), &draft.text) } else { vec![whole] };
+    draft.note_syntax_error();
     // A reader is shown no line ends, so content without special ones asks for no change of them.
     let keeps_style = keeps_bytes || (file.exists && sent.bytes() == sent.text().as_bytes());
-    Ok(Draft { style: (!keeps_style).then_some(sent), ..edited.into() })
+    Ok(Draft { style: (!keeps_style).then_some(sent), ..draft })
 }
 
 /// The runs of top-level forms in `new` that hold a changed line.

@@ -1,30 +1,23 @@
-//! What follows an edit: the REPLs hear of it, and clj-kondo's new findings join the reply.
+//! Asks clj-kondo which findings an edit has added.
 
 use std::ops::RangeInclusive;
 
 use rustc_hash::FxHashSet;
 
 use crate::base::{blocking, text};
-use crate::edit::Change;
-use crate::fs::{self};
+use crate::edit::FileChange;
+use crate::fs::{self, Document};
+use crate::project::Workspace;
 use crate::project::kondo::{Finding, Kondo};
-use crate::session::Call;
 use crate::syntax::{LineIndex, parse};
 
 const MAX_SHOWN: usize = 10;
 
 /// A linter that is missing, slow or broken adds nothing: the edit has been made.
-pub async fn after_edit(call: &Call, change: Change) -> Option<String> {
-    if !fs::is_clojure_source(&change.path) {
-        return None;
-    }
-    let repls = call.pool().of_project(call.root());
-    repls.iter().filter_map(|repl| repl.runtime()).for_each(|runtime| runtime.expect_changes());
-
-    let Change { path, before, after } = change;
-    let workspace = call.workspace();
-    let kondo = Kondo::find(&workspace).await.ok()?;
-    let lint = async |text: &str| kondo.lint(&path, text).await.ok();
+pub async fn new_findings(workspace: &Workspace, change: FileChange) -> Option<String> {
+    let FileChange { path, before, after, .. } = Some(change).filter(|change| fs::is_clojure_source(&change.path))?;
+    let kondo = Kondo::find(workspace).await.ok()?;
+    let lint = async |document: &Document| kondo.lint(&path, document.text()).await.ok();
     let mut findings = lint(&after).await.filter(|findings| !findings.is_empty())?;
     let before = before.unwrap_or_default();
     let compare = move || Ok((changed_lines(&after, &before), changed_lines(&before, &after), before, after));
@@ -53,9 +46,9 @@ fn lies_in(finding: &Finding, forms: &[RangeInclusive<usize>]) -> bool {
     finding.row.is_some_and(|row| forms.iter().any(|lines| lines.contains(&row)))
 }
 
-/// The lines of each top-level form of `text` that `other` lacks.
-fn changed_lines(text: &str, other: &str) -> Vec<RangeInclusive<usize>> {
-    let (tree, other, lines) = (parse(text), parse(other), LineIndex::new(text));
+/// Gives the lines of each top-level form of `document` that `other` lacks.
+fn changed_lines(document: &Document, other: &Document) -> Vec<RangeInclusive<usize>> {
+    let (tree, other, lines) = (parse(document.text()), parse(other.text()), LineIndex::new(document.text()));
     let unchanged: FxHashSet<&str> = other.root().forms().map(|form| form.text()).collect();
     let changed = tree.root().forms().filter(|form| !unchanged.contains(form.text()));
     changed.map(|form| lines.line(form.start())..=lines.line(form.end())).collect()

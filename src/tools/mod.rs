@@ -21,6 +21,7 @@ mod definition;
 mod deps_grep;
 mod deps_list;
 mod deps_read;
+pub mod edit_refusals;
 mod file_edit;
 mod file_write;
 mod glob_files;

@@ -2,10 +2,9 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::writing::{self, Access, DryRun};
+use super::writing::{self, Access, Draft, DryRun};
 use super::{Hints, Reply, Tool};
 use crate::session::Call;
-use crate::syntax::edit::Edited;
 
 /// Fix unbalanced delimiters in a Clojure file, and say what changed. Balanced forms are left alone.
 #[derive(Deserialize, JsonSchema)]
@@ -23,10 +22,10 @@ impl Tool for ParenRepair {
 
     async fn run(self, call: &Call) -> Result<Reply> {
         let written = writing::write(call, self.file_path, Access::Repair, self.dry_run, |file| {
-            let mut edited = Edited::default();
-            edited.text = writing::repaired(file.clojure_text()?.into(), "the file", &mut edited.notes)?;
-            writing::note_syntax_error(&mut edited);
-            Ok(edited.into())
+            let mut draft = Draft::new(file.clojure_text()?);
+            draft.repair("the file")?;
+            draft.note_syntax_error();
+            Ok(draft)
         })
         .await?;
         let status = match (written.was_edited, written.was_formatted) {
@@ -36,6 +35,6 @@ impl Tool for ParenRepair {
             (false, false) => "No changes needed",
         };
         let heading = format!("File: {}\nStatus: {status}", written.path);
-        written.reply(call, heading).await
+        Ok(written.reply(heading))
     }
 }

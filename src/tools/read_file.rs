@@ -66,7 +66,7 @@ impl ReadFile {
         if !path.ends_with(&self.path) {
             rows.add(format_args!("File: {path}"));
         }
-        let lock = crate::edit::lock(&path);
+        let lock = crate::edit::lock([&*path]);
         let file = fs::open_regular(&path)?;
         if file.metadata()?.len() > MAX_DOCUMENT_BYTES {
             drop(lock);
@@ -197,10 +197,8 @@ fn add_forms<'t>(
 ) -> Option<(usize, bool)> {
     for (index, (form, is_match)) in forms.enumerate() {
         let start = form.node.start();
-        let mut shown = match is_match || form.head() == Some("ns") {
-            true => form.node.text().into(),
-            false => outline::summary(form),
-        };
+        let is_whole = is_match || form.head() == Some("ns");
+        let mut shown = if is_whole { form.node.text().into() } else { outline::summary(form) };
         let indent = &text[lines.line_start(start)..start];
         if let Some(platform) = form.platform {
             shown = format!("#?({platform} {shown})");

@@ -1,21 +1,21 @@
-//! The one path that every write takes: confine, lock, guard, change, format, write, reply.
+//! The editing tools share this way to change one file: confine, lock, guard, draft, format, commit and reply.
 
-use std::os::unix::fs::MetadataExt;
+use std::ops::Range;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Reply;
+use super::{Reply, lint};
 use crate::base::blocking;
 use crate::base::text::{self, Rows};
-use crate::config::Formatting;
-use crate::edit::{Change, Seen};
+use crate::config::{Formatting, WriteGuard};
+use crate::edit::{FileChange, Transaction, TransactionError, Unread};
 use crate::fs::{self, AllowedPath, Document, MAX_DOCUMENT_BYTES, diff};
 use crate::project::cljfmt_config::{self, CljfmtConfig};
 use crate::session::Call;
-use crate::syntax::edit::Edited;
+use crate::syntax::edit::Edit;
 use crate::syntax::{format, parse, repair};
 
 /// Each separate piece of new code costs the formatter one pass over the file. This bounds their sum.
@@ -53,16 +53,16 @@ pub enum Access {
     Repair,
 }
 
-/// A file as it stands under the lock.
-pub struct Current {
-    pub path: AllowedPath,
-    pub document: Document,
+/// This is a file as it stands under the lock. One that does not exist has an empty document.
+pub struct Current<'t> {
+    pub path: &'t Path,
+    pub document: &'t Document,
     pub exists: bool,
 }
 
-impl Current {
+impl Current<'_> {
     pub fn is_clojure(&self) -> bool {
-        fs::is_clojure(&self.path, self.document.text())
+        fs::is_clojure(self.path, self.document.text())
     }
 
     pub fn clojure_text(&self) -> Result<&str> {
@@ -71,36 +71,30 @@ impl Current {
     }
 }
 
-/// What a tool wants the file to hold.
+/// A draft is what a tool wants the file to hold, before it is formatted.
+#[derive(Default)]
 pub struct Draft {
-    pub edited: Edited,
-    /// Gives the line ends and the byte order mark, if the file's own are not to be kept.
+    pub text: String,
+    /// These ranges of `text` hold the new code, and are in order.
+    pub new_code: Vec<Range<usize>>,
+    pub notes: Vec<String>,
+    /// This gives the line ends and the byte order mark, if the file's own are not to be kept.
     pub style: Option<Document>,
     /// The new code stands for code that was lined up by hand, so runs of spaces in it are meant.
     pub is_aligned: bool,
-}
-
-impl From<Edited> for Draft {
-    fn from(edited: Edited) -> Self {
-        Self { edited, style: None, is_aligned: false }
-    }
 }
 
 pub struct Written {
     pub path: AllowedPath,
     pub existed: bool,
     pub is_clojure: bool,
-    /// The file's text now, with `\n` line ends.
-    pub text: String,
     pub is_changed: bool,
-    /// Before formatting.
+    /// The draft differed from the file even before it was formatted.
     pub was_edited: bool,
     pub was_formatted: bool,
     pub diff: String,
-    pub notes: Vec<String>,
+    draft: Draft,
     dry_run: DryRun,
-    /// What was saved, if anything was.
-    saved: Option<Change>,
 }
 
 pub async fn write(
@@ -108,109 +102,135 @@ pub async fn write(
     path: String,
     access: Access,
     dry_run: DryRun,
-    change: impl FnOnce(&Current) -> Result<Draft> + Send + 'static,
+    make_draft: impl FnOnce(&Current<'_>) -> Result<Draft> + Send + 'static,
 ) -> Result<Written> {
-    let call = call.clone();
-    blocking(move || {
-        ensure!(!path.is_empty() && !path.ends_with('/'), "`file_path` must name a file.");
-        let path = call.path(path)?;
-        let _lock = crate::edit::lock(&path);
-        let stamp_before = stamp(&path);
-        let current = open(&call, path, access)?;
-        let (path, old) = (&current.path, &current.document);
+    ensure!(!path.is_empty() && !path.ends_with('/'), "`file_path` must name a file.");
+    let own = call.clone();
+    let (mut written, changes) = blocking(move || {
+        let path = own.path(path)?;
+        let mut transaction = begin(&own, &path, access)?;
+        let (empty, existing) = (Document::default(), transaction.document(&path));
+        let (old, existed) = (existing.unwrap_or(&empty), existing.is_some());
         let unchanged = |error: anyhow::Error| anyhow!("{error:#}\nNothing was written to {path}.");
 
-        let Draft { mut edited, style, is_aligned } = change(&current).map_err(unchanged)?;
-        let limit = MAX_DOCUMENT_BYTES >> 20;
-        ensure!(
-            edited.text.len() as u64 <= MAX_DOCUMENT_BYTES,
-            "{path} would be larger than {limit} MiB, so nothing was written."
-        );
-        let is_clojure = fs::is_clojure(path, &edited.text);
-        let was_edited = edited.text != old.text();
-        let was_formatted = is_clojure && format_new_code(&mut edited, path, call.config.cljfmt, is_aligned);
-        let Edited { text, mut notes, .. } = edited;
-        let bytes = style.as_ref().unwrap_or(old).encode(&text).map_err(unchanged)?;
-        let is_changed = !current.exists || *bytes != *old.bytes();
-        if current.exists && old.bytes().contains(&b'\r') && text.contains('\n') && !bytes.contains(&b'\r') {
-            notes.push("The file had CRLF line ends, and now has LF.".into());
-        }
-        let mut saved = None;
-        if is_changed && dry_run == DryRun::No {
-            ensure!(!call.job.cancel.is_cancelled(), "The call was cancelled, so nothing was written.");
-            ensure!(stamp(path) == stamp_before, "File has been modified since last read: {path}\nRead it again.");
-            save(&current, &bytes).context("The write failed").map_err(unchanged)?;
-            match access {
-                Access::Repair => call.reads.carry_over(path, old.bytes(), &bytes),
-                Access::Edit | Access::Create => call.reads.record(path, &bytes, Seen::All),
-            }
-            let before = current.exists.then(|| old.text().into());
-            let change = saved.insert(Change { path: path.to_path_buf(), before, after: text.clone() });
-            if let Some(changes) = &call.changes {
-                changes.record(change.clone());
-            }
+        let mut draft = make_draft(&Current { path: &path, document: old, exists: existed }).map_err(unchanged)?;
+        ensure!(draft.text.len() as u64 <= MAX_DOCUMENT_BYTES, TransactionError::TooLarge(path.clone()));
+        let (is_clojure, was_edited) = (fs::is_clojure(&path, &draft.text), draft.text != old.text());
+        let was_formatted = is_clojure && draft.format(&path, own.config.cljfmt);
+        let bytes = draft.style.as_ref().unwrap_or(old).encode(&draft.text).map_err(unchanged)?.into_owned();
+        let is_changed = !existed || bytes != old.bytes();
+        if old.bytes().contains(&b'\r') && draft.text.contains('\n') && !bytes.contains(&b'\r') {
+            draft.notes.push("The file had CRLF line ends, and now has LF.".into());
         }
         // A new file is shown against what was sent, which its author knows already.
-        let known = style.as_ref().filter(|_| !current.exists && dry_run == DryRun::No).unwrap_or(old);
-        let diff = diff::unified(known.text(), &text);
-        let Current { path, exists: existed, .. } = current;
-        Ok(Written {
-            path,
-            existed,
-            is_clojure,
-            text,
-            is_changed,
-            was_edited,
-            was_formatted,
-            diff,
-            notes,
-            dry_run,
-            saved,
-        })
+        let known = draft.style.as_ref().filter(|_| !existed && dry_run == DryRun::No).unwrap_or(old);
+        let diff = diff::unified(known.text(), &draft.text);
+
+        transaction.write(&path, bytes)?;
+        let changes = if dry_run == DryRun::No { transaction.commit(&own.job.cancel)? } else { Vec::new() };
+        let written =
+            Written { path, existed, is_clojure, is_changed, was_edited, was_formatted, diff, draft, dry_run };
+        Ok((written, changes))
     })
-    .await
+    .await?;
+    announce(call, &changes);
+    for change in changes {
+        written.draft.notes.extend(lint::new_findings(&call.workspace(), change).await);
+    }
+    Ok(written)
 }
 
-fn open(call: &Call, path: AllowedPath, access: Access) -> Result<Current> {
-    if access == Access::Create && !path.exists() {
-        return Ok(Current { path, document: Document::default(), exists: false });
+fn begin<'c>(call: &'c Call, path: &AllowedPath, access: Access) -> Result<Transaction<'c>> {
+    let mut transaction = Transaction::begin(std::slice::from_ref(path), &call.reads)?;
+    match transaction.document(path) {
+        Some(document) => fs::ensure_text(document.bytes(), path)?,
+        None if access == Access::Create => {}
+        // Opening the file says best why it is not there.
+        None => return Err(fs::open_regular(path).err().unwrap_or(TransactionError::Missing(path.clone()).into())),
     }
-    let bytes = fs::read_bounded(&fs::open_regular(&path)?, &path)?;
-    fs::ensure_text(&bytes, &path)?;
+    let guard = call.config.write_file_guard;
     if access != Access::Repair {
-        call.reads.check(&path, &bytes, call.config.write_file_guard)?;
+        transaction.guard(path, guard).map_err(|error| explain_guard(error, guard))?;
     }
-    Ok(Current { path, document: Document::new(bytes), exists: true })
+    Ok(transaction)
 }
 
-/// Differs if another program, which our lock does not hold back, wrote the file meanwhile.
-fn stamp(path: &Path) -> Option<impl PartialEq + use<>> {
-    path.metadata().ok().map(|file| (file.ino(), file.len(), file.mtime(), file.mtime_nsec()))
-}
-
-fn save(current: &Current, bytes: &[u8]) -> std::io::Result<()> {
-    if let (false, Some(folder)) = (current.exists, current.path.parent()) {
-        std::fs::create_dir_all(folder)?;
-    }
-    crate::os::write_atomically(&current.path, bytes)
-}
-
-/// Whether that changed anything. A failure leaves the text as it is, with a note.
-fn format_new_code(edited: &mut Edited, path: &Path, formatting: Formatting, is_aligned: bool) -> bool {
-    if formatting == Formatting::Off || (formatting == Formatting::Partial && edited.fresh.is_empty()) {
-        return false;
-    }
-    let options = match is_aligned && formatting == Formatting::Partial {
-        true => CljfmtConfig::find(path).map(|config| config.options),
-        false => cljfmt_config::options_for(path),
+fn explain_guard(error: TransactionError, guard: WriteGuard) -> anyhow::Error {
+    let TransactionError::Unread(path, unread) = error else { return error.into() };
+    let problem = match unread {
+        Unread::Never => "has not been read in this session",
+        Unread::SinceItChanged => "has been modified since last read",
+        Unread::InFull => "has been read only in part",
     };
-    let formatted = options.and_then(|options| {
-        if formatting == Formatting::WholeFile || edited.fresh.first() == Some(&(0..edited.text.len())) {
-            return Ok(format::format(&edited.text, &options)?);
+    let how = if guard == WriteGuard::FullRead { " with `collapsed: false`, to its end" } else { "" };
+    anyhow!("File {problem}: {path}\nCall read_file{how}, then try again.")
+}
+
+/// Every commit must be followed by this. It tells the project's REPLs, whose file events may come too late for the
+/// next evaluation, and any caller that gathers changes.
+pub fn announce(call: &Call, changes: &[FileChange]) {
+    if changes.iter().any(|change| fs::is_clojure_source(&change.path) || fs::is_clojure_source(change.old_path())) {
+        let repls = call.pool().of_project(call.root());
+        repls.iter().filter_map(|repl| repl.runtime()).for_each(|runtime| runtime.expect_changes());
+    }
+    if let Some(gathered) = &call.changes {
+        changes.iter().for_each(|change| gathered.record(change.clone()));
+    }
+}
+
+impl Draft {
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    pub fn of_edit(source: &str, Edit { edits, notes }: Edit) -> Self {
+        Self { new_code: edits.inserted(), notes, ..Self::new(edits.apply(source)) }
+    }
+
+    /// Balances the text, and says so in a note. `what` names the text there, and in the error.
+    pub fn repair(&mut self, what: &str) -> Result<()> {
+        match repair::repair(&self.text) {
+            Ok(None) => {}
+            Ok(Some(repaired)) => {
+                self.notes.push(format!("Repaired the delimiters of {what}: {}.", repaired.summary()));
+                self.text = repaired.text;
+            }
+            Err(refusal) => bail!("The delimiters of {what} cannot be repaired: {refusal}"),
         }
-        let (mut text, mut work, mut tidy_line) = (edited.text.clone(), 0, "");
-        for range in edited.fresh.iter().rev() {
-            let code = edited.text.get(range.clone()).unwrap_or("\n");
+        Ok(())
+    }
+
+    /// Tells of an error that is not one of delimiters, and so stops no write.
+    pub fn note_syntax_error(&mut self) {
+        if let Some(error) = parse(&self.text).first_error() {
+            self.notes.push(format!("The file does not parse: {error}."));
+            self.new_code.clear();
+        }
+    }
+
+    /// Says whether formatting changed anything. A failure leaves the text as it is, with a note.
+    fn format(&mut self, path: &Path, formatting: Formatting) -> bool {
+        if formatting == Formatting::Off || (formatting == Formatting::Partial && self.new_code.is_empty()) {
+            return false;
+        }
+        match self.formatted(path, formatting) {
+            Ok(text) => std::mem::replace(&mut self.text, text) != self.text,
+            Err(error) => {
+                self.notes.push(format!("Not formatted: {error:#}"));
+                false
+            }
+        }
+    }
+
+    fn formatted(&self, path: &Path, formatting: Formatting) -> Result<String> {
+        let keeps_spaces = self.is_aligned && formatting == Formatting::Partial;
+        let options = if keeps_spaces { CljfmtConfig::find(path)?.options } else { cljfmt_config::options_for(path)? };
+        if formatting == Formatting::WholeFile || self.new_code.first() == Some(&(0..self.text.len())) {
+            return Ok(format::format(&self.text, &options)?);
+        }
+        let (mut text, mut work, mut tidy_line) = (self.text.clone(), 0, "");
+        for range in self.new_code.iter().rev() {
+            let code = self.text.get(range.clone()).unwrap_or("\n");
             if code == tidy_line {
                 continue;
             }
@@ -222,57 +242,26 @@ fn format_new_code(edited: &mut Edited, path: &Path, formatting: Formatting, is_
             text = formatted;
         }
         Ok(text)
-    });
-    match formatted {
-        Ok(text) => std::mem::replace(&mut edited.text, text) != edited.text,
-        Err(error) => {
-            edited.notes.push(format!("Not formatted: {error:#}"));
-            false
-        }
-    }
-}
-
-/// Balances `code`, and says so in `notes`. `what` names it there, and in the error.
-pub fn repaired(code: String, what: &str, notes: &mut Vec<String>) -> Result<String> {
-    match repair::repair(&code) {
-        Ok(None) => Ok(code),
-        Ok(Some(repaired)) => {
-            notes.push(format!("Repaired the delimiters of {what}: {}.", repaired.summary()));
-            Ok(repaired.text)
-        }
-        Err(refusal) => bail!("The delimiters of {what} cannot be repaired: {refusal}"),
-    }
-}
-
-/// Tells of an error that is not one of delimiters, and so stops no write.
-pub fn note_syntax_error(edited: &mut Edited) {
-    if let Some(error) = parse(&edited.text).first_error() {
-        edited.notes.push(format!("The file does not parse: {error}."));
-        edited.fresh.clear();
     }
 }
 
 impl Written {
-    pub async fn edit_reply(self, call: &Call) -> Result<Reply> {
+    pub fn edit_reply(self) -> Reply {
         let heading = format!("{} {}", if self.is_changed { "Edited" } else { "No change to" }, self.path);
-        self.reply(call, heading).await
+        self.reply(heading)
     }
 
-    /// Every write is answered through here.
-    pub async fn reply(mut self, call: &Call, heading: String) -> Result<Reply> {
-        if let Some(change) = self.saved {
-            self.notes.extend(crate::tools::lint::after_edit(call, change).await);
-        }
+    pub fn reply(self, heading: String) -> Reply {
         let heading = match self.dry_run {
             DryRun::No => heading,
             DryRun::Diff => format!("Dry run: nothing was written to {}", self.path),
-            DryRun::NewSource if self.text.len() <= Rows::MAX_BYTES => return Ok(self.text.into()),
+            DryRun::NewSource if self.draft.text.len() <= Rows::MAX_BYTES => return self.draft.text.into(),
             DryRun::NewSource => {
-                let start = text::head(&self.text, Rows::MAX_BYTES);
-                return Ok(format!("{start}\n... cut here. Use `dry_run: \"diff\"` to see the change.").into());
+                let start = text::head(&self.draft.text, Rows::MAX_BYTES);
+                return format!("{start}\n... cut here. Use `dry_run: \"diff\"` to see the change.").into();
             }
         };
-        let parts = [heading, self.diff].into_iter().chain(self.notes).filter(|part| !part.is_empty());
-        Ok(parts.collect::<Vec<_>>().join("\n").into())
+        let parts = [heading, self.diff].into_iter().chain(self.draft.notes).filter(|part| !part.is_empty());
+        parts.collect::<Vec<_>>().join("\n").into()
     }
 }

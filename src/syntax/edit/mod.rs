@@ -1,24 +1,24 @@
-//! Structural edits: source text and a target in, new text out.
+//! Plans structural edits: source text and a target go in, and a list of ranges comes out.
 //!
 //! Bytes outside the target never change, so the diff shows only what was asked for.
 //! Nothing here touches the disk, repairs or formats; the tools' write path does that.
 
+mod error;
 mod named;
 mod sexp;
 mod splice;
 
 use std::ops::Range;
 
-use anyhow::{Result, bail};
+pub use error::{Ambiguity, EditError, Input, Place};
 pub use named::{Named, edit_named};
 use schemars::JsonSchema;
 use serde::Deserialize;
 pub use sexp::{Matching, edit_matching};
 
-use super::{Kind, Lexer, LineIndex, Node, Tree, parse};
+use super::{Kind, Lexer, LineIndex, Node, TextEdits, Tree, parse};
 
-/// How many candidates an error lists.
-const MAX_LISTED: usize = 20;
+type Result<T> = std::result::Result<T, EditError>;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -30,11 +30,9 @@ pub enum Operation {
 }
 
 #[derive(Debug, Default)]
-pub struct Edited {
-    pub text: String,
-    /// Where the new code is in `text`, in order.
-    pub fresh: Vec<Range<usize>>,
-    /// What the one who asked should know.
+pub struct Edit {
+    pub edits: TextEdits,
+    /// These say what the edit did beyond what was asked.
     pub notes: Vec<String>,
 }
 
@@ -51,11 +49,8 @@ struct Code<'c> {
 }
 
 impl<'c> Code<'c> {
-    fn new(text: &'c str, argument: &str) -> Result<Self> {
-        let tree = parse(text);
-        if let Some(error) = tree.first_error() {
-            bail!("`{argument}` must hold complete forms: {error}.");
-        }
+    fn new(text: &'c str, input: Input) -> Result<Self> {
+        let tree = parse_whole(text, input)?;
         let mut solid = Lexer::new(text).filter(|token| !matches!(token.kind, Kind::Space | Kind::Newline));
         let first = solid.next();
         let last = solid.last().or(first);
@@ -74,12 +69,9 @@ fn is_splice(kind: Kind) -> bool {
     matches!(kind, Kind::UnquoteSplicing | Kind::SplicingConditional)
 }
 
-fn parse_whole(source: &str) -> Result<Tree<'_>> {
-    let tree = parse(source);
-    match tree.first_error() {
-        Some(error) => bail!("The file does not parse: {error}. Fix that first, with paren_repair or file_edit."),
-        None => Ok(tree),
-    }
+fn parse_whole(text: &str, input: Input) -> Result<Tree<'_>> {
+    let tree = parse(text);
+    tree.first_error().map_or(Ok(tree), |error| Err(EditError::Unreadable { input, error }))
 }
 
 /// Narrows several candidates to those that start on `line`, or else to those that span it.
@@ -92,11 +84,4 @@ fn on_line<T: Copy>(candidates: &[T], line: usize, source: &str, range: impl Fn(
     } else {
         starting
     }
-}
-
-/// One indented row for each place, with its line.
-fn list_places(source: &str, places: impl ExactSizeIterator<Item = (usize, String)>) -> String {
-    let (lines, more) = (LineIndex::new(source), places.len().saturating_sub(MAX_LISTED));
-    let rows = places.take(MAX_LISTED).map(|(offset, label)| format!("\n  line {}  {label}", lines.line(offset)));
-    rows.chain((more > 0).then(|| format!("\n  and {more} more"))).collect()
 }

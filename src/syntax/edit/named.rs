@@ -1,9 +1,7 @@
 //! Edits of a form that is addressed by its type and name.
 
-use anyhow::{Result, anyhow, bail, ensure};
-
-use super::splice::{Run, apply};
-use super::{Code, Edited, MAX_LISTED, Operation, list_places, on_line, parse_whole};
+use super::splice::Run;
+use super::{Ambiguity, Code, Edit, EditError, Input, Operation, Place, Result, on_line, parse_whole};
 use crate::base::text;
 use crate::syntax::forms::{Form, on_one_line, top_level, unqualified};
 use crate::syntax::{Kind, Lexer, Node, Position, Tree, parse};
@@ -27,44 +25,43 @@ enum Standing {
 
 type Candidate<'t> = (Standing, Form<'t>);
 
-pub fn edit_named(source: &str, target: &Named<'_>, operation: Operation, content: &str) -> Result<Edited> {
-    let code = Code::new(content, "content")?;
-    let tree = parse_whole(source)?;
+pub fn edit_named(source: &str, target: &Named<'_>, operation: Operation, content: &str) -> Result<Edit> {
+    let code = Code::new(content, Input::NewCode)?;
+    let tree = parse_whole(source, Input::Source)?;
     let form = target.find(&tree, (operation == Operation::Replace).then_some(code.text))?;
-    let splice = |run: Run<'_>, code: &Code<'_>| {
+    let splice = |run: Run<'_>, code: &Code<'_>, note: Option<&str>| {
         if code.forms != usize::from(operation == Operation::Replace) {
             ensure_not_a_branch(run.first, source)?;
         }
-        Ok(apply(source, [run.splice(source, operation, code, true)?]))
+        let mut edit = Edit { notes: Vec::from_iter(note.map(String::from)), ..Edit::default() };
+        run.splice(source, operation, code, true, &mut edit.edits)?;
+        Ok(edit)
     };
     let with_metadata = (operation == Operation::Replace).then(|| carry_metadata(form, &code, source)).flatten();
     let keeps_metadata = operation == Operation::Replace
         && with_metadata.is_none()
         && code.first_form.is_some_and(|kind| kind != Kind::Meta)
         && code.forms == 1;
-    let code = with_metadata.as_deref().map_or(Ok(code), |text| Code::new(text, "content"))?;
+    let code = with_metadata.as_deref().map_or(Ok(code), |text| Code::new(text, Input::NewCode))?;
     let run = Run::of(if keeps_metadata { form.node.without_meta() } else { form.node });
     // A branch of a reader conditional holds exactly one form.
-    let Some(conditional) = conditional_of(form.node) else { return splice(run, &code) };
-    let outermost = std::iter::successors(Some(conditional), |inner| conditional_of(*inner)).last();
-    let (edited, note): (Result<Edited>, _) = match (operation, code.forms) {
-        (Operation::Replace, 1) => return splice(run, &code),
+    let Some(conditional) = conditional_of(form.node) else { return splice(run, &code, None) };
+    match (operation, code.forms) {
+        (Operation::Replace, 1) => splice(run, &code, None),
         (Operation::Replace, 0) => {
-            (splice(branch(form.node), &code), "Its branch of the reader conditional went with it.")
+            splice(branch(form.node), &code, Some("Its branch of the reader conditional went with it."))
         }
         (Operation::Replace, _) => {
             let wrapped = format!("(do\n{}{})", code.text, if code.last == Some(Kind::Comment) { "\n" } else { "" });
-            (
-                splice(run, &Code::new(&wrapped, "content")?),
-                "The forms share one branch of a reader conditional, so they are in a `do`.",
-            )
+            let note = "The forms share one branch of a reader conditional, so they are in a `do`.";
+            splice(run, &Code::new(&wrapped, Input::NewCode)?, Some(note))
         }
         _ => {
-            let run = Run::of(outermost.unwrap_or(conditional));
-            (splice(run, &code), "The new code is outside the reader conditional, so every platform reads it.")
+            let outermost = std::iter::successors(Some(conditional), |inner| conditional_of(*inner)).last();
+            let note = "The new code is outside the reader conditional, so every platform reads it.";
+            splice(Run::of(outermost.unwrap_or(conditional)), &code, Some(note))
         }
-    };
-    Ok(Edited { notes: vec![note.into()], ..edited? })
+    }
 }
 
 /// The code with the metadata in front of `old` put before its successor, if other things come with that one.
@@ -82,12 +79,9 @@ fn carry_metadata(old: Form<'_>, code: &Code<'_>, source: &str) -> Option<String
 fn ensure_not_a_branch(node: Node<'_>, source: &str) -> Result<()> {
     let Some((parent, head)) = node.parent().and_then(|parent| Some((parent, parent.head()?))) else { return Ok(()) };
     let name = unqualified(head);
-    ensure!(
-        !(matches!(name, "cond" | "condp" | "case") || name.split('-').any(|word| word == "if")),
-        "The form is a branch of the `{head}` at {}, which must stay one form. Replace it with a `do`, or change the \
-         `{head}` with clojure_edit_replace_sexp.",
-        Position::of(source, parent.start())
-    );
+    if matches!(name, "cond" | "condp" | "case") || name.split('-').any(|word| word == "if") {
+        return Err(EditError::IsBranch { head: head.into(), at: Position::of(source, parent.start()) });
+    }
     Ok(())
 }
 
@@ -107,7 +101,9 @@ fn branch(node: Node<'_>) -> Run<'_> {
 impl Named<'_> {
     fn find<'t>(&self, tree: &'t Tree<'_>, replacement: Option<&str>) -> Result<Form<'t>> {
         let (source, form_type) = (tree.text(), self.form_type.trim());
-        ensure!(form_type != "comment", "A `comment` form has no name. Use clojure_edit_replace_sexp or file_edit.");
+        if form_type == "comment" {
+            return Err(EditError::CommentHasNoName);
+        }
         let identifier = parse(self.identifier);
         let mut parts = identifier.root().forms().map(Node::without_meta);
         let (name, detail) = (parts.next().map_or("", Node::text), parts.next().map(Node::text));
@@ -132,25 +128,18 @@ impl Named<'_> {
         }
         let nearest = found.iter().map(|(standing, _)| *standing).min();
         found.retain(|(standing, _)| Some(*standing) == nearest);
-        let (listed, problem) = match &found[..] {
+        let (listed, ambiguity) = match &found[..] {
             [(_, form)] => return Ok(*form),
-            [] if line.is_some() => (&all, ", none of them on that line"),
-            [] => (&all, ", but the new method has another dispatch value"),
-            _ => (&found, ""),
+            [] if line.is_some() => (&all, Ambiguity::NoneOnLine),
+            [] => (&all, Ambiguity::OtherDispatchValue),
+            _ => (&found, Ambiguity::Several),
         };
-        let how = match listed[0].1.identifier().filter(|_| listed[0].1.dispatch().is_some() && detail.is_none()) {
-            Some(example) => format!("its dispatch value in `form_identifier`, for example `{example}`"),
-            None => "its `line`".into(),
-        };
-        bail!(
-            "`{form_type} {}` matches {}{problem}.{}\nPick one with {how}.",
-            text::shorten(self.identifier.trim(), 200),
-            text::count(listed.len(), "form"),
-            list_places(source, listed.iter().map(place)),
-        )
+        let method = listed[0].1.identifier().filter(|_| listed[0].1.dispatch().is_some() && detail.is_none());
+        let target = format!("{form_type} {}", text::shorten(self.identifier.trim(), 200));
+        Err(EditError::SeveralForms { target, ambiguity, places: listed.iter().map(place).collect(), method })
     }
 
-    fn not_found(&self, tree: &Tree<'_>, name: &str) -> anyhow::Error {
+    fn not_found(&self, tree: &Tree<'_>, name: &str) -> EditError {
         let mut named = candidates(tree);
         named.retain(|(standing, form)| {
             form.is_definition() || (*standing == Standing::TopLevel && form.name().is_some())
@@ -161,20 +150,8 @@ impl Named<'_> {
             ((1.0 - strsim::normalized_damerau_levenshtein(wanted, name)) * 1000.0) as u32
         };
         named.sort_by_cached_key(distance);
-        let heading = match named.len() {
-            0 => "The file has no named forms.",
-            1..=MAX_LISTED => "The file has these, the nearest name first:",
-            _ => {
-                named.truncate(MAX_LISTED / 2);
-                "The nearest names are:"
-            }
-        };
-        anyhow!(
-            "Could not find form '{}' of type '{}'. {heading}{}",
-            text::shorten(self.identifier, 200),
-            text::shorten(self.form_type, 200),
-            list_places(tree.text(), named.iter().map(place)),
-        )
+        let [form_type, identifier] = [self.form_type, self.identifier].map(|sent| text::shorten(sent, 200));
+        EditError::NoSuchForm { form_type, identifier, named: named.iter().map(place).collect() }
     }
 }
 
@@ -184,20 +161,18 @@ fn candidates<'t>(tree: &'t Tree<'_>) -> Vec<Candidate<'t>> {
     for form in top_level(tree) {
         all.push((Standing::TopLevel, form));
         for inner in form.wrapped() {
-            all.push((
-                if inner.node.ancestors().any(is_comment) { Standing::InComment } else { Standing::Wrapped },
-                inner,
-            ));
+            let is_in_comment = inner.node.ancestors().any(is_comment);
+            all.push((if is_in_comment { Standing::InComment } else { Standing::Wrapped }, inner));
         }
     }
     all
 }
 
-fn place((standing, form): &Candidate<'_>) -> (usize, String) {
+fn place((standing, form): &Candidate<'_>) -> Place {
     let name = form.identifier().or_else(|| form.part(1).map(|part| on_one_line(part.text()))).unwrap_or_default();
     let platform = form.platform.map_or(String::new(), |platform| format!(" (for {platform})"));
     let remark = if *standing == Standing::InComment { " (in a comment form)" } else { "" };
-    (form.node.start(), format!("{} {name}{platform}{remark}", form.head().unwrap_or_default()))
+    Place { offset: form.node.start(), label: format!("{} {name}{platform}{remark}", form.head().unwrap_or_default()) }
 }
 
 fn first_dispatch_value(code: &str) -> Option<String> {

@@ -1,9 +1,7 @@
 //! Edits of the forms that match a piece of code, token by token, at any depth.
 
-use anyhow::{Result, anyhow, bail, ensure};
-
-use super::splice::{Run, apply};
-use super::{Code, Edited, Operation, is_splice, list_places, on_line, parse_whole};
+use super::splice::Run;
+use super::{Ambiguity, Code, Edit, EditError, Input, Operation, Place, Result, is_splice, on_line, parse_whole};
 use crate::base::text;
 use crate::syntax::forms::on_one_line;
 use crate::syntax::{Kind, Lexer, Node, Position, Tree};
@@ -19,13 +17,12 @@ pub struct Matching<'a> {
     pub line: Option<usize>,
 }
 
-pub fn edit_matching(source: &str, target: &Matching<'_>, operation: Operation, content: &str) -> Result<Edited> {
-    let (wanted, code) = (Code::new(target.code, "match_form")?, Code::new(content, "new_form")?);
-    ensure!(
-        Lexer::new(wanted.text).any(|token| !token.kind.is_trivia()),
-        "`match_form` holds no form. To change a comment, use file_edit."
-    );
-    let tree = parse_whole(source)?;
+pub fn edit_matching(source: &str, target: &Matching<'_>, operation: Operation, content: &str) -> Result<Edit> {
+    let (wanted, code) = (Code::new(target.code, Input::Pattern)?, Code::new(content, Input::NewCode)?);
+    if Lexer::new(wanted.text).all(|token| token.kind.is_trivia()) {
+        return Err(EditError::PatternHasNoForm);
+    }
+    let tree = parse_whole(source, Input::Source)?;
     let all = target.all && operation == Operation::Replace;
     let (exact, loose) = (Pattern::new(wanted.text, true), Pattern::new(wanted.text, false));
     let mut runs = exact.runs(&tree);
@@ -34,19 +31,17 @@ pub fn edit_matching(source: &str, target: &Matching<'_>, operation: Operation, 
         runs = loose.runs(&tree);
     }
     if runs.is_empty() {
-        return Err(loose.not_found(&tree, wanted.text));
+        return Err(EditError::NoMatch { pattern: on_one_line(wanted.text), nearest: loose.near_misses(&tree) });
     }
-    let mut notes = Vec::new();
+    let mut edit = Edit::default();
     if all {
         runs = live_if_any(runs);
-        ensure!(
-            runs.len() * code.text.len() <= MAX_ADDED_BYTES,
-            "That would add more than {} MiB.",
-            MAX_ADDED_BYTES >> 20
-        );
-        notes.push(format!("Replaced {}.", text::count(runs.len(), "place")));
+        if runs.len() * code.text.len() > MAX_ADDED_BYTES {
+            return Err(EditError::AddsTooMuch { max_bytes: MAX_ADDED_BYTES });
+        }
+        edit.notes.push(format!("Replaced {}.", text::count(runs.len(), "place")));
         if let left @ 1.. = live_if_any(loose.runs(&tree)).len().saturating_sub(runs.len()) {
-            notes.push(format!("Left {left} more that hold other comments. Call again to replace those too."));
+            edit.notes.push(format!("Left {left} more that hold other comments. Call again to replace those too."));
         }
     } else {
         runs = vec![only(runs, target.line, source)?];
@@ -67,17 +62,19 @@ pub fn edit_matching(source: &str, target: &Matching<'_>, operation: Operation, 
             is_adjacent
         });
     }
-    let is_top_level = |run: &Run<'_>| run.first.ancestors().nth(1).is_none();
-    let splices = runs.iter().map(|run| run.splice(source, operation, &code, is_top_level(run)));
-    Ok(Edited { notes, ..apply(source, splices.collect::<Result<Vec<_>>>()?) })
+    for run in runs {
+        let is_top_level = run.first.ancestors().nth(1).is_none();
+        run.splice(source, operation, &code, is_top_level, &mut edit.edits)?;
+    }
+    Ok(edit)
 }
 
 fn only<'t>(runs: Vec<Run<'t>>, line: Option<usize>, source: &str) -> Result<Run<'t>> {
     let picked = line.filter(|_| runs.len() > 1).map(|line| on_line(&runs, line, source, Run::range));
-    let (runs, problem) = match picked {
-        Some(picked) if picked.is_empty() => (runs, ", none of them on that line"),
-        Some(picked) => (live_if_any(picked), " on that line"),
-        None => (live_if_any(runs), ""),
+    let (runs, ambiguity) = match picked {
+        Some(picked) if picked.is_empty() => (runs, Ambiguity::NoneOnLine),
+        Some(picked) => (live_if_any(picked), Ambiguity::SeveralOnLine),
+        None => (live_if_any(runs), Ambiguity::Several),
     };
     if let [run] = runs[..] {
         return Ok(run);
@@ -85,13 +82,10 @@ fn only<'t>(runs: Vec<Run<'t>>, line: Option<usize>, source: &str) -> Result<Run
     let with_surroundings = |run: &Run<'_>| {
         let (before, after) = source.split_at(run.first.start());
         let before = text::tail(before, 60).rsplit('\n').next().unwrap_or_default().trim_start();
-        (run.first.start(), format!("{before}{}", text::head(after, 80).lines().next().unwrap_or_default()))
+        let after = text::head(after, 80).lines().next().unwrap_or_default();
+        Place { offset: run.first.start(), label: format!("{before}{after}") }
     };
-    bail!(
-        "`match_form` matches {} places{problem}.{}\nPick one with `line` or a larger `match_form`, or set `replace_all`.",
-        runs.len(),
-        list_places(source, runs.iter().map(with_surroundings)),
-    )
+    Err(EditError::SeveralMatches { ambiguity, places: runs.iter().map(with_surroundings).collect() })
 }
 
 fn is_discarded(node: Node<'_>) -> bool {
@@ -109,17 +103,15 @@ fn live_if_any(mut runs: Vec<Run<'_>>) -> Vec<Run<'_>> {
 fn check_count(run: Run<'_>, breaks_pairs: bool, source: &str) -> Result<()> {
     let Some(parent) = run.first.parent().filter(|parent| parent.kind() != Kind::Root) else { return Ok(()) };
     let place = || Position::of(source, parent.start());
-    let prefix = parent.children().next().map_or("", Node::text);
-    ensure!(
-        parent.kind().is_collection(),
-        "One form must follow the `{prefix}` at {}. Include it in `match_form`.",
-        place()
-    );
+    if !parent.kind().is_collection() {
+        let prefix = parent.children().next().map_or("", Node::text).into();
+        return Err(EditError::PrefixNeedsOneForm { prefix, at: place() });
+    }
     let is_branches =
         parent.parent().is_some_and(|it| matches!(it.kind(), Kind::Conditional | Kind::SplicingConditional));
-    if breaks_pairs && (parent.kind() == Kind::Map || is_branches) {
-        let is_unsure = parent.forms().any(|form| is_splice(form.kind())) || parent.forms().count() % 2 == 1;
-        ensure!(is_unsure, "The pairs at {} would be left with a key that has no value.", place());
+    let is_unsure = || parent.forms().any(|form| is_splice(form.kind())) || parent.forms().count() % 2 == 1;
+    if breaks_pairs && (parent.kind() == Kind::Map || is_branches) && !is_unsure() {
+        return Err(EditError::BreaksPairs { at: place() });
     }
     Ok(())
 }
@@ -128,16 +120,15 @@ fn check_count(run: Run<'_>, breaks_pairs: bool, source: &str) -> Result<()> {
 fn check_place(run: Run<'_>, code: &Code<'_>, source: &str) -> Result<()> {
     let place = |node: Node<'_>| Position::of(source, node.start());
     if let Some(outer) = run.first.ancestors().find(|outer| code.has_short_function && outer.kind() == Kind::Fn) {
-        bail!("That would put a `#(…)` inside the one at {}, and they cannot nest. Use `fn`.", place(outer));
+        return Err(EditError::NestsShortFunctions { at: place(outer) });
     }
     let Some((parent, kind)) = run.first.parent().zip(code.first_form) else { return Ok(()) };
-    let (wanted, name) = match parent.kind() {
-        Kind::Conditional | Kind::SplicingConditional => (Kind::List, "list"),
-        Kind::NamespacedMap => (Kind::Map, "map"),
-        _ => return Ok(()),
+    let wanted = match parent.kind() {
+        Kind::Conditional | Kind::SplicingConditional => Kind::List,
+        Kind::NamespacedMap => Kind::Map,
+        _ => kind,
     };
-    ensure!(kind == wanted, "A {name} must follow the prefix at {}. Include that in `match_form`.", place(parent));
-    Ok(())
+    if kind == wanted { Ok(()) } else { Err(EditError::PrefixNeedsKind { kind: wanted, at: place(parent) }) }
 }
 
 struct Pattern<'p> {
@@ -190,7 +181,7 @@ impl<'p> Pattern<'p> {
     }
 
     /// Lists the places that agree with the pattern for longest, and where each parts from it.
-    fn not_found(&self, tree: &Tree<'_>, wanted: &str) -> anyhow::Error {
+    fn near_misses(&self, tree: &Tree<'_>) -> Vec<Place> {
         let mut near: Vec<_> =
             self.starts(tree).filter(|(_, count, _)| (2..self.tokens.len()).contains(count)).collect();
         near.sort_by_key(|(_, count, _)| std::cmp::Reverse(*count));
@@ -198,13 +189,9 @@ impl<'p> Pattern<'p> {
         let describe = |(node, count, end): &(Node<'_>, usize, usize)| {
             let found = self.tokens_of(&tree.text()[*end..]).next().map_or("", |(token, _)| token);
             let (found, sent) = (text::shorten(found, 40), text::shorten(self.tokens[*count], 40));
-            (node.start(), format!("{}  has `{found}` where you sent `{sent}`", on_one_line(node.text())))
+            let label = format!("{}  has `{found}` where you sent `{sent}`", on_one_line(node.text()));
+            Place { offset: node.start(), label }
         };
-        let heading = if near.is_empty() { "" } else { "\nThe nearest are:" };
-        anyhow!(
-            "Could not find form: {}{heading}{}",
-            on_one_line(wanted),
-            list_places(tree.text(), near.iter().map(describe))
-        )
+        near.iter().map(describe).collect()
     }
 }

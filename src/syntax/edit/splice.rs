@@ -2,41 +2,14 @@
 
 use std::ops::Range;
 
-use anyhow::{Result, ensure};
-
-use super::{Code, Edited, Operation};
-use crate::syntax::{Kind, Node};
+use super::{Code, EditError, Operation, Result};
+use crate::syntax::{Kind, Node, TextEdits};
 
 /// Consecutive children of one parent.
 #[derive(Clone, Copy)]
 pub struct Run<'t> {
     pub first: Node<'t>,
     pub last: Node<'t>,
-}
-
-/// `range` of the source gives way to `before`, `code` and `after`.
-#[derive(Default)]
-pub struct Splice {
-    range: Range<usize>,
-    before: String,
-    code: String,
-    after: String,
-}
-
-/// `splices` are in order.
-pub fn apply(source: &str, splices: impl IntoIterator<Item = Splice>) -> Edited {
-    let mut edited = Edited { text: String::with_capacity(source.len() + 256), ..Edited::default() };
-    let mut done = 0;
-    for Splice { range, before, code, after } in splices {
-        edited.text.extend([&source[done..range.start.max(done)], &before]);
-        if !code.is_empty() {
-            edited.fresh.push(edited.text.len()..edited.text.len() + code.len());
-        }
-        edited.text.extend([code, after]);
-        done = range.end;
-    }
-    edited.text.push_str(&source[done..]);
-    edited
 }
 
 impl<'t> Run<'t> {
@@ -48,51 +21,69 @@ impl<'t> Run<'t> {
         self.first.start()..self.last.end()
     }
 
-    /// `stands_apart` asks for a blank line between an inserted form and this run.
-    pub fn splice(self, source: &str, operation: Operation, code: &Code<'_>, stands_apart: bool) -> Result<Splice> {
-        ensure!(operation == Operation::Replace || !code.text.is_empty(), "There is nothing to insert.");
-        let gap = || match stands_apart {
-            true => format!("\n{}", self.new_line(source)),
-            false if starts_line(self.first) || code.text.contains(['\n', ';']) => self.new_line(source),
-            false => " ".into(),
+    /// Adds the edit to `edits`. `stands_apart` asks for a blank line between an inserted form and this run.
+    pub fn splice(
+        self,
+        source: &str,
+        operation: Operation,
+        code: &Code<'_>,
+        stands_apart: bool,
+        edits: &mut TextEdits,
+    ) -> Result<()> {
+        let gap = || {
+            if stands_apart {
+                format!("\n{}", self.new_line(source))
+            } else if starts_line(self.first) || code.text.contains(['\n', ';']) {
+                self.new_line(source)
+            } else {
+                " ".into()
+            }
         };
-        let mut splice = Splice { code: code.text.into(), ..Splice::default() };
-        match operation {
-            Operation::Replace if code.text.is_empty() => return Ok(self.delete(source)),
-            Operation::Replace if code.text.starts_with(';') => splice.range = self.comments_start()..self.last.end(),
-            Operation::Replace => splice.range = self.range(),
-            Operation::InsertBefore => (splice.range, splice.after) = (at(self.comments_start()), gap()),
+        let (mut before, mut after) = (String::new(), String::new());
+        let mut range = match operation {
+            Operation::Replace if code.text.is_empty() => {
+                self.delete(source, edits);
+                return Ok(());
+            }
+            _ if code.text.is_empty() => return Err(EditError::NothingToInsert),
+            Operation::Replace if code.text.starts_with(';') => self.comments_start()..self.last.end(),
+            Operation::Replace => self.range(),
+            Operation::InsertBefore => {
+                after = gap();
+                at(self.comments_start())
+            }
             Operation::InsertAfter => {
                 let remark = self.following().find(|node| !is_blank(node.kind()));
                 let remark = remark.filter(|node| node.kind() == Kind::Comment);
-                splice.range = at(remark.unwrap_or(self.last).end());
-                splice.before = if remark.is_some() && !stands_apart { self.new_line(source) } else { gap() };
+                before = if remark.is_some() && !stands_apart { self.new_line(source) } else { gap() };
+                at(remark.unwrap_or(self.last).end())
             }
-        }
+        };
         let starts_in_token = !code.text.starts_with(['(', '[', '{', '"']);
-        let touches = self.first.preceding().next().filter(|node| node.end() == splice.range.start);
+        let touches = self.first.preceding().next().filter(|node| node.end() == range.start);
         if touches.is_some_and(|it| {
             (is_atom(it.kind()) && starts_in_token) || (it.text() == "~" && code.text.starts_with('@'))
         }) {
-            splice.before = " ".into();
+            before = " ".into();
         }
-        let rest = &source[splice.range.end..];
-        if splice.after.is_empty() {
+        let rest = &source[range.end..];
+        if after.is_empty() {
             let is_line_over = rest.trim_start_matches([' ', '\t']).chars().next().is_none_or(|next| next == '\n');
             if code.last == Some(Kind::Comment) && !is_line_over {
-                splice.after = self.new_line(source);
-                splice.range.end += rest.len() - rest.trim_start_matches([' ', '\t']).len();
+                after = self.new_line(source);
+                range.end += rest.len() - rest.trim_start_matches([' ', '\t']).len();
             } else if code.last.is_some_and(is_atom)
                 && rest.starts_with(|next: char| !next.is_whitespace() && !",;)]}".contains(next))
             {
-                splice.after = " ".into();
+                after = " ".into();
             }
         }
-        Ok(splice)
+        edits.push(range, before + code.text + &after);
+        Ok(())
     }
 
     /// Takes the blanks that would be left as a hole.
-    fn delete(self, source: &str) -> Splice {
+    fn delete(self, source: &str, edits: &mut TextEdits) {
         let is_space = |node: &Node<'_>| is_blank(node.kind()) || node.kind() == Kind::Newline;
         let (previous, next) =
             (self.first.preceding().find(|it| !is_space(it)), self.following().find(|it| !is_space(it)));
@@ -113,7 +104,7 @@ impl<'t> Run<'t> {
         let would_join = above.is_empty() && below.is_empty() && previous.is_some_and(|node| is_atom(node.kind()));
         let would_join = would_join || (range.start == from && below.is_empty() && !above.is_empty());
         let needs_gap = would_join && next.is_some_and(|node| node.kind() != Kind::Close);
-        Splice { range, before: if needs_gap { " ".into() } else { String::new() }, ..Splice::default() }
+        edits.push(range, if needs_gap { " " } else { "" });
     }
 
     fn following(self) -> impl Iterator<Item = Node<'t>> {

@@ -2,7 +2,7 @@
 //!
 //! Only blanks and commas between tokens change, unless `:sort-ns-references?` is on.
 //! The default options cost one parse and one walk; sorting, splitting and aligning each add a pass.
-//! Finding a project's options is [`crate::fs`]' job.
+//! Finding a project's options is the job of [`crate::project::cljfmt_config`].
 
 mod align;
 mod excerpt;
@@ -15,7 +15,6 @@ mod options;
 mod rearrange;
 mod region;
 
-use std::fmt;
 use std::ops::Range;
 
 use super::{Kind, Lexer, Node, Tree, parse};
@@ -26,25 +25,16 @@ use region::Region;
 /// Formatting may add this many bytes. Only a very long line with many lines hanging from its end needs more.
 const MAX_GROWTH: usize = 64 << 20;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum FormatError {
-    /// The reader's first error, with its line and column.
+    /// This holds the reader's first error, with its line and column.
+    #[error("{0}")]
     Syntax(String),
+    #[error("formatting would add more than {} MiB of spaces", MAX_GROWTH >> 20)]
     TooWide,
+    #[error("its lines hold too many forms to align in columns")]
     TooMuchToAlign,
 }
-
-impl fmt::Display for FormatError {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Syntax(error) => out.write_str(error),
-            Self::TooWide => write!(out, "formatting would add more than {} MiB of spaces", MAX_GROWTH >> 20),
-            Self::TooMuchToAlign => out.write_str("its lines hold too many forms to align in columns"),
-        }
-    }
-}
-
-impl std::error::Error for FormatError {}
 
 /// Formats a whole file. It keeps its line ends and its byte order mark.
 pub fn format(text: &str, options: &Options) -> Result<String, FormatError> {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::names::{ns_forms, starts_with};
 use super::{Region, is_element, line_end};
-use crate::syntax::{Kind, Node, Tree};
+use crate::syntax::{Kind, Node, TextEdits, Tree};
 
 pub fn split_map_entries(tree: &Tree<'_>, region: &Region) -> String {
     let mut keys = Vec::new();
@@ -20,7 +20,9 @@ pub fn split_map_entries(tree: &Tree<'_>, region: &Region) -> String {
     }
     keys.sort_unstable();
     let line_end = line_end(tree.text());
-    splice(tree.text(), keys.into_iter().map(|key| (key..key, line_end)))
+    let mut edits = TextEdits::default();
+    keys.into_iter().for_each(|key| edits.push(key..key, line_end));
+    edits.apply(tree.text())
 }
 
 pub fn sort_ns_references(tree: &Tree<'_>, region: &Region) -> String {
@@ -29,18 +31,11 @@ pub fn sort_ns_references(tree: &Tree<'_>, region: &Region) -> String {
         list.kind() == Kind::List && region.contains(*list) && kinds.iter().any(|kind| starts_with(*list, kind))
     };
     let line_end = line_end(tree.text());
-    let lists = ns_forms(tree).flat_map(Node::forms).filter(is_reference);
-    splice(tree.text(), lists.map(|list| (list.range(), sorted(list, line_end))))
-}
-
-fn splice(text: &str, edits: impl Iterator<Item = (Range<usize>, impl AsRef<str>)>) -> String {
-    let (mut out, mut copied) = (String::with_capacity(text.len()), 0);
-    for (range, replacement) in edits {
-        out.push_str(&text[copied..range.start]);
-        out.push_str(replacement.as_ref());
-        copied = range.end;
+    let mut edits = TextEdits::default();
+    for list in ns_forms(tree).flat_map(Node::forms).filter(is_reference) {
+        edits.push(list.range(), sorted(list, line_end));
     }
-    out + &text[copied..]
+    edits.apply(tree.text())
 }
 
 /// The list with its entries in order. The blanks between them stay where they are.

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::edits::{self, Edit};
+use super::edits;
 use super::report::Refusal;
 use super::search::{Fix, Reading};
 use super::words::{Class, Words};
-use crate::syntax::{ErrorKind, Kind, Lexer, LineIndex, Position, SyntaxError, Token, parse};
+use crate::syntax::{ErrorKind, Kind, Lexer, LineIndex, Position, SyntaxError, TextEdit, Token, parse};
 
 /// Readings in one refusal, and slips in one reading.
 const MAX_LISTED: usize = 3;
@@ -59,7 +59,7 @@ fn missing_quote(text: &str, offset: usize) -> Refusal {
 }
 
 /// A spare `]` or `}` after a blank was likely `[]` or `{}`. The search only supposes openers before words.
-pub fn lost_empty_opener(text: &str, words: &Words, edits: &[Edit]) -> Option<Refusal> {
+pub fn lost_empty_opener(text: &str, words: &Words, edits: &[TextEdit]) -> Option<Refusal> {
     let lacking = words.lacking_openers();
     edits.iter().find_map(|edit| {
         let closer = text[edit.range.clone()].bytes().next().filter(|&closer| closer != b')')?;
@@ -108,7 +108,7 @@ fn slips(text: &str, words: &Words, reading: &Reading) -> Vec<String> {
         Some(format!("an opening `{opener}` is missing at {}", Position::of(text, words.words[gap].start)))
     });
     let closers = edits::of_reading(words, reading).into_iter().map(|edit| {
-        let change = edit.describe(text, &lines);
+        let change = edits::describe(&edit, text, &lines);
         match (change.removed.as_str(), change.added.as_str()) {
             ("", added) => format!("`{added}` is missing at {}", change.position),
             (removed, "") => format!("`{removed}` at {} is extra", change.position),

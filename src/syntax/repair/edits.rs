@@ -1,28 +1,19 @@
 //! Turns a reading into the fewest changes of text.
 
-use std::ops::Range;
-
-use super::report::{Change, Repaired};
+use super::report::Change;
 use super::search::{Fix, Reading};
 use super::slips::shared_ends;
 use super::words::{Class, Gap, Words};
-use crate::syntax::{LineIndex, Position};
+use crate::syntax::{LineIndex, Position, TextEdit};
 
-pub struct Edit {
-    pub range: Range<usize>,
-    pub added: String,
-}
-
-impl Edit {
-    pub fn describe(&self, text: &str, lines: &LineIndex) -> Change {
-        let (at, line_start) = (self.range.start, lines.line_start(self.range.start));
-        let position = Position { line: lines.line(at), ..Position::of(&text[line_start..], at - line_start) };
-        Change { position, removed: text[self.range.clone()].into(), added: self.added.clone() }
-    }
+pub fn describe(edit: &TextEdit, text: &str, lines: &LineIndex) -> Change {
+    let (at, line_start) = (edit.range.start, lines.line_start(edit.range.start));
+    let position = Position { line: lines.line(at), ..Position::of(&text[line_start..], at - line_start) };
+    Change { position, removed: text[edit.range.clone()].into(), added: edit.text.clone() }
 }
 
 /// The edits of closers that a reading asks for, in order.
-pub fn of_reading(words: &Words, reading: &Reading) -> Vec<Edit> {
+pub fn of_reading(words: &Words, reading: &Reading) -> Vec<TextEdit> {
     let mut edits = Vec::new();
     let mut awaited: Vec<u8> = Vec::new();
     let mut fixes = reading.fixes.iter().peekable();
@@ -43,7 +34,7 @@ pub fn of_reading(words: &Words, reading: &Reading) -> Vec<Edit> {
 }
 
 /// Blanks and comments among the closers stay where they are.
-fn edit_gap(words: &Words, gap: &Gap, meant: &[u8], edits: &mut Vec<Edit>) {
+fn edit_gap(words: &Words, gap: &Gap, meant: &[u8], edits: &mut Vec<TextEdit>) {
     let offsets = &words.closer_offsets[gap.closers.clone()];
     let (start, end) = shared_ends(words.written(gap), meant);
     let mut wrong = offsets[start..offsets.len() - end].iter();
@@ -59,22 +50,9 @@ fn edit_gap(words: &Words, gap: &Gap, meant: &[u8], edits: &mut Vec<Edit>) {
         match edits.last_mut().filter(|last| last.range.end == range.start) {
             Some(last) => {
                 last.range.end = range.end;
-                last.added.extend(added);
+                last.text.extend(added);
             }
-            None => edits.push(Edit { range, added: added.into_iter().collect() }),
+            None => edits.push(TextEdit { range, text: added.into_iter().collect() }),
         }
     }
-}
-
-pub fn apply(text: &str, edits: &[Edit]) -> Repaired {
-    let mut repaired = String::with_capacity(text.len() + 16);
-    let mut copied = 0;
-    for edit in edits {
-        repaired.push_str(&text[copied..edit.range.start]);
-        repaired.push_str(&edit.added);
-        copied = edit.range.end;
-    }
-    repaired.push_str(&text[copied..]);
-    let lines = LineIndex::new(text);
-    Repaired { text: repaired, changes: edits.iter().map(|edit| edit.describe(text, &lines)).collect() }
 }

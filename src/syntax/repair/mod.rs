@@ -22,8 +22,7 @@ mod words;
 
 pub use report::{Change, Refusal, Repaired};
 
-use super::{ErrorKind, Kind, Lexer, SyntaxError, parse};
-use edits::Edit;
+use super::{ErrorKind, Kind, Lexer, LineIndex, SyntaxError, TextEdit, TextEdits, parse};
 use habit::Habit;
 use names::Names;
 use regions::Region;
@@ -64,13 +63,17 @@ pub fn repair(text: &str) -> Result<Option<Repaired>, Refusal> {
     }
     let names = Names::gather(&tree, &regions);
     let mut budget = MAX_STEPS;
-    let mut edits = Vec::new();
+    let mut edits = TextEdits::default();
     for region in &regions {
-        edits.extend(repair_region(text, region, &names, &mut budget)?);
+        repair_region(text, region, &names, &mut budget)?
+            .into_iter()
+            .for_each(|edit| edits.push(edit.range, edit.text));
     }
-    let repaired = edits::apply(text, &edits);
-    if parse(&repaired.text).errors().is_empty() && all_but_closers(text).eq(all_but_closers(&repaired.text)) {
-        return Ok(Some(repaired));
+    let repaired = edits.apply(text);
+    if parse(&repaired).errors().is_empty() && all_but_closers(text).eq(all_but_closers(&repaired)) {
+        let lines = LineIndex::new(text);
+        let changes = edits.iter().map(|edit| edits::describe(edit, text, &lines)).collect();
+        return Ok(Some(Repaired { text: repaired, changes }));
     }
     let errors = tree.errors();
     Err(causes::reader_error(text, errors.iter().find(|error| !error.is_delimiter()).unwrap_or(&errors[0])))
@@ -82,7 +85,7 @@ fn all_but_closers(text: &str) -> impl Iterator<Item = &str> {
     kept.map(|token| &text[token.range()])
 }
 
-fn repair_region(text: &str, region: &Region, names: &Names<'_>, budget: &mut usize) -> Result<Vec<Edit>, Refusal> {
+fn repair_region(text: &str, region: &Region, names: &Names<'_>, budget: &mut usize) -> Result<Vec<TextEdit>, Refusal> {
     let refuse = |advice: &str| causes::in_form(text, region.range.clone(), advice);
     if region.range.len() > MAX_FORM_BYTES {
         return Err(refuse("A form of more than 1 MiB is too large to repair"));

@@ -46,16 +46,9 @@ impl fmt::Display for Change {
 }
 
 /// Why the text was not repaired: where it goes wrong, and the likely causes.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{position}: {reason}")]
 pub struct Refusal {
     pub position: Position,
     pub(super) reason: String,
 }
-
-impl fmt::Display for Refusal {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}: {}", self.position, self.reason)
-    }
-}
-
-impl std::error::Error for Refusal {}

@@ -28,7 +28,7 @@ impl Tool for LoadPrompt {
             if !file.exists() {
                 return Ok(Reply::error(format!("Prompt not found: {}", self.name)));
             }
-            let document = fs::Document::new(fs::read_bounded(&fs::open_regular(&file)?, &file)?);
+            let document = fs::Document::read(&file)?;
             ensure_small(&file.to_string(), document.text())?;
             let prompt = edn::read(document.text()).map_err(|cause| anyhow!("{file}, {cause}"))?;
             let structured = Some(json!({"prompt": Value::from(&prompt)}));

@@ -5,11 +5,11 @@ use serde_json::Value;
 
 use super::ensure_small;
 use crate::base::blocking;
-use crate::edit::Change;
+use crate::edit::Transaction;
 use crate::fs::AllowedPath;
 use crate::session::Call;
 use crate::syntax::edn::Edn;
-use crate::tools::{Hints, Reply, Tool};
+use crate::tools::{Hints, Reply, Tool, writing};
 
 /// Save a prompt as prompts/NAME.edn in the project, replacing any of that name.
 #[derive(Deserialize, JsonSchema)]
@@ -30,16 +30,14 @@ impl Tool for SavePrompt {
     async fn run(self, call: &Call) -> Result<Reply> {
         let content = format!("{}\n", Edn::from(&self.content).with_keyword_keys().pretty());
         ensure_small("content", &content)?;
-        let (name, call) = (self.name.clone(), call.clone());
+        let (name, own) = (self.name.clone(), call.clone());
         let saved = blocking(move || {
-            let file = file_of(&name, &call)?;
-            let before = file.is_file().then(|| std::fs::read_to_string(&file).unwrap_or_default());
-            std::fs::create_dir_all(file.parent().unwrap_or(&file))?;
-            crate::os::write_atomically(&file, content.as_bytes())?;
-            call.changes.inspect(|changes| changes.record(Change { path: file.to_path_buf(), before, after: content }));
-            Ok(())
+            let file = file_of(&name, &own)?;
+            let mut transaction = Transaction::begin(std::slice::from_ref(&file), &own.reads)?;
+            transaction.write(&file, content.into_bytes())?;
+            Ok(transaction.commit(&own.job.cancel)?)
         });
-        saved.await.context("Error saving prompt")?;
+        writing::announce(call, &saved.await.context("Error saving prompt")?);
         Ok(format!("Prompt saved: {}", self.name).into())
     }
 }

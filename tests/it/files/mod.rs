@@ -11,6 +11,7 @@ mod search;
 mod sexp_edits;
 mod structural;
 mod text_edits;
+mod transaction;
 pub mod transcript;
 
 use serde_json::{Value, json};

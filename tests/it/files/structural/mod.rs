@@ -3,6 +3,9 @@
 mod named;
 mod sexp;
 
+use clj_mcp::syntax::edit::{Edit, EditError};
+use clj_mcp::tools::edit_refusals::explain;
+
 use crate::support::Expect;
 
 /// A fixture that starts with a line break is a block, and loses the indentation that its lines share.
@@ -12,6 +15,11 @@ fn unindent(fixture: &str) -> String {
     let indent = |line: &str| line.len() - line.trim_start().len();
     let shared = lines().filter(|line| *line != "\n").map(indent).min().unwrap_or(0);
     lines().map(|line| if line == "\n" { line } else { &line[shared..] }).collect()
+}
+
+/// Gives the new text and its notes, or the refusal in a tool's words.
+fn applied(source: &str, edit: Result<Edit, EditError>, code_argument: &str) -> anyhow::Result<(String, Vec<String>)> {
+    edit.map(|edit| (edit.edits.apply(source), edit.notes)).map_err(|error| explain(error, source, code_argument))
 }
 
 /// Compares the new text and its notes, or else the refusal.

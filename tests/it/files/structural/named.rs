@@ -2,7 +2,7 @@
 
 use clj_mcp::syntax::edit::{Named, Operation, edit_named};
 
-use super::{assert_outcome, unindent};
+use super::{applied, assert_outcome, unindent};
 use crate::support::{Expect, expect};
 
 struct Edit {
@@ -36,8 +36,8 @@ fn insert_after(target: &'static str, content: &'static str) -> Edit {
 fn check(before: &str, edit: Edit, expected: Expect) {
     let (form_type, identifier) = edit.target.split_once(' ').unwrap_or((edit.target, ""));
     let target = Named { form_type, identifier, line: edit.line };
-    let edited = edit_named(&unindent(before), &target, edit.operation, edit.content);
-    assert_outcome(edited.map(|edited| (edited.text, edited.notes)), expected);
+    let source = unindent(before);
+    assert_outcome(applied(&source, edit_named(&source, &target, edit.operation, edit.content), "content"), expected);
 }
 
 #[test]

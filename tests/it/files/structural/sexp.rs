@@ -2,7 +2,7 @@
 
 use clj_mcp::syntax::edit::{Matching, Operation, edit_matching};
 
-use super::{assert_outcome, unindent};
+use super::{applied, assert_outcome, unindent};
 use crate::support::{Expect, expect};
 
 struct Edit<'a> {
@@ -24,7 +24,8 @@ fn replace_all<'a>(old: &'a str, new: &'a str) -> Edit<'a> {
 /// This alone calls the library.
 fn apply(before: &str, edit: Edit) -> anyhow::Result<(String, Vec<String>)> {
     let target = Matching { code: edit.old, all: edit.all, line: edit.line };
-    edit_matching(&unindent(before), &target, edit.operation, edit.new).map(|edited| (edited.text, edited.notes))
+    let source = unindent(before);
+    applied(&source, edit_matching(&source, &target, edit.operation, edit.new), "new_form")
 }
 
 #[track_caller]

@@ -16,15 +16,15 @@ pub struct Reads(Mutex<FxHashMap<PathBuf, Record>>);
 #[derive(Clone, Copy)]
 struct Record {
     hash: u128,
-    /// How many lines from the top were shown without a gap.
+    /// This many lines from the top were shown without a gap.
     lines_seen: usize,
 }
 
 const ALL_LINES: usize = usize::MAX;
 
-/// How much of a file a reply showed.
+/// This says how much of a file a reply showed.
 pub enum Seen {
-    /// An outline or an excerpt.
+    /// The reply showed an outline or an excerpt.
     Parts,
     /// These lines, from 0, and whether the last of them ends the file.
     Lines(Range<usize>, bool),

@@ -1,4 +1,4 @@
-//! Line diffs whose cost follows the size of the change, and whose text is bounded.
+//! Makes line diffs whose cost follows the size of the change, and whose text is bounded.
 
 use std::fmt::Write;
 use std::ops::Range;
@@ -12,9 +12,9 @@ const CONTEXT: usize = 3;
 const MAX_DIFF_BYTES: usize = 8_000;
 const MAX_LINE_BYTES: usize = 500;
 /// After this long the diff is still right, but no longer the shortest.
-const PATIENCE: Duration = Duration::from_millis(500);
+const DIFF_TIMEOUT: Duration = Duration::from_millis(500);
 
-/// The part of `old` that lies between the start and the end that it shares with `new`.
+/// Gives the part of `old` that lies between the start and the end that it shares with `new`.
 fn changed_range(old: &str, new: &str) -> Range<usize> {
     const BLOCK: usize = 256;
     let (left, right) = (old.as_bytes(), new.as_bytes());
@@ -28,11 +28,11 @@ fn changed_range(old: &str, new: &str) -> Range<usize> {
     start..old.ceil_char_boundary(old.len() - same)
 }
 
-/// The lines around a change, with their line ends, and how the old become the new.
+/// This holds the lines around a change, with their line ends, and how the old become the new.
 pub struct LineDiff<'t> {
-    /// How many equal lines come before these.
+    /// This many equal lines come before these.
     pub skipped: usize,
-    /// Their length in bytes.
+    /// This is the length in bytes of the skipped lines.
     start: usize,
     pub old: Vec<&'t str>,
     pub new: Vec<&'t str>,
@@ -50,12 +50,12 @@ impl<'t> LineDiff<'t> {
         let lines = |text: &'t str| text[start..text.len() - tail].split_inclusive('\n').collect::<Vec<_>>();
         let (old, new) = (lines(old), lines(new));
         let steps =
-            similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(Instant::now() + PATIENCE));
+            similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(Instant::now() + DIFF_TIMEOUT));
         Self { skipped: memchr::memchr_iter(b'\n', &before[..start]).count(), start, old, new, steps }
     }
 }
 
-/// Where each run of changed lines is in `new`. It is empty where lines only went.
+/// Says where each run of changed lines is in `new`. It is empty where lines only went.
 pub fn changed_lines(old: &str, new: &str) -> Vec<Range<usize>> {
     let diff = LineDiff::new(old, new);
     let (mut end, mut changed) = (diff.start, Vec::new());
@@ -67,7 +67,7 @@ pub fn changed_lines(old: &str, new: &str) -> Vec<Range<usize>> {
     changed
 }
 
-/// A unified diff, cut with a note when it is long. Empty when nothing changed.
+/// Gives a unified diff, cut with a note when it is long. It is empty when nothing changed.
 pub fn unified(old: &str, new: &str) -> String {
     if old == new {
         return String::new();

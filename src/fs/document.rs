@@ -1,4 +1,4 @@
-//! A file as plain text, and the way back to its bytes.
+//! Turns a file into plain text, and that text back into its bytes.
 //!
 //! Tools see `\n` line ends, no byte order mark, and U+FFFD for what is not UTF-8. On the way back each line that
 //! an edit left alone gets its own bytes again, and new lines get the line end of their neighbours.
@@ -22,7 +22,7 @@ const REPLACEMENT: &str = "\u{fffd}";
 #[derive(Clone, Default)]
 pub struct Document {
     text: String,
-    /// The file's bytes, unless they are those of the text.
+    /// These are the file's bytes, unless they are those of the text.
     original: Option<Vec<u8>>,
 }
 
@@ -53,7 +53,7 @@ pub fn ensure_text(start: &[u8], name: impl std::fmt::Display) -> Result<()> {
     Ok(())
 }
 
-/// All of a file that is no larger than [`MAX_DOCUMENT_BYTES`].
+/// Reads all of a file that is no larger than [`MAX_DOCUMENT_BYTES`].
 pub fn read_bounded(file: &File, path: &Path) -> Result<Vec<u8>> {
     let length = file.metadata()?.len();
     let limit = MAX_DOCUMENT_BYTES >> 20;
@@ -67,7 +67,7 @@ pub fn read_bounded(file: &File, path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// A client's text with the line ends that tools work in.
+/// Gives a client's text with the line ends that tools work in.
 pub fn with_plain_line_ends(text: &str) -> Cow<'_, str> {
     if text.contains('\r') { text.replace("\r\n", "\n").into() } else { text.into() }
 }
@@ -102,7 +102,7 @@ impl Document {
         self.original.as_deref().unwrap_or(self.text.as_bytes())
     }
 
-    /// The bytes of the file once its text is `new`.
+    /// Gives the bytes of the file once its text is `new`.
     pub fn encode<'n>(&self, new: &'n str) -> Result<Cow<'n, [u8]>> {
         let Some(original) = &self.original else { return Ok(new.as_bytes().into()) };
         let body = original.strip_prefix(BYTE_ORDER_MARK).unwrap_or(original);
@@ -132,7 +132,7 @@ impl Document {
     }
 }
 
-/// Of that line, or of the nearest before it that has one.
+/// Gives the line end of that line, or of the nearest before it that has one.
 fn line_end_at(lines: &[&[u8]], index: usize) -> &'static str {
     let end_of = |line: &&[u8]| ["\r\n", "\n", "\r"].into_iter().find(|end| line.ends_with(end.as_bytes()));
     lines.iter().take(index + 1).rev().find_map(end_of).unwrap_or("\n")

@@ -1,10 +1,10 @@
-//! Which files are Clojure.
+//! Says which files are Clojure.
 
 use std::path::Path;
 
 const EXTENSIONS: [&str; 7] = ["clj", "cljs", "cljc", "cljd", "bb", "lpy", "edn"];
 
-/// By its extension, or by a first line that runs it with Babashka. `text` may be only the file's start.
+/// A file is Clojure by its extension, or by a first line that runs Babashka. `text` may be only the file's start.
 pub fn is_clojure(path: &Path, text: &str) -> bool {
     has_clojure_extension(path) || runs_with_babashka(text)
 }
@@ -13,12 +13,12 @@ pub fn has_clojure_extension(path: &Path) -> bool {
     EXTENSIONS.iter().any(|extension| has_extension(path, extension))
 }
 
-/// Code, as against data.
+/// Source is code, as against EDN data.
 pub fn is_clojure_source(path: &Path) -> bool {
     has_clojure_extension(path) && !has_extension(path, "edn")
 }
 
-/// In any case.
+/// The comparison ignores case.
 pub fn has_extension(path: &Path, extension: &str) -> bool {
     path.extension().is_some_and(|actual| actual.eq_ignore_ascii_case(extension))
 }

@@ -1,4 +1,4 @@
-//! A path that a client sent, resolved once into a type that proves it is allowed.
+//! Resolves a client's path once, into a type that proves it is allowed.
 
 use std::fmt;
 use std::ops::Deref;
@@ -12,7 +12,7 @@ use crate::os::real_path;
 
 const MAX_PATH_BYTES: usize = 4096;
 
-/// Absolute, free of symbolic links and inside an allowed directory. It need not exist.
+/// The path is absolute, free of symbolic links and inside an allowed directory. It need not exist.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct AllowedPath(PathBuf);
 
@@ -74,7 +74,7 @@ impl fmt::Display for AllowedPath {
     }
 }
 
-/// The source file that exists when the end of `path` is spelt as namespaces are on disk.
+/// Gives the source file that exists when the end of `path` is spelt as namespaces are on disk.
 fn with_underscores(path: &Path, base: &Path) -> Option<PathBuf> {
     if !is_clojure_source(path) || path.is_symlink() {
         return None;

@@ -1,4 +1,4 @@
-//! Clients' regular expressions, and the search of a file's lines with one.
+//! Compiles clients' regular expressions, and searches a file's lines with one.
 //!
 //! ripgrep's engine serves where it can. Look-around and back-references, which Java has, take a slower one.
 
@@ -13,7 +13,7 @@ const MAX_PATTERN_BYTES: usize = 10_000;
 const READ_BYTES: usize = 64 << 10;
 const MAX_LINE_BYTES: usize = 64 << 20;
 
-/// For matching whole texts.
+/// Compiles a pattern for matching whole texts.
 pub fn regex(pattern: &str, ignores_case: bool) -> Result<fancy_regex::Regex> {
     let built = fancy_regex::RegexBuilder::new(&unquoted(pattern)?).case_insensitive(ignores_case).build();
     built.map_err(|error| {
@@ -47,7 +47,7 @@ enum Engine {
     Backtracking(Backtracking),
 }
 
-/// Clone one for each thread.
+/// Each thread needs a clone of its own.
 #[derive(Clone)]
 pub struct LineSearch {
     engine: Engine,
@@ -56,10 +56,10 @@ pub struct LineSearch {
 }
 
 pub struct Line<'l> {
-    /// From 1.
+    /// Lines count from 1.
     pub number: u64,
     pub text: &'l str,
-    /// False for a line of context.
+    /// This is false for a line of context.
     pub is_match: bool,
 }
 

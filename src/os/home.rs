@@ -1,4 +1,4 @@
-//! Where the daemon keeps its state. Found from `HOME` alone, since some clients strip every other variable.
+//! Says where the daemon keeps its state. That follows from `HOME` alone, since some clients strip all else.
 
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::Write;
@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-/// What macOS allows a socket's path, less the longest name that we add.
+/// This is what macOS allows a socket's path, less the longest name that we add.
 const MAX_PATH_BYTES: usize = 103 - "/repls/99999/nrepl".len();
 const DEFAULT_DIR: &str = ".local/state/clj-mcp";
 
@@ -42,7 +42,7 @@ impl Home {
         &self.0
     }
 
-    /// Whether `HOME` alone leads here.
+    /// Says whether `HOME` alone leads here.
     pub fn is_default(&self) -> bool {
         user_home().is_ok_and(|home| home.join(DEFAULT_DIR) == self.0)
     }
@@ -63,12 +63,12 @@ impl Home {
         self.0.join("daemon.log")
     }
 
-    /// Locked by the daemon for as long as it runs.
+    /// The daemon locks this for as long as it runs.
     pub fn daemon_lock(&self) -> PathBuf {
         self.0.join("daemon.lock")
     }
 
-    /// Locked by the one client that is starting the daemon.
+    /// The one client that is starting the daemon locks this.
     pub fn start_lock(&self) -> PathBuf {
         self.0.join("start.lock")
     }
@@ -83,7 +83,7 @@ impl Home {
         self.0.join("backups")
     }
 
-    /// An empty folder that stands in as the project of a client that named none.
+    /// This empty folder stands in as the project of a client that named none.
     pub fn no_project(&self) -> PathBuf {
         self.0.join("no-project")
     }
@@ -98,12 +98,12 @@ pub fn open_lock(path: &Path) -> Result<File> {
     File::options().create(true).append(true).open(path).with_context(|| format!("cannot open {}", path.display()))
 }
 
-/// The other program of this package, installed beside the running one.
+/// Gives the other program of this package, installed beside the running one.
 pub fn sibling_program(name: &str) -> Result<PathBuf> {
     Ok(std::env::current_exe().context("cannot tell where this program is installed")?.with_file_name(name))
 }
 
-/// A program of this package, for other programs' settings. A link to it on the `PATH` is preferred,
+/// Gives a program of this package, for other programs' settings. A link to it on the `PATH` is preferred,
 /// since package managers keep the link and move the file at each upgrade.
 pub fn lasting_program(name: &str) -> Result<String> {
     let program = sibling_program(name)?;
@@ -114,13 +114,13 @@ pub fn lasting_program(name: &str) -> Result<String> {
     as_text(&link.unwrap_or(program)).map(String::from)
 }
 
-/// A path as it can stand in a settings file.
+/// Gives a path as it can stand in a settings file.
 pub fn as_text(path: &Path) -> Result<&str> {
     let text = path.to_str().filter(|text| !text.contains(char::is_control));
     text.with_context(|| format!("the path {path:?} is not plain text, so it cannot go into a settings file"))
 }
 
-/// Atomic, and readable by this user alone.
+/// Writes a file atomically, and makes it readable by this user alone.
 pub fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
     tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))
         .and_then(|mut draft| draft.write_all(bytes).and_then(|()| Ok(draft.persist(path).map(drop)?)))

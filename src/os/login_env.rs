@@ -1,4 +1,4 @@
-//! The environment of the user's login shell.
+//! Reads the environment of the user's login shell.
 
 use std::time::{Duration, Instant};
 
@@ -13,7 +13,7 @@ const MAX_ENV_BYTES: usize = 4 << 20;
 /// A login starts from these.
 const LOGIN_VARIABLES: [&str; 7] = ["HOME", "USER", "LOGNAME", "SHELL", "PATH", "LANG", "TMPDIR"];
 
-/// What the user's login shell sets, for clients that cannot send their own.
+/// Gives what the user's login shell sets, for clients that cannot send their own.
 pub async fn login_env() -> Env {
     static CACHE: tokio::sync::Mutex<Option<(Instant, Env)>> = tokio::sync::Mutex::const_new(None);
     let mut cache = CACHE.lock().await;

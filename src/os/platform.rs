@@ -13,7 +13,7 @@ pub fn user_id() -> u32 {
     process::geteuid().as_raw()
 }
 
-/// A process, told apart from any later one that reuses its pid.
+/// An id tells a process apart from any later one that reuses its pid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ProcessId {
     pub pid: u32,
@@ -21,7 +21,7 @@ pub struct ProcessId {
 }
 
 impl ProcessId {
-    /// `None` when no such process runs.
+    /// Gives `None` when no such process runs.
     pub fn of(pid: u32) -> Option<Self> {
         start_mark(pid).map(|started| Self { pid, started })
     }
@@ -38,7 +38,7 @@ impl ProcessId {
     }
 }
 
-/// The start time in ticks, mixed with the boot's id. Unlike wall time, it holds when the clock is set.
+/// Gives the start time in ticks, mixed with the boot's id. Unlike wall time, it holds when the clock is set.
 #[cfg(target_os = "linux")]
 fn start_mark(pid: u32) -> Option<u64> {
     static BOOT: std::sync::LazyLock<u64> = std::sync::LazyLock::new(|| {
@@ -94,7 +94,7 @@ pub fn group_exists(leader: u32) -> bool {
 }
 
 pub fn process_group(pid: u32) -> Option<u32> {
-    // SAFETY: the call takes only an integer. rustix is no help here, since it takes a kernel thread's group 0 for a pid.
+    // SAFETY: the call takes only an integer. rustix is no help, since it takes a kernel thread's group 0 for a pid.
     u32::try_from(unsafe { libc::getpgid(pid.try_into().ok()?) }).ok()
 }
 
@@ -128,7 +128,7 @@ pub fn acknowledge_now(_socket: &impl AsFd) {
     let _ = rustix::net::sockopt::set_tcp_quickack(_socket, true);
 }
 
-/// Whether this user owns the far end of an IPv4 loopback connection that we accepted.
+/// Says whether this user owns the far end of an IPv4 loopback connection that we accepted.
 #[cfg(target_os = "linux")]
 pub fn is_own_connection(peer: SocketAddr, ours: SocketAddr) -> bool {
     let as_in_table = |address: SocketAddr| match address {
@@ -188,5 +188,5 @@ pub fn raise_file_limit() {
         process::setrlimit(Resource::Nofile, Rlimit { current: limit.current.map(|soft| soft.max(wanted)), ..limit });
 }
 
-/// Whether watching a folder costs nothing for what happens in its subfolders. FSEvents always reports those.
+/// This is true if a folder's watch costs nothing for what happens in its subfolders. FSEvents always reports those.
 pub const WATCHES_ARE_SHALLOW: bool = cfg!(target_os = "linux");

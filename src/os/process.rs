@@ -10,14 +10,14 @@ use tokio_util::sync::CancellationToken;
 
 use super::platform::{Signal, exit_signal, lead_group, signal_group};
 
-/// How long a child has between the request to end and the kill.
+/// This is how long a child has between the request to end and the kill.
 const TERMINATE_TIMEOUT: Duration = Duration::from_millis(500);
-/// How long output is awaited after the exit: what the child left in the background may hold the pipes for good.
+/// Output is awaited this long after the exit, since a job in the background may hold the pipes for good.
 const LAST_OUTPUT_TIMEOUT: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
-    /// As a shell would report it: 128 and the signal's number for a death by signal.
+    /// The code is as a shell would report it: 128 and the signal's number for a death by signal.
     Exited(i32),
     TimedOut,
     Cancelled,
@@ -29,17 +29,17 @@ pub struct Finished {
     pub err: Captured,
 }
 
-/// The start and the end of a stream.
+/// This holds the start and the end of a stream.
 #[derive(Default)]
 pub struct Captured {
     pub head: Vec<u8>,
     pub tail: VecDeque<u8>,
-    /// How many bytes there were in all.
+    /// This counts all the bytes, kept or not.
     pub length: usize,
 }
 
 impl Captured {
-    /// At most about `limit` bytes, with a mark where the middle was left out.
+    /// Gives at most about `limit` bytes, with a mark where the middle was left out.
     pub fn text(&self, limit: usize) -> String {
         let kept: Vec<u8> = self.head.iter().chain(&self.tail).copied().collect();
         if kept.len() == self.length && self.length <= limit {

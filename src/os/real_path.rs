@@ -1,4 +1,4 @@
-//! Following symbolic links along a path that need not exist.
+//! Follows symbolic links along a path that need not exist.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 const MAX_LINKS: usize = 40;
 
-/// Where creating the absolute `path` would put a file: like `canonicalize`, but any part may be missing.
+/// Says where creating the absolute `path` would put a file. Unlike with `canonicalize`, any part may be missing.
 pub fn real_path(path: &Path) -> Result<PathBuf> {
     let mut real = PathBuf::new();
     follow(path, &mut real, &mut 0)?;

@@ -1,4 +1,4 @@
-//! A log that stays small: when it is full it becomes `<name>.1`, and the older one goes.
+//! This log stays small: when it is full it becomes `<name>.1`, and the older one goes.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -8,7 +8,7 @@ const MAX_LOG_BYTES: u64 = 4 << 20;
 
 pub struct RotatingLog {
     path: PathBuf,
-    /// The file and its length.
+    /// This holds the file and its length.
     open: Option<(File, u64)>,
 }
 

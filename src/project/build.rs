@@ -1,4 +1,4 @@
-//! What a project's build files declare. They are read as data and never evaluated.
+//! Tells what a project's build files declare. They are read as data and never evaluated.
 
 use std::io::ErrorKind;
 use std::path::Path;
@@ -29,25 +29,25 @@ impl BuildTool {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Build {
-    /// Those that exist, in the order of [`BuildTool::ALL`]. One that cannot be read declares nothing.
+    /// These are the files that exist, in the order of [`BuildTool::ALL`]. One that cannot be read declares nothing.
     pub files: Vec<BuildFile>,
-    /// Why a file could not be read, with its name.
+    /// Each names a file that could not be read, and says why.
     pub problems: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct BuildFile {
     pub tool: BuildTool,
-    /// The file's map, or the options of `defproject`.
+    /// This is the file's map, or the options of `defproject`.
     pub data: Edn,
-    /// The name and version that `defproject` gives.
+    /// This holds the name and version that `defproject` gives.
     pub project: Option<(String, String)>,
 }
 
-/// An alias of `deps.edn` or a profile of `project.clj`.
+/// This is an alias of `deps.edn` or a profile of `project.clj`.
 #[derive(Clone, Debug)]
 pub struct Alias {
-    /// Without its colon.
+    /// The name lacks its colon.
     pub name: String,
     pub paths: Vec<String>,
     pub dependencies: Vec<Dependency>,
@@ -56,9 +56,9 @@ pub struct Alias {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Dependency {
-    /// As it is written: `group/artifact`, or `artifact` alone.
+    /// The name is as it is written: `group/artifact`, or `artifact` alone.
     pub name: String,
-    /// A version, a git tag or commit, or a local path.
+    /// This is a version, a git tag or commit, or a local path.
     pub version: String,
 }
 
@@ -83,17 +83,17 @@ impl Build {
         self.files.iter().find(|file| file.tool == tool)
     }
 
-    /// Of all build files, as they are written there. `src` when none names any.
+    /// Gives the source paths of all build files as they are written there, or `src` when none names any.
     pub fn source_paths(&self) -> Vec<String> {
         distinct_or(self.files.iter().flat_map(BuildFile::source_paths), "src")
     }
 
-    /// Likewise; `test` when none names any.
+    /// Gives the test paths of all build files, or `test` when none names any.
     pub fn test_paths(&self) -> Vec<String> {
         distinct_or(self.files.iter().flat_map(BuildFile::test_paths), "test")
     }
 
-    /// Source paths, test paths, and those that any alias or profile adds.
+    /// Gives source paths, test paths, and those that any alias or profile adds.
     pub fn all_paths(&self) -> Vec<String> {
         let added = self.files.iter().flat_map(BuildFile::aliases).flat_map(|alias| alias.paths);
         distinct_or(self.source_paths().into_iter().chain(self.test_paths()).chain(added), "src")
@@ -154,7 +154,7 @@ impl BuildFile {
         self.data.get(key).map_or(&[][..], Edn::entries).iter().map(alias).collect()
     }
 
-    /// The strings under `keys`. A keyword among them names an alias that holds more.
+    /// Gives the strings under `keys`. A keyword among them names an alias that holds more.
     fn paths(&self, map: &Edn, keys: &[&str]) -> Vec<String> {
         let items = keys.iter().filter_map(|key| map.get(key)).flat_map(Edn::items);
         let expanded = items.flat_map(|item| match item {

@@ -15,21 +15,21 @@ use crate::project::build::{BuildFile, BuildTool};
 use crate::syntax::edn::{self, Edn};
 use crate::syntax::format::Options;
 
-/// In order of preference. All are read as data, so nothing in them runs.
+/// The names are in order of preference. All are read as data, so nothing in them runs.
 const NAMES: [&str; 4] = [".cljfmt.edn", "cljfmt.edn", ".cljfmt.clj", "cljfmt.clj"];
 const MAX_REMEMBERED: usize = 64;
 
 static COMPILED: LazyLock<Mutex<FxHashMap<String, Arc<Options>>>> = LazyLock::new(Mutex::default);
 
 pub struct CljfmtConfig {
-    /// The file that it came from; none for the defaults.
+    /// This is the file that it came from. The defaults have none.
     pub path: Option<PathBuf>,
-    /// As cljfmt itself would apply them.
+    /// The options are as cljfmt itself would apply them.
     pub options: Arc<Options>,
 }
 
 impl CljfmtConfig {
-    /// For a file or a folder, which need not exist yet.
+    /// `path` is a file or a folder, which need not exist yet.
     pub fn find(path: &Path) -> Result<Self> {
         let start = real_path(&std::path::absolute(path)?)?;
         let Some((file, config)) = nearest(&start)? else {
@@ -40,12 +40,12 @@ impl CljfmtConfig {
     }
 }
 
-/// The options that the editing tools format `file` with. See [`Options::for_edits`].
+/// Gives the options that the editing tools format `file` with. See [`Options::for_edits`].
 pub fn options_for(file: &Path) -> Result<Arc<Options>> {
     Ok(Arc::new(CljfmtConfig::find(file)?.options.for_edits()))
 }
 
-/// The file, and the options that it sets.
+/// A source is a file, and the options that it sets.
 type Source = (PathBuf, Edn);
 
 fn nearest(start: &Path) -> Result<Option<Source>> {
@@ -78,7 +78,7 @@ fn read(file: PathBuf) -> Result<Source> {
     Ok((file, options))
 }
 
-/// The value of `:cljfmt` in a `project.clj`.
+/// Gives the value of `:cljfmt` in a `project.clj`.
 fn leiningen_options(file: &Path) -> Result<Option<Edn>> {
     let bytes = if file.is_file() { fs::read(file)? } else { return Ok(None) };
     let text = String::from_utf8_lossy(&bytes);

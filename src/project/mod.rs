@@ -19,7 +19,7 @@ pub use workspace::Workspace;
 
 use crate::base::idle;
 
-/// Lives while a session uses it. What must last longer is in the store or the pool.
+/// A project lives while a session uses it. What must last longer is in the store or the pool.
 pub struct Project {
     pub root: PathBuf,
     pad_turn: Mutex<()>,
@@ -27,12 +27,12 @@ pub struct Project {
 }
 
 impl Project {
-    /// Its source files as they are now. Blocks.
+    /// Gives the project's source files as they are now. This blocks.
     pub fn index(&self) -> Arc<index::Snapshot> {
         self.index.get().current(&self.root)
     }
 
-    /// As [`Self::index`], but sure to be current only in the namespace of that var.
+    /// This is like [`Self::index`], but is sure to be current only in the namespace of that var.
     pub fn index_around(&self, namespace: &str, name: &str) -> Arc<index::Snapshot> {
         self.index.get().defining(namespace, name).unwrap_or_else(|| self.index())
     }

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use super::Workspace;
 use crate::base::Env;
 
-/// The tools.deps CLI. Debian's `clojure` is another program.
+/// Finds the tools.deps CLI. Debian's `clojure` is another program.
 pub fn clojure_cli(workspace: &Workspace, dir: &Path) -> Result<PathBuf> {
     let chosen = workspace.config.repl.clojure_command.as_deref();
     let program = workspace.env.which(chosen.unwrap_or("clojure"), dir)?;
@@ -27,7 +27,7 @@ pub fn java(env: &Env, dir: &Path) -> Result<PathBuf> {
     env.which(env.get("JAVA_CMD").or(in_java_home.as_deref()).unwrap_or("java"), dir)
 }
 
-/// The newest release of `group/artifact` in the user's Maven repository, if it is at least `oldest`.
+/// Gives the newest release of `group/artifact` in the user's Maven repository, if it is at least `oldest`.
 pub fn maven_jar(env: &Env, coordinate: &str, oldest: &[u64]) -> Option<PathBuf> {
     let (group, artifact) = coordinate.split_once('/')?;
     let versions = env.home().ok()?.join(".m2/repository").join(group.replace('.', "/")).join(artifact);

@@ -1,4 +1,4 @@
-//! A project as one request sees it.
+//! A workspace is a project as one request sees it.
 
 use std::path::Path;
 use std::sync::Arc;

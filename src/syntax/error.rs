@@ -1,4 +1,4 @@
-//! What the reader could not read, and where.
+//! Says what the reader could not read, and where.
 
 use super::{MAX_DEPTH, Position};
 
@@ -8,18 +8,18 @@ pub enum ErrorKind {
     Unclosed {
         open: char,
     },
-    /// A closer of another type than the delimiter that is open.
+    /// A closer is of another type than the delimiter that is open.
     Mismatched {
         open: char,
         open_offset: usize,
         found: char,
     },
-    /// A closer with nothing open.
+    /// A closer came with nothing open.
     Stray {
         found: char,
     },
     UnterminatedString,
-    /// Reader sugar with no form after it.
+    /// Reader sugar has no form after it.
     MissingForm,
     Unreadable,
     TooDeep,
@@ -33,17 +33,17 @@ pub struct SyntaxError {
 }
 
 impl SyntaxError {
-    /// Whether adding or removing closers could cure it.
+    /// Says whether adding or removing closers could cure it.
     pub fn is_delimiter(&self) -> bool {
         matches!(self.kind, ErrorKind::Unclosed { .. } | ErrorKind::Mismatched { .. } | ErrorKind::Stray { .. })
     }
 
-    /// The error with its place, such as "line 2, column 3: `(` is never closed".
+    /// Gives the error with its place, such as "line 2, column 3: `(` is never closed".
     pub fn describe(&self, text: &str) -> String {
         format!("{}: {}", Position::of(text, self.offset), self.cause(text))
     }
 
-    /// The error in words, without its place.
+    /// Gives the error in words, without its place.
     pub fn cause(&self, text: &str) -> String {
         match self.kind {
             ErrorKind::Unclosed { open } => format!("`{open}` is never closed"),

@@ -1,20 +1,20 @@
-//! The forms of a file as people name them: `defn area`, `defmethod area :box`.
+//! Finds the forms of a file as people name them: `defn area`, `defmethod area :box`.
 
 use super::{Kind, Lexer, Node, Tree};
 use crate::base::text;
 
-/// How far below the top level a definition is looked for, in `do`, `let`, `comment` and their like.
+/// A definition is looked for this far below the top level, in `do`, `let`, `comment` and their like.
 const MAX_NESTING: usize = 3;
 
 #[derive(Clone, Copy)]
 pub struct Form<'t> {
-    /// With any metadata in front of it.
+    /// The node includes any metadata in front of the form.
     pub node: Node<'t>,
-    /// The feature of the reader conditional that it is in, such as `:clj`.
+    /// This is the feature of the reader conditional that it is in, such as `:clj`.
     pub platform: Option<&'t str>,
 }
 
-/// The top-level forms, with each reader conditional giving way to the forms of its branches.
+/// Gives the top-level forms, with each reader conditional giving way to the forms of its branches.
 pub fn top_level<'t>(tree: &'t Tree<'_>) -> Vec<Form<'t>> {
     let mut forms = Vec::new();
     tree.root().forms().for_each(|node| unfold(Form { node, platform: None }, &mut forms));
@@ -38,12 +38,12 @@ impl<'t> Form<'t> {
         self.node.without_meta().head()
     }
 
-    /// The head without its namespace.
+    /// Gives the head without its namespace.
     pub fn operator(self) -> &'t str {
         unqualified(self.head().unwrap_or_default())
     }
 
-    /// The element at `index` of a list, without its metadata.
+    /// Gives the element at `index` of a list, without its metadata.
     pub fn part(self, index: usize) -> Option<Node<'t>> {
         self.head()?;
         self.node.without_meta().forms().nth(index).map(Node::without_meta)
@@ -57,7 +57,7 @@ impl<'t> Form<'t> {
         if self.operator() == "defmethod" { self.part(2) } else { None }
     }
 
-    /// The name, and for a method its dispatch value.
+    /// Gives the name, and for a method its dispatch value.
     pub fn identifier(self) -> Option<String> {
         let name = self.name()?;
         Some(self.dispatch().map_or(name.into(), |value| format!("{name} {}", on_one_line(value.text()))))
@@ -67,7 +67,7 @@ impl<'t> Form<'t> {
         self.operator().starts_with("def") && self.name().is_some()
     }
 
-    /// The lists that this form wraps. A definition's body is its own, and wraps none.
+    /// Gives the lists that this form wraps. A definition's body is its own, and wraps none.
     pub fn wrapped(self) -> Vec<Self> {
         let mut found = Vec::new();
         self.collect_wrapped(MAX_NESTING, &mut found);
@@ -99,7 +99,7 @@ pub fn unqualified(symbol: &str) -> &str {
     split_symbol(symbol).1
 }
 
-/// Code without its comments and line breaks, and cut if it is long.
+/// Gives code without its comments and line breaks, and cut if it is long.
 pub fn on_one_line(code: &str) -> String {
     const MAX_BYTES: usize = 200;
     let mut line = String::new();

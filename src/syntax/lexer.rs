@@ -2,30 +2,30 @@
 
 use std::ops::Range;
 
-/// What a token or a tree node is.
+/// This says what a token or a tree node is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
-    /// Blanks other than line ends, and a leading byte order mark.
+    /// This is blanks other than line ends, and a leading byte order mark.
     Space,
     Comma,
-    /// One line end: `\n`, `\r\n` or `\r`.
+    /// This is one line end: `\n`, `\r\n` or `\r`.
     Newline,
-    /// `;` or `#!` up to, but without, the line end.
+    /// This is `;` or `#!` up to, but without, the line end.
     Comment,
-    /// `(`, `[`, `{`, `#(` or `#{`.
+    /// This is `(`, `[`, `{`, `#(` or `#{`.
     Open,
     Close,
-    /// Reader sugar that applies to what follows, such as `'`, `^`, `#_`, `#?` or `#:ns`.
+    /// This is reader sugar that applies to what follows, such as `'`, `^`, `#_`, `#?` or `#:ns`.
     Marker,
-    /// Includes `nil`, `true` and `false`.
+    /// Symbols include `nil`, `true` and `false`.
     Symbol,
     Keyword,
-    /// Includes `##Inf` and its kin.
+    /// Numbers include `##Inf` and its kin.
     Number,
     Char,
     Str,
     Regex,
-    /// Text that is no form: an unterminated string, `#<`, or in a tree a stray closer.
+    /// This is text that is no form: an unterminated string, `#<`, or in a tree a stray closer.
     Invalid,
 
     Root,
@@ -33,43 +33,43 @@ pub enum Kind {
     Vector,
     Map,
     Set,
-    /// `#(…)`
+    /// This is `#(…)`
     Fn,
     Quote,
     SyntaxQuote,
     Unquote,
     UnquoteSplicing,
     Deref,
-    /// `#'x`
+    /// This is `#'x`
     Var,
-    /// `#=x`
+    /// This is `#=x`
     Eval,
-    /// `^meta form`: two forms.
+    /// `^meta form` has two forms.
     Meta,
-    /// `#_x`
+    /// This is `#_x`
     Discard,
-    /// `#tag form`: two forms.
+    /// `#tag form` has two forms.
     Tagged,
-    /// `#?` and its list.
+    /// This is `#?` and its list.
     Conditional,
-    /// `#?@` and its list.
+    /// This is `#?@` and its list.
     SplicingConditional,
-    /// `#:ns` and its map.
+    /// This is `#:ns` and its map.
     NamespacedMap,
 }
 
 impl Kind {
-    /// Whitespace, commas and comments.
+    /// Trivia are whitespace, commas and comments.
     pub fn is_trivia(self) -> bool {
         matches!(self, Self::Space | Self::Comma | Self::Newline | Self::Comment)
     }
 
-    /// Something the reader would return: not trivia, punctuation or `#_`.
+    /// A form is what the reader would return, and so not trivia, punctuation or `#_`.
     pub fn is_form(self) -> bool {
         !self.is_trivia() && !matches!(self, Self::Open | Self::Close | Self::Marker | Self::Discard | Self::Invalid)
     }
 
-    /// A form between delimiters.
+    /// A collection is a form between delimiters.
     pub fn is_collection(self) -> bool {
         matches!(self, Self::List | Self::Vector | Self::Map | Self::Set | Self::Fn)
     }
@@ -96,7 +96,7 @@ pub struct Lexer<'s> {
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
-/// Bytes that may end a symbol. The last three lead the UTF-8 of every non-ASCII blank.
+/// These bytes may end a symbol. The last three lead the UTF-8 of every non-ASCII blank.
 const MAY_END_ATOM: [bool; 256] = {
     let enders = b" \t\n\r\x0b\x0c\x1c\x1d\x1e\x1f,\";@^`~()[]{}\\\xe1\xe2\xe3";
     let mut table = [false; 256];
@@ -117,7 +117,7 @@ impl<'s> Lexer<'s> {
         self.text.as_bytes().get(at).copied()
     }
 
-    /// The length of the blank at `at`, by Java's definition, which is the reader's.
+    /// Gives the length of the blank at `at`, by Java's definition, which is the reader's.
     #[inline]
     fn blank_len(&self, at: usize) -> usize {
         match self.byte(at) {
@@ -172,7 +172,7 @@ impl<'s> Lexer<'s> {
         }
     }
 
-    /// What follows a `#`, which ends just before `at`.
+    /// Reads what follows a `#`, which ends just before `at`.
     fn dispatch(&self, at: usize) -> (Kind, usize) {
         match self.byte(at) {
             Some(b'(' | b'{') => (Kind::Open, at + 1),

@@ -1,4 +1,4 @@
-//! Byte offsets as the lines and columns that people and models read.
+//! Turns byte offsets into the lines and columns that people and models read.
 
 use std::fmt;
 
@@ -10,7 +10,7 @@ pub struct Position {
 }
 
 impl Position {
-    /// For one look-up; [`LineIndex`] serves many.
+    /// This serves one look-up, and [`LineIndex`] serves many.
     pub fn of(text: &str, offset: usize) -> Self {
         let before = &text[..text.floor_char_boundary(offset)];
         let line = memchr::memchr_iter(b'\n', before.as_bytes()).count() + 1;
@@ -26,7 +26,7 @@ impl fmt::Display for Position {
     }
 }
 
-/// Where each line of a text starts.
+/// The index knows where each line of a text starts.
 pub struct LineIndex {
     starts: Vec<usize>,
 }
@@ -37,12 +37,12 @@ impl LineIndex {
         Self { starts: std::iter::once(0).chain(after_ends).collect() }
     }
 
-    /// The line, from 1, that holds `offset`.
+    /// Gives the line, from 1, that holds `offset`.
     pub fn line(&self, offset: usize) -> usize {
         self.starts.partition_point(|&start| start <= offset)
     }
 
-    /// The offset at which the line that holds `offset` starts.
+    /// Gives the offset at which the line that holds `offset` starts.
     pub fn line_start(&self, offset: usize) -> usize {
         self.starts[self.line(offset) - 1]
     }

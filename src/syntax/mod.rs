@@ -1,4 +1,4 @@
-//! Clojure as text: the one reader, and the pure functions built on it.
+//! Handles Clojure as text, with the one reader and the pure functions built on it.
 //!
 //! Any input gives a tree plus errors, and the tree prints back byte for byte.
 //! Nothing here does I/O or knows of REPLs, sessions or MCP.

@@ -1,4 +1,4 @@
-//! One line for each form: what the collapsed view of a file shows.
+//! Sums each form up in one line, for the collapsed view of a file.
 
 use super::forms::{Form, on_one_line};
 use super::{Kind, Node};
@@ -7,7 +7,7 @@ use super::{Kind, Node};
 const MAX_WHOLE_BYTES: usize = 80;
 const MAX_WRAPPED_SHOWN: usize = 20;
 
-/// Such as `(defn area ([shape] ...) ([shape scale] ...))`.
+/// A summary looks like `(defn area ([shape] ...) ([shape scale] ...))`.
 pub fn summary(form: Form<'_>) -> String {
     let node = form.node.without_meta();
     let (head, rest) = (form.head().unwrap_or_default(), node.forms().skip(2).map(Node::without_meta));
@@ -26,7 +26,7 @@ pub fn summary(form: Form<'_>) -> String {
     }
 }
 
-/// The live definitions in a `do`, a `let` and their like.
+/// Gives the live definitions in a `do`, a `let` and their like.
 pub fn wrapped_definitions(form: Form<'_>) -> Vec<Form<'_>> {
     let mut wrapped = if form.operator() == "comment" { Vec::new() } else { form.wrapped() };
     wrapped.retain(|inner| inner.is_definition());

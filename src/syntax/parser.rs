@@ -1,6 +1,6 @@
 //! Builds the tree from tokens, without recursion. It cannot fail.
 
-use super::tree::Slot;
+use super::tree::NodeData;
 use super::{ErrorKind, Kind, Lexer, SyntaxError, Token, Tree};
 
 /// No tree is deeper, so code that walks one may recurse.
@@ -12,7 +12,7 @@ const MAX_TEXT: usize = (1 << 31) - 1;
 pub fn parse(text: &str) -> Tree<'_> {
     let readable = if text.len() > MAX_TEXT { "" } else { text };
     let mut parser = Parser {
-        tree: Tree { text: readable, slots: Vec::with_capacity(readable.len() / 3 + 4), errors: Vec::new() },
+        tree: Tree { text: readable, nodes: Vec::with_capacity(readable.len() / 3 + 4), errors: Vec::new() },
         open: Vec::new(),
         parent: 0,
     };
@@ -32,9 +32,9 @@ enum Awaits {
 
 struct Parser<'s> {
     tree: Tree<'s>,
-    /// What each unfinished node awaits, outermost first.
+    /// This holds what each unfinished node awaits, outermost first.
     open: Vec<Awaits>,
-    /// The innermost unfinished node.
+    /// This is the innermost unfinished node.
     parent: u32,
 }
 
@@ -72,13 +72,13 @@ impl Parser<'_> {
             }
             self.abandon(text.len());
         }
-        self.tree.slots[0].after = self.tree.slots.len() as u32;
+        self.tree.nodes[0].after = self.tree.nodes.len() as u32;
     }
 
     #[inline]
     fn add(&mut self, kind: Kind, start: usize, end: usize) {
-        let after = self.tree.slots.len() as u32 + 1;
-        self.tree.slots.push(Slot { kind, start: start as u32, end: end as u32, parent: self.parent, after });
+        let after = self.tree.nodes.len() as u32 + 1;
+        self.tree.nodes.push(NodeData { kind, start: start as u32, end: end as u32, parent: self.parent, after });
     }
 
     fn error(&mut self, kind: ErrorKind, offset: usize) {
@@ -88,12 +88,12 @@ impl Parser<'_> {
     }
 
     fn parent_start(&self) -> usize {
-        self.tree.slots[self.parent as usize].start as usize
+        self.tree.nodes[self.parent as usize].start as usize
     }
 
-    /// The last byte of the innermost node's first token, and its offset.
+    /// Gives the last byte of the innermost node's first token, and its offset.
     fn opener(&self) -> (char, usize) {
-        let offset = self.tree.slots[self.parent as usize + 1].end as usize - 1;
+        let offset = self.tree.nodes[self.parent as usize + 1].end as usize - 1;
         (char::from(self.tree.text.as_bytes()[offset]), offset)
     }
 
@@ -120,20 +120,20 @@ impl Parser<'_> {
             _ => (Kind::NamespacedMap, Awaits::Forms(1)),
         };
         self.add(kind, token.start, token.end);
-        self.parent = self.tree.slots.len() as u32 - 1;
+        self.parent = self.tree.nodes.len() as u32 - 1;
         self.open.push(awaits);
         self.add(token.kind, token.start, token.end);
     }
 
     #[inline]
     fn finish(&mut self, end: usize) -> Kind {
-        let after = self.tree.slots.len() as u32;
-        let slot = &mut self.tree.slots[self.parent as usize];
-        slot.end = end as u32;
-        slot.after = after;
-        self.parent = slot.parent;
+        let after = self.tree.nodes.len() as u32;
+        let data = &mut self.tree.nodes[self.parent as usize];
+        data.end = end as u32;
+        data.after = after;
+        self.parent = data.parent;
         self.open.pop();
-        slot.kind
+        data.kind
     }
 
     /// Ends a node that has had its error. The prefixes around it have their form, so they add none.

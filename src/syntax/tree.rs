@@ -1,4 +1,4 @@
-//! The lossless tree: nodes in document order in one array, whose leaves are the tokens.
+//! The tree is lossless. Its nodes lie in document order in one array, and its leaves are the tokens.
 
 use std::fmt;
 use std::ops::Range;
@@ -6,18 +6,18 @@ use std::ops::Range;
 use super::{Kind, SyntaxError};
 
 #[derive(Clone, Copy)]
-pub(super) struct Slot {
+pub(super) struct NodeData {
     pub kind: Kind,
     pub start: u32,
     pub end: u32,
     pub parent: u32,
-    /// The index just past this node's last descendant.
+    /// This is the index just past this node's last descendant.
     pub after: u32,
 }
 
 pub struct Tree<'s> {
     pub(super) text: &'s str,
-    pub(super) slots: Vec<Slot>,
+    pub(super) nodes: Vec<NodeData>,
     pub(super) errors: Vec<SyntaxError>,
 }
 
@@ -30,12 +30,12 @@ impl<'s> Tree<'s> {
         Node { tree: self, index: 0 }
     }
 
-    /// In the order that the reader met them.
+    /// The errors are in the order that the reader met them.
     pub fn errors(&self) -> &[SyntaxError] {
         &self.errors
     }
 
-    /// The first error, placed and in words.
+    /// Gives the first error, placed and in words.
     pub fn first_error(&self) -> Option<String> {
         self.errors.first().map(|error| error.describe(self.text))
     }
@@ -55,8 +55,8 @@ pub struct Node<'t> {
 }
 
 impl<'t> Node<'t> {
-    fn slot(self) -> &'t Slot {
-        &self.tree.slots[self.index as usize]
+    fn data(self) -> &'t NodeData {
+        &self.tree.nodes[self.index as usize]
     }
 
     fn at(self, index: u32) -> Self {
@@ -64,15 +64,15 @@ impl<'t> Node<'t> {
     }
 
     pub fn kind(self) -> Kind {
-        self.slot().kind
+        self.data().kind
     }
 
     pub fn start(self) -> usize {
-        self.slot().start as usize
+        self.data().start as usize
     }
 
     pub fn end(self) -> usize {
-        self.slot().end as usize
+        self.data().end as usize
     }
 
     pub fn range(self) -> Range<usize> {
@@ -84,47 +84,47 @@ impl<'t> Node<'t> {
     }
 
     pub fn is_leaf(self) -> bool {
-        self.slot().after == self.index + 1
+        self.data().after == self.index + 1
     }
 
     pub fn parent(self) -> Option<Self> {
-        (self.index != 0).then(|| self.at(self.slot().parent))
+        (self.index != 0).then(|| self.at(self.data().parent))
     }
 
-    /// The parent, its parent, and so on up to the root.
+    /// Gives the parent, its parent, and so on up to the root.
     pub fn ancestors(self) -> impl Iterator<Item = Self> {
         std::iter::successors(self.parent(), |node| node.parent())
     }
 
-    /// The next child of the same parent, of any kind.
+    /// Gives the next child of the same parent, of any kind.
     pub fn next_sibling(self) -> Option<Self> {
-        let next = self.slot().after;
-        (next < self.parent()?.slot().after).then(|| self.at(next))
+        let next = self.data().after;
+        (next < self.parent()?.data().after).then(|| self.at(next))
     }
 
-    /// Every node that starts before this one, the nearest first.
+    /// Gives every node that starts before this one, the nearest first.
     pub fn preceding(self) -> impl Iterator<Item = Self> {
         (1..self.index).rev().map(move |index| self.at(index))
     }
 
-    /// Every child: forms, trivia, delimiters and markers.
+    /// Gives every child: forms, trivia, delimiters and markers.
     pub fn children(self) -> impl Iterator<Item = Self> + Clone {
-        let end = self.slot().after;
+        let end = self.data().after;
         let within = move |index: u32| (index < end).then(|| self.at(index));
-        std::iter::successors(within(self.index + 1), move |child| within(child.slot().after))
+        std::iter::successors(within(self.index + 1), move |child| within(child.data().after))
     }
 
-    /// The children that the reader would return.
+    /// Gives the children that the reader would return.
     pub fn forms(self) -> impl Iterator<Item = Self> + Clone {
         self.children().filter(|child| child.kind().is_form())
     }
 
-    /// Every node below this one, in document order.
+    /// Gives every node below this one, in document order.
     pub fn descendants(self) -> impl Iterator<Item = Self> + Clone {
-        (self.index + 1..self.slot().after).map(move |index| self.at(index))
+        (self.index + 1..self.data().after).map(move |index| self.at(index))
     }
 
-    /// The form that stands under any `^metadata`.
+    /// Gives the form that stands under any `^metadata`.
     pub fn without_meta(self) -> Self {
         let mut node = self;
         while node.kind() == Kind::Meta
@@ -135,7 +135,7 @@ impl<'t> Node<'t> {
         node
     }
 
-    /// The symbol that a list starts with.
+    /// Gives the symbol that a list starts with.
     pub fn head(self) -> Option<&'t str> {
         if !matches!(self.kind(), Kind::List | Kind::Fn) {
             return None;

@@ -21,7 +21,7 @@ pub struct ReplaceSexp {
     replace_all: Option<bool>,
     /// Picks one of several matches.
     line: Option<usize>,
-    /// Not advertised, yet obeyed: to ignore a request to insert would overwrite the match.
+    /// This is not advertised, yet obeyed: to ignore a request to insert would overwrite the match.
     #[serde(default)]
     #[schemars(skip)]
     pub(super) operation: Operation,

@@ -16,7 +16,7 @@ use crate::project::Workspace;
 use crate::project::classpath::{self, Contents, Entry};
 use crate::session::Call;
 
-/// Each costs one run of the build tool.
+/// Each fetch costs one run of the build tool.
 const MAX_SOURCE_FETCHES: usize = 4;
 const BINARY_EXTENSIONS: [&str; 10] = ["class", "jar", "so", "dll", "dylib", "png", "jpg", "gif", "gz", "zip"];
 

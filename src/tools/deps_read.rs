@@ -46,7 +46,7 @@ impl Tool for DepsRead {
 }
 
 impl DepsRead {
-    /// A jar or folder that the client may read, and the file's name in it.
+    /// Gives a jar or folder that the client may read, and the file's name in it.
     async fn locate(&self, call: &Call) -> Result<(PathBuf, String)> {
         let (workspace, shown) = (call.workspace(), text::shorten(&self.file_path, 300));
         let Some((jar, name)) = self.file_path.split_once(".jar:") else {

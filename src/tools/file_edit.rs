@@ -87,7 +87,7 @@ fn only_occurrence(source: &str, wanted: &str) -> Result<usize> {
     )
 }
 
-/// Where the file parts from the longest start of `wanted` that it has.
+/// Says where the file parts from the longest start of `wanted` that it has.
 fn near_miss(source: &str, wanted: &str) -> String {
     const MIN_AGREEMENT: usize = 6;
     let wanted = wanted.trim_start();

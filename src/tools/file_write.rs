@@ -56,7 +56,7 @@ fn draft(file: &Current<'_>, content: String) -> Result<Draft> {
     Ok(Draft { style: (!keeps_style).then_some(sent), ..draft })
 }
 
-/// The runs of top-level forms in `new` that hold a changed line.
+/// Gives the runs of top-level forms in `new` that hold a changed line.
 fn changed_forms(old: &str, new: &str) -> Vec<Range<usize>> {
     let (tree, changed) = (parse(new), diff::changed_lines(old, new));
     let (mut runs, mut is_in_run): (Vec<Range<usize>>, _) = (Vec::new(), false);

@@ -26,7 +26,7 @@ pub struct Ls {
     limit: Option<usize>,
 }
 
-/// Sorts with folders first.
+/// Entries sort with folders first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Entry {
     is_file: bool,
@@ -34,7 +34,7 @@ struct Entry {
     is_link: bool,
 }
 
-/// The entries to show of each folder that was read, and whether they are all that it has.
+/// This holds the entries to show of each folder that was read, and whether they are all that it has.
 type Listings = FxHashMap<PathBuf, (Vec<Entry>, bool)>;
 
 impl Tool for Ls {
@@ -49,7 +49,7 @@ impl Tool for Ls {
 }
 
 impl Ls {
-    /// Breadth first, so that one deep folder cannot crowd out its neighbours.
+    /// The listing goes breadth first, so that one deep folder cannot crowd out its neighbours.
     fn list(&self, root: &Path) -> Result<String> {
         root.read_dir().with_context(|| format!("Cannot list {}", root.display()))?;
         let limit = self.limit.filter(|limit| *limit > 0).unwrap_or(DEFAULT_LIMIT);

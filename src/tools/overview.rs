@@ -1,4 +1,4 @@
-//! A project at a glance, as it stands now: the text of `clojure_inspect_project`.
+//! Describes a project at a glance, as it stands now, for `clojure_inspect_project`.
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
@@ -17,7 +17,7 @@ use crate::syntax::parse;
 
 const MAX_ROWS: usize = 50;
 const MAX_ROW_BYTES: usize = 300;
-/// How far into a file its `ns` form is looked for.
+/// A file's `ns` form is looked for this far into it.
 const NS_WITHIN_BYTES: u64 = 16 << 10;
 
 pub async fn describe(call: &Call) -> Result<String> {
@@ -84,7 +84,7 @@ fn namespace_of(path: &Path) -> Option<String> {
 struct Page(Rows);
 
 impl Page {
-    /// Left out when it has no rows.
+    /// A section is left out when it has no rows.
     fn section(&mut self, title: &str, rows: impl IntoIterator<Item = impl Display>) {
         for (index, row) in rows.into_iter().enumerate() {
             if index == 0 {

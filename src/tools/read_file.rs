@@ -160,7 +160,7 @@ impl Patterns {
     }
 }
 
-/// False when the file has no forms to show.
+/// Gives false when the file has no forms to show.
 fn collapse(tree: &Tree<'_>, patterns: &Patterns, offset: usize, rows: &mut Rows) -> Result<bool> {
     let lines = LineIndex::new(tree.text());
     let forms = top_level(tree).into_iter().filter(|form| lines.line(form.node.end()) > offset);

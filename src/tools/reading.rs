@@ -1,11 +1,11 @@
-//! Numbered lines, as the reading tools show them.
+//! Numbers lines, as the reading tools show them.
 
 use std::fmt;
 use std::io::{self, BufRead, Read};
 
 use crate::base::text::Rows;
 
-/// A line, cut at a number of characters.
+/// This shows a line, cut at a number of characters.
 pub struct Cut<'l>(pub &'l str, pub usize);
 
 impl fmt::Display for Cut<'_> {
@@ -19,14 +19,14 @@ impl fmt::Display for Cut<'_> {
 }
 
 pub struct Numbering {
-    /// Between a line's number and its text.
+    /// This stands between a line's number and its text.
     pub separator: char,
     pub max_characters: usize,
-    /// The argument that says where to start.
+    /// This names the argument that says where to start.
     pub offset_name: &'static str,
 }
 
-/// Which lines were shown, from 0, and whether the last of them ends the text.
+/// This says which lines were shown, from 0, and whether the last of them ends the text.
 pub type Shown = (std::ops::Range<usize>, bool);
 
 impl Numbering {

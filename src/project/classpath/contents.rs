@@ -1,4 +1,4 @@
-//! The files in one entry of a classpath, be it a jar or a folder.
+//! Reads the files in one entry of a classpath, be it a jar or a folder.
 
 use std::fs::File;
 use std::io::{BufReader, Read};
@@ -11,7 +11,7 @@ use zip::ZipArchive;
 use crate::base::text;
 use crate::fs::{self, Walk};
 
-/// Also what stops a jar that unpacks without end.
+/// This limit also stops a jar that unpacks without end.
 const MAX_ENTRY_BYTES: u64 = 16 << 20;
 
 pub struct Contents {
@@ -26,7 +26,7 @@ impl Contents {
         Ok(Self { path: path.into(), jar })
     }
 
-    /// Sorted, and relative, such as `clojure/core.clj`.
+    /// The names are sorted and relative, such as `clojure/core.clj`.
     pub fn names(&self) -> Vec<String> {
         let mut names: Vec<String> = match &self.jar {
             Some(jar) => jar.file_names().flatten().filter(|name| !name.ends_with('/')).map(String::from).collect(),

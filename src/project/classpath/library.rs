@@ -1,4 +1,4 @@
-//! Which library a jar or a folder on the classpath is.
+//! Says which library a jar or a folder on the classpath is.
 
 use std::fmt;
 use std::path::Path;
@@ -10,12 +10,12 @@ use crate::project::build::{Build, BuildFile, BuildTool};
 pub struct Library {
     pub group: String,
     pub artifact: String,
-    /// A version, a git commit, or `local`.
+    /// This is a version, a git commit, or `local`.
     pub version: String,
 }
 
 const LOCAL: &str = "local";
-/// Folders that hold `group/artifact/version/`.
+/// These folders hold `group/artifact/version/`.
 const REPOSITORIES: [&str; 3] = ["repository", "maven-repo", ".m2"];
 
 impl Library {
@@ -30,7 +30,7 @@ impl Library {
         known.or_else(|| Self::declared_at(path, root, build)).or_else(|| Some(Self::from_file_name(stem)))
     }
 
-    /// By its group, its artifact, or both. A jar that tells no group answers to any.
+    /// A library answers to its group, its artifact, or both. A jar that tells no group answers to any.
     pub fn is_named(&self, name: &str) -> bool {
         match name.split_once('/') {
             Some((group, artifact)) => {
@@ -95,7 +95,7 @@ impl Library {
         Self::declared_at(owner, root, build).or_else(|| Some(Self::new(owner.file_name()?.to_str()?, LOCAL)))
     }
 
-    /// The dependency whose `:local/root` is `path`.
+    /// Gives the dependency whose `:local/root` is `path`.
     fn declared_at(path: &Path, root: &Path, build: &Build) -> Option<Self> {
         let path = path.canonicalize().ok()?;
         let in_aliases = build.files.iter().flat_map(BuildFile::aliases).flat_map(|alias| alias.dependencies);

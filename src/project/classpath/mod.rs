@@ -1,4 +1,4 @@
-//! A project's classpath: its jars and folders, and what its build tool resolves.
+//! Finds a project's classpath: its jars and folders, as its build tool resolves them.
 
 mod contents;
 mod library;
@@ -31,22 +31,22 @@ struct Resolved {
 }
 
 pub struct Classpath {
-    /// Those that exist on this machine, in classpath order.
+    /// These are the entries that exist on this machine, in classpath order.
     pub entries: Vec<Entry>,
-    /// Why some dependencies may be missing.
+    /// These say why some dependencies may be missing.
     pub notes: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Entry {
-    /// A jar or a folder.
+    /// This is a jar or a folder.
     pub path: PathBuf,
-    /// `None` for the project's own folders.
+    /// This is `None` for the project's own folders.
     pub library: Option<Library>,
 }
 
 impl Entry {
-    /// The jar of sources that lies beside this one, if there is one.
+    /// Gives the jar of sources that lies beside this one, if there is one.
     pub fn sources_jar(&self) -> Option<PathBuf> {
         let stem = self.path.file_name()?.to_str()?.strip_suffix(".jar")?;
         Some(self.path.with_file_name(format!("{stem}-sources.jar"))).filter(|path| path.is_file())

@@ -83,7 +83,7 @@ async fn leiningen(workspace: &Workspace, extra: Option<String>, notes: &mut Vec
     blocking(move || Ok(found?.into_iter().filter(|path| !path.starts_with(copy.path())).collect())).await
 }
 
-/// What decides a project's dependencies, as source text, and whether all of that was plain data.
+/// Gives what decides a project's dependencies, as source text, and whether all of that was plain data.
 fn plain_project(text: &str, root: &Path, extra: Option<String>) -> Result<(String, bool)> {
     let tree = parse(text);
     let options: Vec<Node<'_>> = defproject(&tree).context("it has no `defproject`")?.forms().skip(3).collect();

@@ -1,4 +1,4 @@
-//! The namespaces, requires, definitions and usages of a project's source files.
+//! The index holds the namespaces, requires, definitions and usages of a project's source files.
 //!
 //! It is built on first use, and every later use checks it against the disk. So no answer rests on a file event,
 //! which may be late or lost.
@@ -17,7 +17,7 @@ pub use source::{Source, resource_stem};
 use crate::fs::{self, IGNORE_FILES, Walk};
 use crate::os::Stamp;
 
-/// Files and folders of any kind. A project with more is indexed in part, and replies say so.
+/// Files and folders of any kind count. A project with more is indexed in part, and replies say so.
 const MAX_ENTRIES: usize = 200_000;
 /// Checking fewer files than this is quicker than handing them to another thread.
 const CHECKS_PER_THREAD: usize = 128;
@@ -31,16 +31,16 @@ pub struct Index {
 
 #[derive(Default)]
 pub struct Snapshot {
-    /// Sorted by path.
+    /// The sources are sorted by path.
     pub sources: Vec<Arc<Source>>,
     pub is_cut: bool,
-    /// Positions in `sources`, the likeliest home of the namespace first.
+    /// Each namespace has positions in `sources`, with its likeliest home first.
     namespaces: FxHashMap<String, Vec<usize>>,
     folders: Arc<Vec<(Stamp, PathBuf)>>,
 }
 
 impl Index {
-    /// The last snapshot, if it has `name` in a namespace whose files have not changed. The rest may be out of date.
+    /// Gives the last snapshot, if it has `name` in a namespace whose files are unchanged. The rest may be stale.
     pub fn defining(&self, namespace: &str, name: &str) -> Option<Arc<Snapshot>> {
         let (last, now) = (self.last.lock().clone()?, SystemTime::now());
         let homes = || last.of_namespace(namespace);
@@ -93,7 +93,7 @@ impl Snapshot {
         Some(&self.sources[position])
     }
 
-    /// The files that declare or join a namespace, its likeliest home first.
+    /// Gives the files that declare or join a namespace, its likeliest home first.
     pub fn of_namespace<'a>(&'a self, namespace: &str) -> impl Iterator<Item = &'a Arc<Source>> + use<'a> {
         self.namespaces.get(namespace).into_iter().flatten().map(|&position| &self.sources[position])
     }

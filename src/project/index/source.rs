@@ -1,4 +1,4 @@
-//! One analysed file. Its text is not kept.
+//! A source is one analysed file. Its text is not kept.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -16,7 +16,7 @@ const MAX_SOURCE_BYTES: u64 = 8 << 20;
 
 pub struct Source {
     pub path: PathBuf,
-    /// Of the text.
+    /// This is the hash of the text.
     pub hash: u64,
     pub analysis: Arc<Analysis>,
     pub(super) stamp: Stamp,
@@ -36,7 +36,7 @@ impl Source {
         Self { path: path.into(), hash, analysis, stamp }
     }
 
-    /// The text that was analysed, unless the file has changed since.
+    /// Gives the text that was analysed, unless the file has changed since.
     pub fn text(&self) -> Option<String> {
         text_of(&self.path).filter(|text| xxh3_64(text.as_bytes()) == self.hash)
     }
@@ -49,13 +49,13 @@ impl Source {
         fs::has_extension(&self.path, "clj") || fs::has_extension(&self.path, "cljc")
     }
 
-    /// Whether `require` would look for its namespace under this name.
+    /// Says whether `require` would look for its namespace under this name.
     pub fn is_in_place(&self) -> bool {
         self.namespace().is_some_and(|namespace| self.path.with_extension("").ends_with(resource_stem(namespace)))
     }
 }
 
-/// `my_shop/cart` for `my-shop.cart`.
+/// Gives `my_shop/cart` for `my-shop.cart`.
 pub fn resource_stem(namespace: &str) -> String {
     namespace.replace('-', "_").replace('.', "/")
 }

@@ -36,7 +36,7 @@ pub struct Edit {
     pub notes: Vec<String>,
 }
 
-/// Code to put in, or to look for: complete forms and comments, without blanks around them.
+/// This is code to put in, or to look for: complete forms and comments, without blanks around them.
 struct Code<'c> {
     text: &'c str,
     forms: usize,

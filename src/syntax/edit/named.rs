@@ -1,4 +1,4 @@
-//! Edits of a form that is addressed by its type and name.
+//! Edits a form that is addressed by its type and name.
 
 use super::splice::Run;
 use super::{Ambiguity, Code, Edit, EditError, Input, Operation, Place, Result, on_line, parse_whole};
@@ -7,23 +7,23 @@ use crate::syntax::forms::{Form, on_one_line, top_level, unqualified};
 use crate::syntax::{Kind, Lexer, Node, Position, Tree, parse};
 
 pub struct Named<'a> {
-    /// The head as the file spells it. `defn` also finds `defn-`.
+    /// This is the head as the file spells it. `defn` also finds `defn-`.
     pub form_type: &'a str,
-    /// The name, and perhaps the element after it, such as a dispatch value.
+    /// This is the name, and perhaps the element after it, such as a dispatch value.
     pub identifier: &'a str,
-    /// Picks one of several.
+    /// This picks one of several matches.
     pub line: Option<usize>,
 }
 
-/// How near to the top a form is. Only the nearest candidates count.
+/// This says how near to the top a form is. Only the nearest candidates count.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Standing {
+enum Nesting {
     TopLevel,
     Wrapped,
     InComment,
 }
 
-type Candidate<'t> = (Standing, Form<'t>);
+type Candidate<'t> = (Nesting, Form<'t>);
 
 pub fn edit_named(source: &str, target: &Named<'_>, operation: Operation, content: &str) -> Result<Edit> {
     let code = Code::new(content, Input::NewCode)?;
@@ -64,7 +64,7 @@ pub fn edit_named(source: &str, target: &Named<'_>, operation: Operation, conten
     }
 }
 
-/// The code with the metadata in front of `old` put before its successor, if other things come with that one.
+/// Gives the code with the metadata in front of `old` put before its successor, if other things come with that one.
 fn carry_metadata(old: Form<'_>, code: &Code<'_>, source: &str) -> Option<String> {
     let metadata = Some(&source[old.node.start()..old.node.without_meta().start()]).filter(|it| !it.is_empty())?;
     let tree = parse(code.text);
@@ -89,7 +89,7 @@ fn conditional_of(node: Node<'_>) -> Option<Node<'_>> {
     node.parent()?.parent().filter(|outer| outer.kind() == Kind::Conditional)
 }
 
-/// A form with its feature, or the whole conditional if it has no other branch.
+/// Gives a form with its feature, or the whole conditional if it has no other branch.
 fn branch(node: Node<'_>) -> Run<'_> {
     let Some((conditional, list)) = conditional_of(node).zip(node.parent()) else { return Run::of(node) };
     match list.forms().take_while(|form| *form != node).last() {
@@ -126,8 +126,8 @@ impl Named<'_> {
         } else if let Some(value) = replacement.filter(|_| detail.is_none()).and_then(first_dispatch_value) {
             found.retain(|(_, form)| form.dispatch().is_none() || has(*form, 2, &value));
         }
-        let nearest = found.iter().map(|(standing, _)| *standing).min();
-        found.retain(|(standing, _)| Some(*standing) == nearest);
+        let nearest = found.iter().map(|(nesting, _)| *nesting).min();
+        found.retain(|(nesting, _)| Some(*nesting) == nearest);
         let (listed, ambiguity) = match &found[..] {
             [(_, form)] => return Ok(*form),
             [] if line.is_some() => (&all, Ambiguity::NoneOnLine),
@@ -141,9 +141,8 @@ impl Named<'_> {
 
     fn not_found(&self, tree: &Tree<'_>, name: &str) -> EditError {
         let mut named = candidates(tree);
-        named.retain(|(standing, form)| {
-            form.is_definition() || (*standing == Standing::TopLevel && form.name().is_some())
-        });
+        named
+            .retain(|(nesting, form)| form.is_definition() || (*nesting == Nesting::TopLevel && form.name().is_some()));
         let wanted = text::head(unqualified(name), 200);
         let distance = |(_, form): &Candidate<'_>| {
             let name = text::head(unqualified(form.name().unwrap_or_default()), 200);
@@ -159,19 +158,19 @@ fn candidates<'t>(tree: &'t Tree<'_>) -> Vec<Candidate<'t>> {
     let is_comment = |node: Node<'_>| node.head().is_some_and(|head| unqualified(head) == "comment");
     let mut all = Vec::new();
     for form in top_level(tree) {
-        all.push((Standing::TopLevel, form));
+        all.push((Nesting::TopLevel, form));
         for inner in form.wrapped() {
             let is_in_comment = inner.node.ancestors().any(is_comment);
-            all.push((if is_in_comment { Standing::InComment } else { Standing::Wrapped }, inner));
+            all.push((if is_in_comment { Nesting::InComment } else { Nesting::Wrapped }, inner));
         }
     }
     all
 }
 
-fn place((standing, form): &Candidate<'_>) -> Place {
+fn place((nesting, form): &Candidate<'_>) -> Place {
     let name = form.identifier().or_else(|| form.part(1).map(|part| on_one_line(part.text()))).unwrap_or_default();
     let platform = form.platform.map_or(String::new(), |platform| format!(" (for {platform})"));
-    let remark = if *standing == Standing::InComment { " (in a comment form)" } else { "" };
+    let remark = if *nesting == Nesting::InComment { " (in a comment form)" } else { "" };
     Place { offset: form.node.start(), label: format!("{} {name}{platform}{remark}", form.head().unwrap_or_default()) }
 }
 

@@ -1,4 +1,4 @@
-//! Edits of the forms that match a piece of code, token by token, at any depth.
+//! Edits the forms that match a piece of code, token by token, at any depth.
 
 use super::splice::Run;
 use super::{Ambiguity, Code, Edit, EditError, Input, Operation, Place, Result, is_splice, on_line, parse_whole};
@@ -10,10 +10,10 @@ const MAX_NEAR_MISSES: usize = 3;
 const MAX_ADDED_BYTES: usize = 16 << 20;
 
 pub struct Matching<'a> {
-    /// One or more forms.
+    /// This holds one or more forms.
     pub code: &'a str,
     pub all: bool,
-    /// Picks one of several.
+    /// This picks one of several matches.
     pub line: Option<usize>,
 }
 
@@ -143,7 +143,7 @@ impl<'p> Pattern<'p> {
         pattern
     }
 
-    /// Those that count, each with its end.
+    /// Gives the tokens that count, each with its end.
     fn tokens_of<'c>(&self, code: &'c str) -> impl Iterator<Item = (&'c str, usize)> + use<'c> {
         let minds_comments = self.minds_comments;
         Lexer::new(code).filter_map(move |token| match token.kind {
@@ -152,7 +152,7 @@ impl<'p> Pattern<'p> {
         })
     }
 
-    /// Each node at which the pattern's first token stands, with how many tokens match from there, and their end.
+    /// Gives each node at which the pattern's first token stands, with how many tokens match from there, and their end.
     fn starts<'t>(&self, tree: &'t Tree<'_>) -> impl Iterator<Item = (Node<'t>, usize, usize)> {
         let (source, first) = (tree.text(), self.tokens[0]);
         let starts = tree.root().descendants().filter(move |node| {
@@ -169,7 +169,7 @@ impl<'p> Pattern<'p> {
         })
     }
 
-    /// In order, and never overlapping.
+    /// Gives the matches in order. They never overlap.
     fn runs<'t>(&self, tree: &'t Tree<'_>) -> Vec<Run<'t>> {
         let mut runs: Vec<Run<'t>> = Vec::new();
         for (first, _, end) in self.starts(tree).filter(|(_, count, _)| *count == self.tokens.len()) {

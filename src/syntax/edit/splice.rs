@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Code, EditError, Operation, Result};
 use crate::syntax::{Kind, Node, TextEdits};
 
-/// Consecutive children of one parent.
+/// A run is some consecutive children of one parent.
 #[derive(Clone, Copy)]
 pub struct Run<'t> {
     pub first: Node<'t>,
@@ -111,7 +111,7 @@ impl<'t> Run<'t> {
         std::iter::successors(self.last.next_sibling(), |node| node.next_sibling())
     }
 
-    /// Where the comment lines directly above the run start, or else the run does.
+    /// Says where the comment lines directly above the run start, or else the run does.
     fn comments_start(self) -> usize {
         let mut top = self.first;
         loop {
@@ -127,7 +127,7 @@ impl<'t> Run<'t> {
         }
     }
 
-    /// A line break that leads to the run's column.
+    /// Gives a line break that leads to the run's column.
     fn new_line(self, source: &str) -> String {
         const MAX_INDENT: usize = 200;
         let before = crate::base::text::tail(&source[..self.first.start()], MAX_INDENT);
@@ -148,7 +148,7 @@ fn is_blank(kind: Kind) -> bool {
     matches!(kind, Kind::Space | Kind::Comma)
 }
 
-/// A token that would swallow the letters put next to it.
+/// An atom is a token that would swallow the letters put next to it.
 fn is_atom(kind: Kind) -> bool {
     matches!(kind, Kind::Symbol | Kind::Keyword | Kind::Number | Kind::Char)
 }

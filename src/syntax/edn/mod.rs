@@ -1,4 +1,4 @@
-//! Data read from the tree, and printed back. Nothing is evaluated and no tag is looked up.
+//! Reads data from the tree, and prints it back. Nothing is evaluated and no tag is looked up.
 
 mod typed;
 
@@ -13,22 +13,22 @@ pub enum Edn {
     Int(i64),
     Float(f64),
     Str(String),
-    /// Without its first colon.
+    /// The name lacks its first colon.
     Keyword(String),
     Symbol(String),
-    /// The pattern between the quotes of `#"…"`.
+    /// This holds the pattern between the quotes of `#"…"`.
     Regex(String),
     List(Vec<Edn>),
     Vector(Vec<Edn>),
     Set(Vec<Edn>),
-    /// In source order.
+    /// The entries are in source order.
     Map(Vec<(Edn, Edn)>),
     Tagged(String, Box<Edn>),
-    /// The source text of anything else: a character, a ratio, `#=(…)`, `~x`, `#(…)`.
+    /// This holds the source text of anything else: a character, a ratio, `#=(…)`, `~x`, `#(…)`.
     Other(String),
 }
 
-/// Why a node is not data.
+/// This says why a node is not data.
 #[derive(Debug, PartialEq)]
 pub struct NotData {
     pub offset: usize,
@@ -115,23 +115,23 @@ impl Edn {
         self
     }
 
-    /// The value of a map under the keyword `:key`.
+    /// Gives the value of a map under the keyword `:key`.
     pub fn get(&self, key: &str) -> Option<&Self> {
         let is_key = |candidate: &Self| matches!(candidate, Self::Keyword(name) if name == key);
         self.entries().iter().rfind(|(candidate, _)| is_key(candidate)).map(|(_, value)| value)
     }
 
-    /// A map's entries; none for any other value.
+    /// Gives a map's entries, and none for any other value.
     pub fn entries(&self) -> &[(Self, Self)] {
         if let Self::Map(entries) = self { entries } else { &[] }
     }
 
-    /// The items of a list, vector or set; none for any other value.
+    /// Gives the items of a list, vector or set, and none for any other value.
     pub fn items(&self) -> &[Self] {
         if let Self::List(items) | Self::Vector(items) | Self::Set(items) = self { items } else { &[] }
     }
 
-    /// The text of a string, keyword or symbol.
+    /// Gives the text of a string, keyword or symbol.
     pub fn name(&self) -> Option<&str> {
         if let Self::Str(name) | Self::Keyword(name) | Self::Symbol(name) = self { Some(name) } else { None }
     }
@@ -148,7 +148,7 @@ impl Edn {
         self.items_at(key).iter().filter_map(Self::name).collect()
     }
 
-    /// Printed on one line when that fits in 80 columns, else one entry a line.
+    /// Prints the value on one line when that fits in 80 columns, and else with one entry a line.
     pub fn pretty(&self) -> String {
         let mut out = String::new();
         self.write_pretty(&mut out, 0);
@@ -201,7 +201,7 @@ fn number(text: &str) -> Edn {
     }
 }
 
-/// The value of a string literal's contents, unless it has a bad escape.
+/// Gives the value of a string literal's contents, unless it has a bad escape.
 pub fn unescape(raw: &str) -> Option<String> {
     if !raw.contains('\\') {
         return Some(raw.into());
@@ -231,7 +231,7 @@ pub fn unescape(raw: &str) -> Option<String> {
     Some(String::from_utf16_lossy(&units))
 }
 
-/// `text` as a Clojure string literal: the way to put a user's text into code.
+/// Makes `text` a Clojure string literal, which is the way to put a user's text into code.
 pub fn quote(text: &str) -> String {
     let mut out = String::with_capacity(text.len() + 2);
     out.push('"');

@@ -1,4 +1,4 @@
-//! EDN to and from Rust's types, through serde.
+//! Converts EDN to and from Rust's types, through serde.
 //!
 //! A keyword or a symbol reads as its name, so keywords serve as the keys of a struct and the variants of an enum.
 

@@ -28,7 +28,7 @@ pub fn align(tree: &Tree<'_>, region: &Region, options: &Options) -> Result<Stri
     page.print(tree.text())
 }
 
-/// The elements of a form between two of its own line ends.
+/// A row holds the elements of a form between two of its own line ends.
 struct Row<'t> {
     cells: Vec<Node<'t>>,
     starts_line: bool,
@@ -58,11 +58,11 @@ fn rows(form: Node<'_>) -> Vec<Row<'_>> {
     rows
 }
 
-/// A token other than a space, and the space before it.
+/// This is a token other than a space, and the space before it.
 struct Word<'t> {
     token: Node<'t>,
     space: &'t str,
-    /// Replaces `space`.
+    /// This many spaces replace `space`.
     padding: Option<usize>,
 }
 
@@ -123,7 +123,7 @@ impl<'t> Page<'t> {
         self.word_at(node.start())..self.word_at(node.end())
     }
 
-    /// The nearest word before `index` that holds a line end.
+    /// Gives the nearest word before `index` that holds a line end.
     fn line_break_before(&self, index: usize) -> Option<usize> {
         let found = self.words[..index].iter().rposition(|word| word.token.text().contains(['\n', '\r']));
         self.spend(index - found.unwrap_or(0));
@@ -139,7 +139,7 @@ impl<'t> Page<'t> {
             + self.words[index].gap()
     }
 
-    /// The width of the widest line of `cell` and its commas. Like cljfmt, this also counts the lines of a form
+    /// Gives the width of the widest line of `cell` and its commas. Like cljfmt, this also counts the lines of a form
     /// that ends on the line where `cell` starts, and leaves out lines that start with `;`.
     fn right_edge(&self, cell: Node<'t>) -> usize {
         let Range { start, mut end } = self.words_of(cell);
@@ -181,7 +181,7 @@ impl<'t> Page<'t> {
         }
     }
 
-    /// Never joins two tokens that stood apart.
+    /// Padding never joins two tokens that stood apart.
     fn pad(&mut self, index: usize, by: isize) {
         let gap = self.words[index].gap();
         let least = usize::from(gap > 0 && self.words[index - 1].token.kind() != Kind::Newline);

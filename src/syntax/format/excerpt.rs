@@ -1,4 +1,4 @@
-//! The little of a text that formatting a range depends on, so that a long file needs no second large tree.
+//! Cuts out the little that formatting a range depends on, so that a long file needs no second large tree.
 
 use std::ops::Range;
 
@@ -6,16 +6,16 @@ use super::names::ns_forms;
 use crate::syntax::parse;
 
 pub struct Excerpt {
-    /// The forms before `window` that may declare a name, and the start of the text, which gives the line ends.
+    /// This holds the forms before `window` that may declare a name, and the text's start, for its line ends.
     pub before: String,
-    /// Whole lines and whole top-level forms, with the range among them.
+    /// This covers whole lines and whole top-level forms, with the range among them.
     pub window: Range<usize>,
-    /// The forms after `window` that may declare a name.
+    /// This holds the forms after `window` that may declare a name.
     pub after: String,
 }
 
 impl Excerpt {
-    /// None if the text does not parse, or ends before the range.
+    /// Gives `None` if the text does not parse, or ends before the range.
     pub fn around(text: &str, range: &Range<usize>) -> Option<Self> {
         let (mut before, mut window, mut after) = (String::new(), None::<Range<usize>>, String::new());
         let (mut start, mut from) = (0, 0);

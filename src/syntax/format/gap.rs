@@ -1,4 +1,4 @@
-//! The blanks and closers between one token and the next form or comment, and the rules that rewrite them.
+//! A gap is the blanks and closers between one token and the next form or comment. Its rules rewrite them.
 //!
 //! A gap runs across closers because cljfmt's rules do: blank lines before a `)` come out after it.
 
@@ -10,7 +10,7 @@ pub enum Part {
     Space,
     Commas,
     LineEnds,
-    /// The line end of a comment, which no rule may remove.
+    /// This is the line end of a comment, which no rule may remove.
     CommentEnd,
     Closer,
 }
@@ -19,9 +19,9 @@ pub enum Part {
 struct Piece<'t> {
     part: Part,
     text: &'t str,
-    /// How many line ends it holds; for a space with no text, its width.
+    /// This counts its line ends. For a space with no text, it is the width.
     count: usize,
-    /// How many unfinished forms are around it.
+    /// This many unfinished forms are around it.
     depth: usize,
 }
 
@@ -43,7 +43,7 @@ impl Piece<'_> {
 #[derive(Default)]
 pub struct Gap<'t> {
     pieces: Vec<Piece<'t>>,
-    /// Kept for its capacity.
+    /// This is kept for its capacity.
     spare: Vec<Piece<'t>>,
     line_ends: usize,
 }
@@ -78,7 +78,7 @@ impl<'t> Gap<'t> {
         self.pieces.last().is_some_and(|last| last.part == Part::Closer)
     }
 
-    /// Whether a comma follows the last line end.
+    /// Says whether a comma follows the last line end.
     pub fn ends_with_comma(&self) -> bool {
         self.pieces.iter().rfind(|piece| piece.part != Part::Space).is_some_and(|last| last.part == Part::Commas)
     }
@@ -126,7 +126,7 @@ impl<'t> Gap<'t> {
         }
     }
 
-    /// For a gap that follows an opener or a prefix.
+    /// This is for a gap that follows an opener or a prefix.
     pub fn trim_after_opener(&mut self, keep_last: bool) {
         if self.pieces.iter().all(Piece::is_blank) {
             self.pieces.drain(..self.pieces.len().saturating_sub(usize::from(keep_last)));

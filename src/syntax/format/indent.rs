@@ -1,4 +1,4 @@
-//! How far a line is indented: the rules, and the stack of unfinished forms that they are judged on.
+//! Decides how far a line is indented, by rules that are judged on the stack of unfinished forms.
 
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -13,12 +13,12 @@ use crate::syntax::{Kind, Node};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Rule {
-    /// Two spaces in lists `depth` below the form; with `argument`, only inside that argument.
+    /// This indents by two in lists `depth` below the form; with `argument`, only inside that argument.
     Inner {
         depth: usize,
         argument: Option<usize>,
     },
-    /// Two spaces after this many arguments, if the next one starts a line.
+    /// This indents by two after this many arguments, if the next one starts a line.
     Block(usize),
     Default,
 }
@@ -51,7 +51,7 @@ impl Indents {
     }
 }
 
-/// A place in the output. Most never need their column, so it is measured on demand.
+/// This is a place in the output. Most never need their column, so it is measured on demand.
 #[derive(Clone, Copy)]
 struct Place {
     offset: usize,
@@ -71,13 +71,13 @@ impl Place {
 struct Frame<'t> {
     form: Node<'t>,
     end: usize,
-    /// Just after the opener.
+    /// This is just after the opener.
     inside: Place,
-    /// Its elements so far, in [`Nesting::starts`].
+    /// These are its elements so far, in [`Nesting::starts`].
     starts: Range<usize>,
-    /// How many of those are not under `#_`.
+    /// This many of its elements are not under `#_`.
     forms: usize,
-    /// The rules for its head, in [`Nesting::rules`], once a line has needed them.
+    /// These are the rules for its head, in [`Nesting::rules`], once a line has needed them.
     rules: Option<Range<usize>>,
 }
 
@@ -90,7 +90,7 @@ impl<'t> Frame<'t> {
 pub struct Nesting<'t> {
     options: &'t Options,
     names: &'t Names<'t>,
-    /// From the root inwards. Those past `depth` have ended, and stay until their gap is written.
+    /// The frames run from the root inwards. Those past `depth` have ended, and stay until their gap is written.
     frames: Vec<Frame<'t>>,
     depth: usize,
     starts: Vec<Place>,
@@ -142,7 +142,7 @@ impl<'t> Nesting<'t> {
         }
     }
 
-    /// The indentation of a new line in the form at `depth`. `next_starts_line` speaks of its next element.
+    /// Gives the indentation of a new line in the form at `depth`. `next_starts_line` speaks of its next element.
     pub fn indent(&mut self, mut depth: usize, out: &str, next_starts_line: bool) -> usize {
         // The line after `^meta` is indented as if the whole annotated form began there.
         let mut begun = 0;

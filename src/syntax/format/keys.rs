@@ -1,4 +1,4 @@
-//! The keys of `:indents` and its kin: symbols, patterns, and pairs of those for a namespace and a name.
+//! Matches the keys of `:indents` and its kin: symbols, patterns, and pairs of those for a namespace and a name.
 
 use rustc_hash::FxHashMap;
 
@@ -10,7 +10,7 @@ use crate::syntax::{Kind, Node};
 #[derive(Clone, Debug)]
 pub enum Pattern {
     Exact(String),
-    /// `^start(?!this)(?!that)`. The default rules have this shape, so they load with no regex to compile.
+    /// This is `^start(?!this)(?!that)`. The default rules have this shape, so they load with no regex to compile.
     Prefix {
         start: String,
         unless: Vec<String>,
@@ -94,7 +94,7 @@ impl Key {
         Ok(Self { namespace, name, shape, spelling })
     }
 
-    /// Also its identity: a later entry replaces one with the same precedence.
+    /// The precedence is also a key's identity: a later entry replaces one with the same.
     pub fn precedence(&self) -> (Shape, &str) {
         (self.shape, &self.spelling)
     }
@@ -120,7 +120,7 @@ impl<V> FromIterator<(Key, V)> for KeyTable<V> {
 }
 
 impl<V> KeyTable<V> {
-    /// The value of every key that matches `symbol`.
+    /// Gives the value of every key that matches `symbol`.
     pub fn matching<'a>(&'a self, symbol: &'a str, names: &'a Names<'_>) -> impl Iterator<Item = &'a V> {
         let (_, name) = split_symbol(symbol);
         let in_namespace = move |wanted: &Pattern| names.namespace_of(symbol).is_some_and(|own| wanted.matches(own));
@@ -131,7 +131,7 @@ impl<V> KeyTable<V> {
     }
 }
 
-/// The parts of a form that `:aligned-forms` or `:blank-line-forms` speaks of.
+/// A selection is the parts of a form that `:aligned-forms` or `:blank-line-forms` speaks of.
 #[derive(Clone, Debug)]
 pub enum Selection {
     WholeForm,

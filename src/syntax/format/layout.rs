@@ -1,4 +1,4 @@
-//! The one walk that does all default formatting: it copies each token, and rewrites the gap before it.
+//! This one walk does all default formatting: it copies each token, and rewrites the gap before it.
 
 use std::ops::Range;
 
@@ -34,10 +34,10 @@ pub fn lay_out(tree: &Tree<'_>, region: &Region, options: &Options, spacing: Spa
     if layout.out.len() > text.len() + MAX_GROWTH { Err(FormatError::TooWide) } else { Ok(layout.out) }
 }
 
-/// The token before the gap.
+/// This says which token is before the gap.
 #[derive(Clone, Copy, PartialEq)]
 enum Previous {
-    /// An opening delimiter, or a prefix such as `'`.
+    /// This is an opening delimiter, or a prefix such as `'`.
     Opener,
     Element,
     Comment,
@@ -52,12 +52,12 @@ struct Layout<'t> {
     gap: Gap<'t>,
     nesting: Nesting<'t>,
     previous: Previous,
-    /// Those that have not ended yet.
+    /// These are the spans that have not ended yet.
     spans: &'t [Range<usize>],
-    /// Whether the gap is inside the first of `spans`.
+    /// This says whether the gap is inside the first of `spans`.
     editing: bool,
     is_whole_text: bool,
-    /// What ended the latest run of comments: a form or a closer.
+    /// This form or closer ended the latest run of comments.
     code_ahead: Option<Node<'t>>,
 }
 
@@ -164,14 +164,14 @@ impl<'t> Layout<'t> {
         self.options.indent_line_comments && is_line_comment || !self.is_whole_text && self.heads_code(comment)
     }
 
-    /// Whether the comment is in line with the code under it. New text arrives indented for another column.
+    /// Says whether the comment is in line with the code under it. New text arrives indented for another column.
     fn heads_code(&mut self, comment: Node<'t>) -> bool {
         let own = indentation(self.text, comment.start());
         let code = self.element_after(comment).filter(|code| code.end() <= self.spans[0].end);
         own.is_some() && code.is_some_and(|code| indentation(self.text, code.start()) == own)
     }
 
-    /// Whether the next element has a comma before it on its line.
+    /// Says whether the next element has a comma before it on its line.
     fn is_comma_first(&mut self, next: Node<'t>) -> bool {
         if next.kind() != Kind::Comment {
             return self.gap.ends_with_comma();
@@ -188,7 +188,7 @@ impl<'t> Layout<'t> {
     }
 }
 
-/// Whether a blank stays between the opener of `parent` and `next`. Joined, `~ @x` and `# _x` are other forms.
+/// Says whether a blank stays between the opener of `parent` and `next`. Joined, `~ @x` and `# _x` are other forms.
 fn must_stand_apart(parent: Node<'_>, next: Node<'_>) -> bool {
     match parent.kind() {
         _ if next.kind() == Kind::Comment => true,

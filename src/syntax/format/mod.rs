@@ -1,4 +1,4 @@
-//! The formatter: cljfmt 0.16.4's output for a whole text, or for the forms in a range.
+//! The formatter gives cljfmt 0.16.4's output for a whole text, or for the forms in a range.
 //!
 //! Only blanks and commas between tokens change, unless `:sort-ns-references?` is on.
 //! The default options cost one parse and one walk; sorting, splitting and aligning each add a pass.
@@ -45,7 +45,7 @@ pub fn format(text: &str, options: &Options) -> Result<String, FormatError> {
     Ok(formatted)
 }
 
-/// The whole text, with only the complete forms in `range` formatted. They may be at any depth.
+/// Gives the whole text, with only the complete forms in `range` formatted. They may be at any depth.
 ///
 /// The first of them stays at its column, and bytes outside `range` never change.
 /// A comment that was in line with the code under it moves with that code.
@@ -63,7 +63,7 @@ type Pass = fn(&Tree<'_>, &Region, &Options) -> Result<String, FormatError>;
 
 fn run(text: &str, mut range: Option<Range<usize>>, options: &Options) -> Result<String, FormatError> {
     let aligns = options.align.maps || options.align.forms;
-    // cljfmt's order. Alignment measures lines before their trailing blanks go.
+    // The passes are in cljfmt's order. Alignment measures lines before their trailing blanks go.
     let passes: [(bool, Pass); 6] = [
         (options.sort_ns_references, |tree, region, _| Ok(rearrange::sort_ns_references(tree, region))),
         (options.split_map_entries, |tree, region, _| Ok(rearrange::split_map_entries(tree, region))),
@@ -88,7 +88,7 @@ fn run(text: &str, mut range: Option<Range<usize>>, options: &Options) -> Result
     Ok(formatted.unwrap_or_default())
 }
 
-/// The text's first line end, for the lines that formatting adds.
+/// Gives the text's first line end, for the lines that formatting adds.
 fn line_end(text: &str) -> &'static str {
     match text.find('\n') {
         Some(at) if text[..at].ends_with('\r') => "\r\n",
@@ -97,7 +97,7 @@ fn line_end(text: &str) -> &'static str {
 }
 
 fn end_with_one_newline(text: &mut String, line_end: &str) {
-    // By token, since a character literal may end in a blank.
+    // This goes by token, since a character literal may end in a blank.
     match Lexer::new(text).filter(|token| !matches!(token.kind, Kind::Space | Kind::Newline)).last() {
         Some(last) => {
             text.truncate(if last.kind == Kind::Comment { text.trim_end().len() } else { last.end });
@@ -107,7 +107,7 @@ fn end_with_one_newline(text: &mut String, line_end: &str) {
     }
 }
 
-/// The children that take up a place in a layout: forms, and forms under `#_`.
+/// Gives the children that take up a place in a layout: forms, and forms under `#_`.
 fn elements(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
     node.children().filter(|child| is_element(child.kind()))
 }
@@ -135,12 +135,12 @@ fn push_spaces(out: &mut String, mut count: usize) {
     }
 }
 
-/// What follows the last line end.
+/// Gives what follows the last line end.
 fn last_line(text: &str) -> &str {
     &text[memchr::memrchr2(b'\n', b'\r', text.as_bytes()).map_or(0, |end| end + 1)..]
 }
 
-/// The blanks before `offset`, if nothing else precedes it on its line.
+/// Gives the blanks before `offset`, if nothing else precedes it on its line.
 fn indentation(text: &str, offset: usize) -> Option<&str> {
     let before = text[..offset].trim_end_matches([' ', '\t']);
     before.ends_with(['\n', '\r']).then(|| &text[before.len()..offset])

@@ -1,4 +1,4 @@
-//! Which symbol heads a form, and which namespace that symbol belongs to.
+//! Says which symbol heads a form, and which namespace that symbol belongs to.
 
 use std::cell::OnceCell;
 
@@ -8,7 +8,7 @@ use super::{Options, elements};
 use crate::syntax::forms::split_symbol;
 use crate::syntax::{Kind, Node, Tree};
 
-/// The symbol that a form starts with; for `#?(…)` in that place, the symbol of its first branch.
+/// Gives the symbol that a form starts with; for `#?(…)` in that place, the symbol of its first branch.
 pub fn head_symbol(form: Node<'_>) -> Option<&str> {
     let mut head = elements(form).next()?;
     if matches!(head.kind(), Kind::Conditional | Kind::SplicingConditional) {
@@ -68,7 +68,7 @@ struct Declared {
 }
 
 impl Declared {
-    /// Like cljfmt, takes every `:as` and `:refer` from the first `:require` on, so a later `(require …)` counts.
+    /// Like cljfmt, this takes every `:as` and `:refer` from the first `:require` on, so a later `(require …)` counts.
     fn read(tree: &Tree<'_>) -> Self {
         let own = ns_forms(tree).next().and_then(|ns| symbol(ns.forms().nth(1)?.without_meta()));
         let mut declared = Self { own: own.map(String::from), ..Self::default() };
@@ -96,7 +96,7 @@ impl Declared {
     }
 }
 
-/// `a.b` for `[a.b :as c]`, and for the vector in the prefix list `(a [b :as c])`.
+/// Gives `a.b` for `[a.b :as c]`, and for the vector in the prefix list `(a [b :as c])`.
 fn library_of(spec: Node<'_>) -> Option<String> {
     let name = spec.forms().find_map(|form| symbol(form.without_meta()))?;
     let outer = spec.parent().filter(|outer| matches!(outer.kind(), Kind::List | Kind::Vector));

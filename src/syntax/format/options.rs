@@ -1,4 +1,4 @@
-//! cljfmt's options, checked once and held in the form that formatting needs.
+//! Checks cljfmt's options once, and holds them in the form that formatting needs.
 
 use std::sync::{Arc, LazyLock};
 
@@ -14,7 +14,7 @@ static DEFAULT_RULES: LazyLock<Edn> =
 static DEFAULT: LazyLock<Options> =
     LazyLock::new(|| Options::from_edn(&Edn::Nil).expect("the built-in rules are valid"));
 
-/// Options that only steer cljfmt's own programs. Any value is accepted, and none changes the output.
+/// These options only steer cljfmt's own programs. Any value is accepted, and none changes the output.
 const WITHOUT_EFFECT: [&str; 9] = [
     "align-binding-columns?",
     "ansi?",
@@ -30,7 +30,7 @@ const WITHOUT_EFFECT: [&str; 9] = [
 #[derive(Clone, Debug)]
 pub struct Options {
     pub(super) spacing: Spacing,
-    /// Whether the configuration itself chose `spacing.collapse_spaces`.
+    /// This says whether the configuration itself chose `spacing.collapse_spaces`.
     chose_collapse_spaces: bool,
     pub(super) indents: Arc<Indents>,
     pub(super) argument_style: ArgumentStyle,
@@ -46,7 +46,7 @@ pub struct Options {
     file_pattern: Option<Pattern>,
 }
 
-/// Which rules rewrite the gaps between tokens.
+/// This says which rules rewrite the gaps between tokens.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Spacing {
     pub limit_blank_lines: bool,
@@ -92,7 +92,7 @@ impl Default for Options {
 }
 
 impl Options {
-    /// cljfmt's defaults, overlaid with a map such as `cljfmt.edn` holds. The error names the option at fault.
+    /// Gives cljfmt's defaults, overlaid with a map such as `cljfmt.edn` holds. The error names the option at fault.
     pub fn from_edn(config: &Edn) -> Result<Self, String> {
         if !matches!(config, Edn::Map(_) | Edn::Nil) {
             return Err("the options must be a map, such as {:sort-ns-references? true}".into());
@@ -134,25 +134,25 @@ impl Options {
         config.refuse_unknown().map(|()| options)
     }
 
-    /// The editing tools' variant: runs of spaces inside a line shrink to one, unless the configuration says not.
+    /// Gives the editing tools' variant: runs of spaces inside a line shrink to one, unless the configuration says not.
     pub fn for_edits(&self) -> Self {
         let mut options = self.clone();
         options.spacing.collapse_spaces |= !self.chose_collapse_spaces;
         options
     }
 
-    /// `:paths`, if it is set.
+    /// Gives `:paths`, if it is set.
     pub fn paths(&self) -> Option<&[String]> {
         self.paths.as_deref()
     }
 
-    /// Whether `:file-pattern`, if it is set, takes this path.
+    /// Says whether `:file-pattern`, if it is set, takes this path.
     pub fn takes_file(&self, relative_path: &str) -> Option<bool> {
         self.file_pattern.as_ref().map(|pattern| pattern.matches(relative_path))
     }
 }
 
-/// Remembers which options were asked for, so that the rest can be refused.
+/// The reader remembers which options were asked for, so that the rest can be refused.
 struct Reader<'c> {
     config: &'c Edn,
     known: Vec<&'static str>,
@@ -170,7 +170,7 @@ impl Reader<'_> {
         Ok(self.read(name, boolean)?.unwrap_or(default))
     }
 
-    /// The entries of `name`, which replace the built-in ones unless it `merges`, and then those of `extra`.
+    /// Gives the entries of `name`, which replace the built-in ones unless it `merges`, and then those of `extra`.
     fn table<V>(
         &mut self,
         name: &'static str,
@@ -183,7 +183,7 @@ impl Reader<'_> {
         };
         let own = self.read(name, entries)?;
         let built_in = DEFAULT_RULES.get(name).filter(|_| merges || own.is_none()).map(entries).transpose()?;
-        // Latest first, so that it is the one to survive.
+        // The latest comes first, so that it is the one to survive.
         let layers = [built_in, own, self.read(extra, entries)?];
         let mut table: Vec<_> = layers.into_iter().flatten().flatten().rev().collect();
         table.sort_by(|(a, _), (b, _)| a.precedence().cmp(&b.precedence()));

@@ -1,4 +1,4 @@
-//! The options that move forms to other lines: sorting an `ns` form's references, and one map entry a line.
+//! Applies the options that move forms to other lines: sorted references in `ns`, and one map entry a line.
 
 use std::ops::Range;
 
@@ -38,7 +38,7 @@ pub fn sort_ns_references(tree: &Tree<'_>, region: &Region) -> String {
     edits.apply(tree.text())
 }
 
-/// The list with its entries in order. The blanks between them stay where they are.
+/// Gives the list with its entries in order. The blanks between them stay where they are.
 fn sorted(list: Node<'_>, line_end: &str) -> String {
     let children: Vec<_> = list.children().collect();
     let slots = entries(&children);
@@ -80,7 +80,7 @@ fn without_leading_line_ends<'a, 't>(nodes: &'a [Node<'t>], replaced: Node<'_>) 
     &nodes[if replaced.kind() == Kind::Comment { count.min(1) } else { count }..]
 }
 
-/// Each element after the keyword, with the comment lines just above it and the comment beside it.
+/// Gives each element after the keyword, with the comment lines just above it and the comment beside it.
 fn entries(children: &[Node<'_>]) -> Vec<Range<usize>> {
     let kind = |index: usize| children[index].kind();
     let is_space = |index: &usize| matches!(kind(*index), Kind::Space | Kind::Comma);

@@ -1,4 +1,4 @@
-//! The parts of a text that formatting may change.
+//! Finds the parts of a text that formatting may change.
 
 use std::ops::Range;
 
@@ -6,15 +6,15 @@ use super::{elements, is_element};
 use crate::syntax::{Kind, Node, Tree};
 
 pub struct Region {
-    /// In order. Each runs from the start of a form or comment to the end of one with the same parent.
+    /// The spans are in order. Each runs from the start of a form or comment to the end of one with the same parent.
     pub spans: Vec<Range<usize>>,
-    /// The top-level forms that hold the spans.
+    /// This covers the top-level forms that hold the spans.
     pub extent: Range<usize>,
     pub is_whole_text: bool,
 }
 
 impl Region {
-    /// With no range, the whole text.
+    /// With no range, the region is the whole text.
     pub fn new(tree: &Tree<'_>, range: Option<Range<usize>>) -> Self {
         let (text, root) = (tree.text(), tree.root());
         let Some(range) = range else {
@@ -29,7 +29,7 @@ impl Region {
         Self { spans, extent: extent.unwrap_or_default(), is_whole_text: false }
     }
 
-    /// Every node of the extent, in document order.
+    /// Gives every node of the extent, in document order.
     pub fn nodes<'t>(&self, tree: &'t Tree<'t>) -> impl Iterator<Item = Node<'t>> + use<'t> {
         let Range { start, end } = self.extent;
         let nodes = tree.root().descendants();

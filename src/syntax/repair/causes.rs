@@ -1,14 +1,14 @@
-//! Refusals: what is wrong, where, and the likely causes.
+//! Phrases a refusal: what is wrong, where, and the likely causes.
 
 use std::ops::Range;
 
 use super::edits;
 use super::report::Refusal;
 use super::search::{Fix, Reading};
-use super::words::{Class, Words};
+use super::tokens::{Class, Tokens};
 use crate::syntax::{ErrorKind, Kind, Lexer, LineIndex, Position, SyntaxError, TextEdit, Token, parse};
 
-/// Readings in one refusal, and slips in one reading.
+/// A refusal lists this many readings, and this many typos of each.
 const MAX_LISTED: usize = 3;
 
 fn refusal(text: &str, offset: usize, reason: impl Into<String>) -> Refusal {
@@ -19,7 +19,7 @@ pub fn reader_error(text: &str, error: &SyntaxError) -> Refusal {
     refusal(text, error.offset, error.cause(text))
 }
 
-/// Faults that unbalance a text though its closers may be right.
+/// Finds faults that unbalance a text though its closers may be right.
 pub fn beyond_closers(text: &str) -> Option<Refusal> {
     let mut runaway = None;
     for token in Lexer::new(text) {
@@ -39,9 +39,9 @@ pub fn beyond_closers(text: &str) -> Option<Refusal> {
 }
 
 /// Quotes that pair up wrongly in a broken form hide some of its delimiters.
-pub fn runaway_string(text: &str, words: &Words) -> Option<Refusal> {
-    let strings = words.words.iter().filter(|word| word.class == Class::Text);
-    let mut tokens = strings.map(|word| Token { kind: Kind::Str, start: word.start, end: word.end });
+pub fn runaway_string(text: &str, tokens: &Tokens) -> Option<Refusal> {
+    let strings = tokens.list.iter().filter(|token| token.class == Class::Text);
+    let mut tokens = strings.map(|token| Token { kind: Kind::Str, start: token.start, end: token.end });
     let hides_delimiters = |token: &Token| text[token.range()].contains(['(', ')', '[', ']', '{', '}']);
     tokens
         .find(|token| has_run_away(text, *token) && hides_delimiters(token))
@@ -58,9 +58,9 @@ fn missing_quote(text: &str, offset: usize) -> Refusal {
     refusal(text, offset, reason)
 }
 
-/// A spare `]` or `}` after a blank was likely `[]` or `{}`. The search only supposes openers before words.
-pub fn lost_empty_opener(text: &str, words: &Words, edits: &[TextEdit]) -> Option<Refusal> {
-    let lacking = words.lacking_openers();
+/// A spare `]` or `}` after a blank was likely `[]` or `{}`. The search only supposes openers before tokens.
+pub fn lost_empty_opener(text: &str, tokens: &Tokens, edits: &[TextEdit]) -> Option<Refusal> {
+    let lacking = tokens.lacking_openers();
     edits.iter().find_map(|edit| {
         let closer = text[edit.range.clone()].bytes().next().filter(|&closer| closer != b')')?;
         let class = lacking.iter().find(|class| class.closer() == closer)?;
@@ -73,7 +73,7 @@ pub fn lost_empty_opener(text: &str, words: &Words, edits: &[TextEdit]) -> Optio
     })
 }
 
-/// The reader's first complaint about a broken form, and then `advice`.
+/// Gives the reader's first complaint about a broken form, and then `advice`.
 pub fn in_form(text: &str, form: Range<usize>, advice: &str) -> Refusal {
     let tree = parse(&text[form.clone()]);
     let Some(&(mut error)) = tree.errors().iter().find(|error| error.is_delimiter()) else {
@@ -86,28 +86,28 @@ pub fn in_form(text: &str, form: Range<usize>, advice: &str) -> Refusal {
     refusal(text, error.offset, format!("{}. {advice}", error.cause(text)))
 }
 
-/// Advice that gives the reading which needs an opener, or how the readings differ that are too close to tell apart.
-pub fn likely_causes(text: &str, words: &Words, readings: &[&Reading]) -> String {
-    let each: Vec<Vec<String>> = readings.iter().take(MAX_LISTED).map(|reading| slips(text, words, reading)).collect();
-    let in_words = |slips: &Vec<String>| {
-        let own = slips.iter().filter(|slip| !each.iter().all(|other| other.contains(slip)));
-        let listed: Vec<_> = if own.clone().next().is_some() { own.collect() } else { slips.iter().collect() };
+/// Describes the reading which needs an opener, or how the readings differ that are too close to tell apart.
+pub fn likely_causes(text: &str, tokens: &Tokens, readings: &[&Reading]) -> String {
+    let each: Vec<Vec<String>> = readings.iter().take(MAX_LISTED).map(|reading| typos(text, tokens, reading)).collect();
+    let describe = |typos: &Vec<String>| {
+        let own = typos.iter().filter(|typo| !each.iter().all(|other| other.contains(typo)));
+        let listed: Vec<_> = if own.clone().next().is_some() { own.collect() } else { typos.iter().collect() };
         listed.into_iter().take(MAX_LISTED).cloned().collect::<Vec<_>>().join(" and ")
     };
-    match each.iter().map(in_words).collect::<Vec<_>>().as_slice() {
+    match each.iter().map(describe).collect::<Vec<_>>().as_slice() {
         [only] => format!("Likely cause: {only}"),
         several => format!("Likely causes, too close to choose between: {}", several.join("; or ")),
     }
 }
 
-fn slips(text: &str, words: &Words, reading: &Reading) -> Vec<String> {
+fn typos(text: &str, tokens: &Tokens, reading: &Reading) -> Vec<String> {
     let lines = LineIndex::new(text);
     let openers = reading.fixes.iter().filter_map(|&(gap, fix)| {
         let Fix::Opener(class) = fix else { return None };
         let opener = class.opener();
-        Some(format!("an opening `{opener}` is missing at {}", Position::of(text, words.words[gap].start)))
+        Some(format!("an opening `{opener}` is missing at {}", Position::of(text, tokens.list[gap].start)))
     });
-    let closers = edits::of_reading(words, reading).into_iter().map(|edit| {
+    let closers = edits::of_reading(tokens, reading).into_iter().map(|edit| {
         let change = edits::describe(&edit, text, &lines);
         match (change.removed.as_str(), change.added.as_str()) {
             ("", added) => format!("`{added}` is missing at {}", change.position),

@@ -2,8 +2,8 @@
 
 use super::report::Change;
 use super::search::{Fix, Reading};
-use super::slips::shared_ends;
-use super::words::{Class, Gap, Words};
+use super::tokens::{Class, Gap, Tokens};
+use super::typo_costs::shared_ends;
 use crate::syntax::{LineIndex, Position, TextEdit};
 
 pub fn describe(edit: &TextEdit, text: &str, lines: &LineIndex) -> Change {
@@ -12,12 +12,12 @@ pub fn describe(edit: &TextEdit, text: &str, lines: &LineIndex) -> Change {
     Change { position, removed: text[edit.range.clone()].into(), added: edit.text.clone() }
 }
 
-/// The edits of closers that a reading asks for, in order.
-pub fn of_reading(words: &Words, reading: &Reading) -> Vec<TextEdit> {
+/// Gives the edits of closers that a reading asks for, in order.
+pub fn of_reading(tokens: &Tokens, reading: &Reading) -> Vec<TextEdit> {
     let mut edits = Vec::new();
     let mut awaited: Vec<u8> = Vec::new();
     let mut fixes = reading.fixes.iter().peekable();
-    for (index, gap) in words.gaps.iter().enumerate() {
+    for (index, gap) in tokens.gaps.iter().enumerate() {
         let (mut count, mut supposed) = (gap.closers.len(), None);
         while let Some((_, fix)) = fixes.next_if(|(at, _)| *at == index) {
             match *fix {
@@ -26,17 +26,17 @@ pub fn of_reading(words: &Words, reading: &Reading) -> Vec<TextEdit> {
             }
         }
         let meant: Vec<u8> = awaited.drain(awaited.len() - count..).rev().collect();
-        edit_gap(words, gap, &meant, &mut edits);
-        let opened = words.words.get(index).and_then(|word| word.opens);
+        edit_gap(tokens, gap, &meant, &mut edits);
+        let opened = tokens.list.get(index).and_then(|token| token.opens);
         awaited.extend(supposed.into_iter().chain(opened).map(Class::closer));
     }
     edits
 }
 
 /// Blanks and comments among the closers stay where they are.
-fn edit_gap(words: &Words, gap: &Gap, meant: &[u8], edits: &mut Vec<TextEdit>) {
-    let offsets = &words.closer_offsets[gap.closers.clone()];
-    let (start, end) = shared_ends(words.written(gap), meant);
+fn edit_gap(tokens: &Tokens, gap: &Gap, meant: &[u8], edits: &mut Vec<TextEdit>) {
+    let offsets = &tokens.closer_offsets[gap.closers.clone()];
+    let (start, end) = shared_ends(tokens.written(gap), meant);
     let mut wrong = offsets[start..offsets.len() - end].iter();
     let mut right = meant[start..meant.len() - end].iter();
     let mut at = start.checked_sub(1).map_or(gap.start, |last_kept| offsets[last_kept] + 1);

@@ -1,49 +1,49 @@
-//! Delimiter repair: unbalanced text in, balanced text or a reason out.
+//! Repairs delimiters: unbalanced text goes in, and balanced text or a reason comes out.
 //!
 //! Only closers change, and only in the forms that are broken. A wrong repair gets run, so a reading
 //! is taken only when it is clearly ahead of every other, including those that lack an opener.
 //!
-//! [`regions`] finds the broken forms and [`words`] splits each up. [`search`] tries readings, which
-//! [`slips`], [`layout`], [`shapes`] and [`names`] judge. [`edits`] applies the best; [`causes`] words a refusal.
+//! [`regions`] finds the broken forms and [`tokens`] splits each up. [`search`] tries readings, which
+//! [`typo_costs`], [`layout`], [`shapes`] and [`names`] judge. [`edits`] applies one, or [`causes`] refuses.
 
+mod arg_kinds;
 mod causes;
 mod edits;
 mod frame;
-mod habit;
+mod indent_style;
 mod layout;
 mod names;
 mod regions;
 mod report;
 mod search;
 mod shapes;
-mod slips;
-mod slots;
-mod words;
+mod tokens;
+mod typo_costs;
 
 pub use report::{Change, Refusal, Repaired};
 
 use super::{ErrorKind, Kind, Lexer, LineIndex, SyntaxError, TextEdit, TextEdits, parse};
-use habit::Habit;
+use indent_style::IndentStyle;
 use names::Names;
 use regions::Region;
 use search::Reading;
-use words::Words;
+use tokens::Tokens;
 
-/// How unlikely something is. Costs add up, and each 7 halves the odds.
+/// A cost says how unlikely something is. Costs add up, and each 7 halves the odds.
 type Cost = i32;
 
-/// How far the best reading must be ahead of the next.
+/// The best reading must be this far ahead of the next.
 const MARGIN: Cost = 8;
-/// And of one that lacks an opener, since dropping a closer instead changes what the code does.
+/// It must be this far ahead of one that lacks an opener, since dropping a closer instead changes what the code does.
 const OPENER_MARGIN: Cost = 21;
 /// With no indentation to go by, that closers usually go missing at the end is not enough.
-const CARELESS_MARGIN: Cost = 30;
-/// The work that one text may take, in steps of the search.
+const UNINDENTED_MARGIN: Cost = 30;
+/// One text may take this many steps of the search.
 const MAX_STEPS: usize = 20_000_000;
 const MAX_BROKEN_FORMS: usize = 200;
 const MAX_FORM_BYTES: usize = 1 << 20;
 
-/// `Ok(None)` when the text has no delimiter error and is to be left alone.
+/// Gives `Ok(None)` when the text has no delimiter error and is to be left alone.
 pub fn repair(text: &str) -> Result<Option<Repaired>, Refusal> {
     let tree = parse(text);
     let is_ours = |error: &SyntaxError| !matches!(error.kind, ErrorKind::MissingForm | ErrorKind::Unreadable);
@@ -90,28 +90,28 @@ fn repair_region(text: &str, region: &Region, names: &Names<'_>, budget: &mut us
     if region.range.len() > MAX_FORM_BYTES {
         return Err(refuse("A form of more than 1 MiB is too large to repair"));
     }
-    let words = Words::read(text, region, names);
-    if let Some(refusal) = causes::runaway_string(text, &words) {
+    let tokens = Tokens::read(text, region, names);
+    if let Some(refusal) = causes::runaway_string(text, &tokens) {
         return Err(refusal);
     }
-    let readings = search::readings(&words, budget).map_err(|_| refuse("It allows too many readings to repair"))?;
+    let readings = search::readings(&tokens, budget).map_err(|_| refuse("It allows too many readings to repair"))?;
     let Some(best) = readings.first() else {
         return Err(refuse("No small change of closers balances this form"));
     };
-    let margin = |reading: &Reading| match region.habit {
-        Habit::Careless => CARELESS_MARGIN,
+    let margin = |reading: &Reading| match region.indent_style {
+        IndentStyle::Unindented => UNINDENTED_MARGIN,
         _ if reading.lacks_opener() => OPENER_MARGIN,
         _ => MARGIN,
     };
     let close: Vec<&Reading> = readings.iter().filter(|reading| reading.cost < best.cost + margin(reading)).collect();
     if close.len() > 1 || best.lacks_opener() {
-        return Err(refuse(&causes::likely_causes(text, &words, &close)));
+        return Err(refuse(&causes::likely_causes(text, &tokens, &close)));
     }
     if best.is_cut_short {
         return Err(refuse("The code seems cut short: it ends on a key or a name that has no value"));
     }
-    let edits = edits::of_reading(&words, best);
-    match causes::lost_empty_opener(text, &words, &edits) {
+    let edits = edits::of_reading(&tokens, best);
+    match causes::lost_empty_opener(text, &tokens, &edits) {
         Some(refusal) => Err(refusal),
         None => Ok(edits),
     }

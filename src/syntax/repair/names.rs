@@ -1,14 +1,14 @@
-//! What the text itself says of its symbols: which are functions, and how many arguments they take.
+//! Gathers what the text itself says of its symbols: which are functions, and how many arguments they take.
 
 use rustc_hash::FxHashMap;
 
 use super::Cost;
 use super::regions::Region;
 use super::shapes::{self, MALFORMED, Part, Shape};
-use super::words::Class;
+use super::tokens::Class;
 use crate::syntax::{Kind, Node, Tree};
 
-/// Counts of arguments as a set of bits. The last bit stands for all higher counts.
+/// This holds counts of arguments as a set of bits. The last bit stands for all higher counts.
 #[derive(Clone, Copy, Default)]
 struct Arities(u16);
 
@@ -26,12 +26,12 @@ impl Arities {
     }
 }
 
-/// What is expected of a list that starts with some word.
+/// This says what is expected of a list that starts with some token.
 #[derive(Clone, Copy)]
 pub struct Callee {
     pub shape: &'static Shape,
     defined: Arities,
-    /// As called elsewhere in the text.
+    /// It is called with these counts elsewhere in the text.
     seen: Arities,
     calls: u8,
 }
@@ -49,7 +49,7 @@ impl Callee {
         Self::of(Part::Keyword.shape())
     }
 
-    /// How odd a call with this many arguments is, beyond what its shape says.
+    /// Says how odd a call with this many arguments is, beyond what its shape says.
     pub fn arity_cost(&self, count: usize) -> Cost {
         let by_definition = match self.defined {
             Arities(0) => 0,
@@ -60,23 +60,22 @@ impl Callee {
             0 => 0,
             _ if self.seen.allows(count) => -11,
             _ if self.seen.0.count_ones() > 2 => 0,
-            1 => 22,
             _ => 22,
         };
         by_definition + by_use
     }
 }
 
-/// How many calls of one name are kept as examples.
+/// This many calls of one name are kept as examples.
 const MAX_CALLS: usize = 16;
 
 #[derive(Default)]
 struct Uses {
     defined: Arities,
     is_var: bool,
-    /// Where the name heads a list, and with how many arguments if that can be trusted.
+    /// This says where the name heads a list, and with how many arguments if that can be trusted.
     calls: Vec<(usize, Option<usize>)>,
-    /// Where it stands in a broken form as anything else, and where first in a vector or a map.
+    /// These say how often it stands in a broken form as anything else, and where first in a vector or a map.
     mentions: usize,
     bound_at: Option<usize>,
 }
@@ -132,7 +131,7 @@ impl<'t> Names<'t> {
         }
     }
 
-    /// What is known of the symbol at `offset` from everywhere else.
+    /// Says what is known of the symbol at `offset` from everywhere else.
     pub fn describe(&self, symbol: &str, offset: usize) -> (Class, Callee) {
         let unused = Uses::default();
         let uses = self.0.get(symbol).unwrap_or(&unused);
@@ -169,10 +168,10 @@ impl<'t> Names<'t> {
     }
 }
 
-/// Whether a macro such as `->` gives the call one more argument than it shows.
+/// Says whether a macro such as `->` gives the call one more argument than it shows.
 fn is_threaded(list: Node<'_>) -> bool {
     let Some(parent) = list.parent() else { return false };
-    // Only its first few children, so that a parent with many takes no longer.
+    // Only its first few children are read, so that a parent with many takes no longer.
     let mut start = parent.children().take(8).filter(|child| child.kind().is_form());
     let threads = |head: &str| head == "doto" || head.ends_with("->") || head.ends_with("->>");
     start.next().is_some_and(|head| threads(head.text())) && start.next() != Some(list)

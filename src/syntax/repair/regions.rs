@@ -5,18 +5,18 @@
 
 use std::ops::Range;
 
-use super::habit::{Habit, lines};
+use super::indent_style::{IndentStyle, lines};
 use crate::syntax::{Kind, Lexer};
 
-/// How many of the pieces after a broken one may turn out to be its unindented body.
+/// This many of the pieces after a broken one may turn out to be its unindented body.
 const MAX_FOLLOWERS: usize = 64;
 
-/// A broken form, with what follows it and might belong to it. It starts at the start of a line.
+/// A region is a broken form, with what follows it and might belong to it. It starts at the start of a line.
 pub struct Region {
     pub range: Range<usize>,
     pub margin: i32,
-    pub habit: Habit,
-    /// The followers that balance, each from its first token.
+    pub indent_style: IndentStyle,
+    /// These are the followers that balance, each from its first token.
     pub healthy: Vec<Range<usize>>,
 }
 
@@ -24,7 +24,7 @@ struct Piece {
     range: Range<usize>,
     first_token: usize,
     is_definition: bool,
-    /// The last piece of the balanced run that starts with this one, if there is such a run.
+    /// This is the last piece of the balanced run that starts with this one, if there is such a run.
     balanced_through: Option<usize>,
 }
 
@@ -35,7 +35,7 @@ pub fn broken_regions(text: &str) -> Vec<Region> {
 
     let mut regions = Vec::new();
     let mut index = 0;
-    // Where an unindented form began, if the paragraph that it is in goes on. A spare closer may have ended it early.
+    // An unindented form began here, if its paragraph goes on. A spare closer may have ended it early.
     let mut unindented = None;
     while let Some(piece) = pieces.get(index) {
         let before = text[..piece.range.start].trim_end_matches(['\r', '\n']);
@@ -55,7 +55,7 @@ pub fn broken_regions(text: &str) -> Vec<Region> {
     regions
 }
 
-/// The broken piece at `index` and its followers, past which `index` moves.
+/// Takes the broken piece at `index` and its followers, past which `index` moves.
 fn take_region(text: &str, pieces: &[Piece], index: &mut usize, margin: i32, unindented: Option<usize>) -> Region {
     let mut range = pieces[*index].range.clone();
     let is_wrapper = is_bare_wrapper(&text[range.clone()]);
@@ -68,22 +68,22 @@ fn take_region(text: &str, pieces: &[Piece], index: &mut usize, margin: i32, uni
         healthy.extend(last.map(|_| follower.first_token..range.end));
         *index = last.unwrap_or(*index) + 1;
     }
-    let habit = match Habit::of(&text[range.clone()], margin) {
-        Habit::Flat | Habit::Careless if let Some(start) = unindented => {
+    let indent_style = match IndentStyle::of(&text[range.clone()], margin) {
+        IndentStyle::Flat | IndentStyle::Unindented if let Some(start) = unindented => {
             range.start = start;
-            Habit::Careless
+            IndentStyle::Unindented
         }
-        Habit::Indented | Habit::Flat if is_wrapper => Habit::Wrapper,
-        habit => habit,
+        IndentStyle::Indented | IndentStyle::Flat if is_wrapper => IndentStyle::Wrapper,
+        indent_style => indent_style,
     };
-    if habit == Habit::Careless {
+    if indent_style == IndentStyle::Unindented {
         // What balances there may only seem to.
         healthy.clear();
     }
-    Region { range, margin, habit, healthy }
+    Region { range, margin, indent_style, healthy }
 }
 
-/// Such as `(comment` or `#?(:clj`, with no form inside it yet.
+/// A bare wrapper is like `(comment` or `#?(:clj`, with no form inside it yet.
 fn is_bare_wrapper(piece: &str) -> bool {
     let mut tokens = Lexer::new(piece).filter(|token| !token.kind.is_trivia()).map(|token| &piece[token.range()]);
     matches!((tokens.next(), tokens.next()), (Some("("), Some("comment" | "do")) | (Some("#?"), Some("(")))
@@ -112,7 +112,7 @@ fn cut(text: &str, margin: i32) -> Vec<Piece> {
     pieces
 }
 
-/// One pass with one stack. A piece waits at the depth where it began until a piece ends there.
+/// This takes one pass with one stack. A piece waits at the depth where it began until a piece ends there.
 fn find_balanced_runs(text: &str, pieces: &mut [Piece]) {
     let mut awaited: Vec<u8> = Vec::new();
     let mut waiting: Vec<(usize, usize)> = Vec::new();

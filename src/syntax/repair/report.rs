@@ -1,21 +1,21 @@
-//! What a repair did, or why there was none, in words for the one who sent the code.
+//! Says what a repair did, or why there was none, in words for the one who sent the code.
 
 use std::fmt;
 
 use crate::syntax::Position;
 
-/// How many changes a summary spells out.
+/// A summary spells out this many changes.
 const MAX_LISTED: usize = 12;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Repaired {
     pub text: String,
-    /// In the order of the text.
+    /// The changes are in the order of the text.
     pub changes: Vec<Change>,
 }
 
 impl Repaired {
-    /// Such as "added `)` at line 2, column 17; removed `]` at line 5, column 3".
+    /// A summary looks like "added `)` at line 2, column 17; removed `]` at line 5, column 3".
     pub fn summary(&self) -> String {
         let mut parts: Vec<String> = self.changes.iter().take(MAX_LISTED).map(Change::to_string).collect();
         if self.changes.len() > MAX_LISTED {
@@ -25,10 +25,10 @@ impl Repaired {
     }
 }
 
-/// Closers that gave way to others at one place. Either side may be empty.
+/// Some closers gave way to others at one place. Either side may be empty.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Change {
-    /// In the text as it was given.
+    /// The position is in the text as it was given.
     pub position: Position,
     pub removed: String,
     pub added: String,
@@ -45,7 +45,7 @@ impl fmt::Display for Change {
     }
 }
 
-/// Why the text was not repaired: where it goes wrong, and the likely causes.
+/// A refusal says why the text was not repaired: where it goes wrong, and the likely causes.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{position}: {reason}")]
 pub struct Refusal {

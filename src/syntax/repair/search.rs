@@ -1,5 +1,5 @@
-//! A beam search over the readings of a broken form. A reading says how many closers each gap should
-//! have; their types follow. It pays for each slip that it assumes and for each oddity that it leaves.
+//! Runs a beam search over the readings of a broken form. A reading says how many closers each gap should
+//! have; their types follow. It pays for each typo that it assumes and for each oddity that it leaves.
 
 use std::hash::BuildHasher;
 use std::rc::Rc;
@@ -7,16 +7,16 @@ use std::rc::Rc;
 use rustc_hash::FxBuildHasher;
 
 use super::frame::Frame;
-use super::words::{Class, Place, Prefix, Word, Words};
-use super::{Cost, slips};
+use super::tokens::{Class, FormToken, Place, Prefix, Tokens};
+use super::{Cost, typo_costs};
 use crate::syntax::MAX_DEPTH;
 
-/// Readings kept at each word: at most so many, and no further behind the best.
+/// At most this many readings are kept at each token, and none that is further than the spread behind the best.
 const BEAM_WIDTH: usize = 64;
 const BEAM_SPREAD: Cost = 150;
-/// Slips that one reading may assume.
-const MAX_SLIPS: u8 = 24;
-/// That the first line lost its indentation, as the content of an edit often has.
+/// One reading may assume this many typos.
+const MAX_TYPOS: u8 = 24;
+/// This is the cost of assuming that the first line lost its indentation, as the content of an edit often has.
 const FIRST_LINE_MOVED: Cost = 27;
 
 #[derive(Clone, Copy, Hash, PartialEq)]
@@ -29,7 +29,7 @@ pub enum Fix {
 
 pub struct Reading {
     pub cost: Cost,
-    /// By the index of the gap, in order.
+    /// Each fix has the index of its gap, and they are in order.
     pub fixes: Vec<(usize, Fix)>,
     /// It ends the text on a key or a name without its value.
     pub is_cut_short: bool,
@@ -44,51 +44,51 @@ impl Reading {
 /// The search ran out of steps.
 pub struct Exhausted;
 
-/// A list that readings share, with a hash of all that it holds.
-struct Link<T> {
+/// This is a list that readings share, with a hash of all that it holds.
+struct ChainNode<T> {
     item: T,
     rest: Chain<T>,
     hash: u64,
 }
 
-type Chain<T> = Option<Rc<Link<T>>>;
+type Chain<T> = Option<Rc<ChainNode<T>>>;
 
 fn hash_of<T>(chain: &Chain<T>) -> u64 {
     chain.as_ref().map_or(0, |link| link.hash)
 }
 
 fn link<T: std::hash::Hash>(item: T, rest: Chain<T>) -> Chain<T> {
-    Some(Rc::new(Link { hash: FxBuildHasher.hash_one((&item, hash_of(&rest))), item, rest }))
+    Some(Rc::new(ChainNode { hash: FxBuildHasher.hash_one((&item, hash_of(&rest))), item, rest }))
 }
 
-/// A reading of the words so far.
+/// This is a reading of the tokens so far.
 #[derive(Clone)]
 struct Partial<'w> {
     cost: Cost,
-    /// The cost, plus the least that it has yet to pay.
+    /// This is the cost, plus the least that it has yet to pay.
     rank: Cost,
     innermost: Frame<'w>,
     outer: Chain<Frame<'w>>,
     depth: usize,
-    /// How far its fixes move the rest of the current line.
+    /// Its fixes move the rest of the current line this far.
     shift: i32,
     fixes: Chain<(usize, Fix)>,
-    slips: u8,
-    /// In the current top-level form.
-    has_slipped: bool,
+    typos: u8,
+    /// It has assumed a typo in the current top-level form.
+    has_typo: bool,
     is_cut_short: bool,
 }
 
 impl Partial<'_> {
     fn assume(&mut self, gap: usize, fix: Fix) {
         self.fixes = link((gap, fix), self.fixes.take());
-        self.slips += 1;
-        self.cost += if std::mem::replace(&mut self.has_slipped, true) { slips::FURTHER_SLIP } else { 0 };
+        self.typos += 1;
+        self.cost += if std::mem::replace(&mut self.has_typo, true) { typo_costs::FURTHER_TYPO } else { 0 };
     }
 }
 
 struct Search<'w> {
-    words: &'w Words,
+    tokens: &'w Tokens,
     lacking_openers: Vec<Class>,
     next: Vec<Partial<'w>>,
     best_rank: Cost,
@@ -96,12 +96,12 @@ struct Search<'w> {
     steps: usize,
 }
 
-/// The readings that survive, best first and all different. Spends from `budget`.
-pub fn readings(words: &Words, budget: &mut usize) -> Result<Vec<Reading>, Exhausted> {
-    let indents = words.words.iter().skip(1).filter(|word| word.starts_line).map(|word| word.column);
+/// Gives the readings that survive, best first and all different. It spends from `budget`.
+pub fn readings(tokens: &Tokens, budget: &mut usize) -> Result<Vec<Reading>, Exhausted> {
+    let indents = tokens.list.iter().skip(1).filter(|token| token.starts_line).map(|token| token.column);
     let mut search = Search {
-        words,
-        lacking_openers: words.lacking_openers(),
+        tokens,
+        lacking_openers: tokens.lacking_openers(),
         next: Vec::new(),
         best_rank: 0,
         meant: Vec::new(),
@@ -116,15 +116,15 @@ pub fn readings(words: &Words, budget: &mut usize) -> Result<Vec<Reading>, Exhau
         depth: 0,
         shift: 0,
         fixes: None,
-        slips: 0,
-        has_slipped: false,
+        typos: 0,
+        has_typo: false,
         is_cut_short: false,
     };
     let mut beam = vec![start.clone()];
-    if let Some(shift @ 1..) = indents.min().map(|least| least - words.margin - 2) {
+    if let Some(shift @ 1..) = indents.min().map(|least| least - tokens.margin - 2) {
         beam.push(Partial { cost: FIRST_LINE_MOVED, shift, ..start });
     }
-    for index in 0..words.gaps.len() {
+    for index in 0..tokens.gaps.len() {
         search.best_rank = Cost::MAX / 2;
         beam.drain(..).for_each(|partial| search.cross_gap(&partial, index));
         *budget = budget.checked_sub(std::mem::take(&mut search.steps)).ok_or(Exhausted)?;
@@ -144,33 +144,33 @@ pub fn readings(words: &Words, budget: &mut usize) -> Result<Vec<Reading>, Exhau
 }
 
 impl<'w> Search<'w> {
-    /// Tries each count of closers in the gap, and goes on to the word after it.
+    /// Tries each count of closers in the gap, and goes on to the token after it.
     fn cross_gap(&mut self, from: &Partial<'w>, index: usize) {
-        let words = self.words;
-        let (gap, word) = (&words.gaps[index], words.words.get(index));
-        let written = words.written(gap);
+        let tokens = self.tokens;
+        let (gap, token) = (&tokens.gaps[index], tokens.list.get(index));
+        let written = tokens.written(gap);
         let (mut innermost, mut outer, mut cost) = (&from.innermost, &from.outer, from.cost);
         self.meant.clear();
         for count in 0..=from.depth {
             self.steps += 1;
             let depth = from.depth - count;
-            let to_come = slips::least_to_balance(depth as i32 + gap.balance_after);
+            let to_come = typo_costs::least_to_balance(depth as i32 + gap.balance_after);
             let limit = self.best_rank + BEAM_SPREAD - to_come;
-            let miscount = slips::miscount(gap, count).filter(|miscount| cost + miscount <= limit);
+            let miscount = typo_costs::miscount(gap, count).filter(|miscount| cost + miscount <= limit);
             match miscount {
                 None if count > written.len() => break,
-                Some(miscount) if word.is_some() || depth == 0 => {
-                    let is_slip = written != self.meant;
-                    let may_slip = from.slips < MAX_SLIPS;
-                    let cost = cost + if is_slip { miscount + slips::mistype(written, &self.meant) } else { 0 };
-                    if cost <= limit && (may_slip || !is_slip) {
+                Some(miscount) if token.is_some() || depth == 0 => {
+                    let is_typo = written != self.meant;
+                    let may_add_typo = from.typos < MAX_TYPOS;
+                    let cost = cost + if is_typo { miscount + typo_costs::mistype(written, &self.meant) } else { 0 };
+                    if cost <= limit && (may_add_typo || !is_typo) {
                         let shift = from.shift + count as i32 - written.len() as i32;
                         let (outer, fixes) = (outer.clone(), from.fixes.clone());
                         let mut partial = Partial { cost, innermost: *innermost, outer, depth, shift, fixes, ..*from };
-                        if is_slip {
+                        if is_typo {
                             partial.assume(index, Fix::Closers(count));
                             partial.is_cut_short |=
-                                word.is_none() && written.is_empty() && from.innermost.has_half_pair();
+                                token.is_none() && written.is_empty() && from.innermost.has_half_pair();
                         }
                         self.continue_with(partial, index);
                     }
@@ -185,51 +185,51 @@ impl<'w> Search<'w> {
     }
 
     fn continue_with(&mut self, mut partial: Partial<'w>, index: usize) {
-        let Some(word) = self.words.words.get(index) else { return self.keep(partial, 0) };
-        if word.starts_line && index > 0 {
+        let Some(token) = self.tokens.list.get(index) else { return self.keep(partial, 0) };
+        if token.starts_line && index > 0 {
             partial.shift = 0;
         }
-        let gap = &self.words.gaps[index];
-        partial.has_slipped &= partial.depth > 0 || gap.place != Place::FormEnd;
-        let balance = gap.balance_after - i32::from(word.opens.is_some());
+        let gap = &self.tokens.gaps[index];
+        partial.has_typo &= partial.depth > 0 || gap.place != Place::FormEnd;
+        let balance = gap.balance_after - i32::from(token.opens.is_some());
         let has_spare_closer = partial.depth as i32 + gap.balance_after < 0;
-        if has_spare_closer && partial.slips < MAX_SLIPS {
+        if has_spare_closer && partial.typos < MAX_TYPOS {
             for lacking in 0..self.lacking_openers.len() {
                 let class = self.lacking_openers[lacking];
                 let mut supposed = partial.clone();
-                supposed.cost += slips::DROPPED_OPENER;
+                supposed.cost += typo_costs::DROPPED_OPENER;
                 supposed.assume(index, Fix::Opener(class));
-                let opener = Word {
+                let opener = FormToken {
                     class,
                     opens: Some(class),
                     prefix: Prefix::None,
                     announces: None,
-                    inside: word.column + 1,
-                    ..*word
+                    inside: token.column + 1,
+                    ..*token
                 };
-                self.read(&mut supposed, &opener, word);
+                self.read(&mut supposed, &opener, token);
                 supposed.shift += 1;
-                self.read(&mut supposed, &Word { starts_line: false, ..*word }, word);
+                self.read(&mut supposed, &FormToken { starts_line: false, ..*token }, token);
                 self.keep(supposed, balance);
             }
         }
-        self.read(&mut partial, word, word);
+        self.read(&mut partial, token, token);
         self.keep(partial, balance);
     }
 
-    /// Adds `word`, which is `real` or stands in for it, to the innermost collection.
-    fn read(&mut self, partial: &mut Partial<'w>, word: &Word, real: &'w Word) {
+    /// Adds `token`, which is `real` or stands in for it, to the innermost collection.
+    fn read(&mut self, partial: &mut Partial<'w>, token: &FormToken, real: &'w FormToken) {
         self.steps += 1;
-        partial.cost += partial.innermost.add(word, &real.callee, partial.shift, self.words.habit);
-        if let Some(class) = word.opens {
-            let opened = partial.innermost.open(word, class, partial.shift);
+        partial.cost += partial.innermost.add(token, &real.callee, partial.shift, self.tokens.indent_style);
+        if let Some(class) = token.opens {
+            let opened = partial.innermost.open(token, class, partial.shift);
             partial.outer = link(std::mem::replace(&mut partial.innermost, opened), partial.outer.take());
             partial.depth += 1;
         }
     }
 
     fn keep(&mut self, mut partial: Partial<'w>, balance_to_come: i32) {
-        partial.rank = partial.cost + slips::least_to_balance(partial.depth as i32 + balance_to_come);
+        partial.rank = partial.cost + typo_costs::least_to_balance(partial.depth as i32 + balance_to_come);
         if partial.rank <= self.best_rank + BEAM_SPREAD && partial.depth <= MAX_DEPTH {
             self.best_rank = self.best_rank.min(partial.rank);
             self.next.push(partial);
@@ -240,7 +240,7 @@ impl<'w> Search<'w> {
         let limit = self.best_rank + BEAM_SPREAD;
         self.next.retain(|partial| partial.rank <= limit);
         self.next.sort_by_key(|partial| partial.rank);
-        if self.words.words.get(index).is_some_and(|word| word.starts_line) {
+        if self.tokens.list.get(index).is_some_and(|token| token.starts_line) {
             self.drop_third_ways();
         }
         self.next.truncate(BEAM_WIDTH);

@@ -1,13 +1,13 @@
-//! The table of shapes in `shapes.txt`: what follows each well-known name.
+//! Reads the table in `shapes.txt`, which says what follows each well-known name.
 
 use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
 use super::Cost;
-use super::slots::Slot;
+use super::arg_kinds::ArgKind;
 
-/// How surely a slot is filled.
+/// This says how surely a slot is filled.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Need {
     Always,
@@ -17,7 +17,7 @@ pub enum Need {
     Rarely,
 }
 
-/// A form that lacks a part it must have, or has one too many.
+/// This is for a form that lacks a part it must have, or has one too many.
 pub const MALFORMED: Cost = 73;
 
 impl Need {
@@ -43,7 +43,7 @@ impl Need {
 
 #[derive(Debug, Default)]
 pub struct Shape {
-    slots: Vec<(Slot, Need)>,
+    slots: Vec<(ArgKind, Need)>,
     repeats_from: Option<u8>,
     /// Its name means nothing except at the head of a list.
     pub is_macro: bool,
@@ -52,9 +52,9 @@ pub struct Shape {
 impl Shape {
     fn read(slots: &str, is_macro: bool) -> Self {
         let mut shape = Self { is_macro, ..Self::default() };
-        for word in slots.split_whitespace() {
-            let name = word.trim_end_matches(['?', '~']);
-            let need = match &word[name.len()..] {
+        for token in slots.split_whitespace() {
+            let name = token.trim_end_matches(['?', '~']);
+            let need = match &token[name.len()..] {
                 "" => Need::Always,
                 "~" => Need::Usually,
                 "?" => Need::Sometimes,
@@ -63,14 +63,14 @@ impl Shape {
             };
             match name {
                 "&" => shape.repeats_from = Some(shape.slots.len() as u8),
-                _ => shape.slots.push((Slot::named(name), need)),
+                _ => shape.slots.push((ArgKind::named(name), need)),
             }
         }
         shape
     }
 
-    /// `None` past the last slot.
-    pub fn slot(&self, index: u8) -> Option<(Slot, Need)> {
+    /// Gives `None` past the last slot.
+    pub fn slot(&self, index: u8) -> Option<(ArgKind, Need)> {
         self.slots.get(usize::from(index)).copied()
     }
 
@@ -80,7 +80,7 @@ impl Shape {
     }
 }
 
-/// A collection that takes its shape from where it stands, not from a name at its head.
+/// A part is a collection that takes its shape from where it stands, not from a name at its head.
 #[derive(Clone, Copy)]
 pub enum Part {
     Top,
@@ -117,7 +117,7 @@ impl Part {
 struct Table {
     shapes: Vec<Shape>,
     by_name: FxHashMap<&'static str, usize>,
-    /// How a name starts and ends.
+    /// Each pattern says how a name starts and ends.
     by_pattern: Vec<(&'static str, &'static str, usize)>,
 }
 
@@ -142,20 +142,20 @@ static TABLE: LazyLock<Table> = LazyLock::new(|| {
     table
 });
 
-/// The row that has this very name.
+/// Gives the row that has this very name.
 pub fn listed(symbol: &str) -> Option<&'static Shape> {
     let name = symbol.strip_prefix("clojure.core/").or_else(|| symbol.strip_prefix("clojure.")).unwrap_or(symbol);
     TABLE.by_name.get(name).map(|&row| &TABLE.shapes[row])
 }
 
-/// Such as `System/getenv`.
+/// A static method is like `System/getenv`.
 pub fn is_static_method(symbol: &str) -> bool {
     let (class, name) = symbol.rsplit_once('/').unwrap_or_default();
     class.rsplit('.').next().is_some_and(|class| class.starts_with(char::is_uppercase))
         && name.starts_with(char::is_lowercase)
 }
 
-/// The row that goes by how a name starts or ends.
+/// Gives the row that goes by how a name starts or ends.
 pub fn guessed(symbol: &str) -> Option<&'static Shape> {
     let name = match symbol.rsplit_once('/') {
         Some((class, _)) if is_static_method(symbol) => &symbol[class.len()..],

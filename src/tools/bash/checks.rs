@@ -1,4 +1,4 @@
-//! Stops the commonest slips before a command runs. It is no sandbox: it reads words, and expands nothing.
+//! Stops the commonest mistakes before a command runs. It is no sandbox: it reads words, and expands nothing.
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -12,7 +12,7 @@ const REFUSED: [&str; 16] = [
     "rmdir", "dd", "mkfs", "format", "nmap", "netcat", "nc", "sudo", "su", "passwd", "chmod", "chown", "shutdown",
     "reboot", "halt", "init",
 ];
-/// Words after which the command is still to come.
+/// After these words the command is still to come.
 const LEADS: [&str; 16] = [
     "!", "{", "if", "then", "elif", "else", "while", "until", "do", "time", "env", "exec", "nohup", "nice", "timeout",
     "xargs",

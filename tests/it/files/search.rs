@@ -256,5 +256,9 @@ fn grep_glob_and_the_index_see_the_same_files_outside_a_repository() {
     ]);
     assert_eq!(desk.find("grep", json!({"pattern": "needle", "path": "src"})), "Found 1 file\nsrc/b.clj");
     assert_eq!(desk.find("glob_files", json!({"pattern": "src/**/*.clj"})), "src/b.clj");
-    assert_reply(desk.find("clojure_lookup", json!({"symbol": "needle", "show": "search"})), expect![""]);
+    let names = desk.find("clojure_lookup", json!({"symbol": "needle", "show": "search"}));
+    assert_eq!(
+        names.lines().filter(|line| line.contains("/needle")).collect::<Vec<_>>(),
+        ["b/needle (def)  src/b.clj:1"]
+    );
 }

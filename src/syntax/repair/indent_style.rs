@@ -1,21 +1,21 @@
-//! How the writer of a broken form indents, and so how far its indentation can be believed.
+//! Judges how the writer of a broken form indents, and so how far its indentation can be believed.
 
-use super::words::advance;
+use super::tokens::advance;
 use crate::syntax::{Kind, Lexer};
 
 #[derive(Clone, Copy, Default, PartialEq)]
-pub enum Habit {
+pub enum IndentStyle {
     #[default]
     Indented,
     /// The children of the outermost form stand at the margin.
     Wrapper,
-    /// Lists at the margin, one a line: most likely a script.
+    /// Lists stand at the margin, one a line, so the text is most likely a script.
     Flat,
     /// Nested lines are not indented.
-    Careless,
+    Unindented,
 }
 
-impl Habit {
+impl IndentStyle {
     /// `source` starts at the start of a line.
     pub fn of(source: &str, margin: i32) -> Self {
         let lines: Vec<Line> = lines(source).collect();
@@ -23,18 +23,18 @@ impl Habit {
         let unindented = after_openers.clone().filter(|pair| pair[1].column <= pair[0].column).count();
         match lines.get(1..).unwrap_or_default() {
             // A missing closer makes one such line.
-            _ if unindented >= 2 && 3 * unindented > 2 * after_openers.count() => Self::Careless,
+            _ if unindented >= 2 && 3 * unindented > 2 * after_openers.count() => Self::Unindented,
             later if later.iter().any(|line| line.column > margin) => Self::Indented,
             later if later.iter().all(|line| matches!(line.first, b'(' | b')' | b'#' | b'@')) => Self::Flat,
-            _ => Self::Careless,
+            _ => Self::Unindented,
         }
     }
 }
 
-/// A line that has code.
+/// This is a line that has code.
 pub struct Line {
     pub start: usize,
-    /// The offset, kind, first byte and column of its first token.
+    /// These are the offset, kind, first byte and column of its first token.
     pub token: usize,
     pub kind: Kind,
     first: u8,

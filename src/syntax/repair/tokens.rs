@@ -1,18 +1,18 @@
-//! A broken form as the search sees it: words that are certain, and between them gaps whose closers are in doubt.
+//! Splits a broken form for the search, into atoms and openers that are certain, and gaps whose closers are in doubt.
 
 use std::ops::Range;
 
-use super::habit::Habit;
+use super::arg_kinds::ArgKind;
+use super::indent_style::IndentStyle;
 use super::names::{Callee, Names};
 use super::regions::Region;
-use super::slots::Slot;
 use crate::syntax::{Kind, Lexer, Token};
 
 const TAB_WIDTH: i32 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Class {
-    /// Symbols, by what the text and the table say of them.
+    /// The first four are symbols, by what the text and the table say of them.
     Value,
     Function,
     Macro,
@@ -21,16 +21,16 @@ pub enum Class {
     Keyword,
     Number,
     Text,
-    /// `nil`, a boolean or a character.
+    /// This is `nil`, a boolean or a character.
     Constant,
     List,
     Vector,
     Map,
     Set,
     Lambda,
-    /// Could be any one form, such as `~x` or `#?(…)`.
+    /// This could be any one form, such as `~x` or `#?(…)`.
     Opaque,
-    /// Could be any number of forms.
+    /// This could be any number of forms.
     Splice,
 }
 
@@ -60,34 +60,34 @@ impl Class {
     }
 }
 
-/// What the reader sugar before a word does to it.
+/// This says what the reader sugar before a token does to it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Prefix {
     None,
     Quote,
     Conditional,
-    /// `^meta`, a `#tag`, `&` or the `:-` before a schema: no form of its own, and one must follow.
+    /// `^meta`, a `#tag`, `&` or the `:-` before a schema is no form of its own, and one must follow.
     Annotation,
-    /// `#_`, or a schema.
+    /// This is `#_`, or a schema.
     Discard,
     Other,
 }
 
-/// An atom or an opener, with its reader sugar.
+/// This is an atom or an opener, with its reader sugar.
 #[derive(Clone, Copy)]
-pub struct Word {
+pub struct FormToken {
     pub start: usize,
     pub end: usize,
     pub class: Class,
-    /// The kind of collection that it opens.
+    /// This is the kind of collection that it opens.
     pub opens: Option<Class>,
     pub prefix: Prefix,
     pub callee: Callee,
-    pub announces: Option<Slot>,
+    pub announces: Option<ArgKind>,
     pub line: u32,
     pub starts_line: bool,
     pub column: i32,
-    /// The column just past an opener.
+    /// This is the column just past an opener.
     pub inside: i32,
 }
 
@@ -95,36 +95,36 @@ pub struct Word {
 pub enum Place {
     MidLine,
     LineEnd,
-    /// Before a form at the left margin, or at the end of the text.
+    /// The gap is before a form at the left margin, or at the end of the text.
     FormEnd,
 }
 
-/// What lies before a word, or after the last.
+/// A gap is what lies before a token, or after the last.
 pub struct Gap {
-    /// Where the word before it ends.
+    /// The token before the gap ends here.
     pub start: usize,
-    /// Indexes into [`Words::closers`].
+    /// These are indexes into [`Tokens::closers`].
     pub closers: Range<usize>,
     pub place: Place,
-    /// Nothing but its closers keeps two words apart.
+    /// Nothing but its closers keeps two tokens apart.
     pub is_tight: bool,
     pub follows_opener: bool,
-    /// Openers less closers in all that follows.
+    /// This counts openers less closers in all that follows.
     pub balance_after: i32,
 }
 
 #[derive(Default)]
-pub struct Words {
-    pub words: Vec<Word>,
-    /// One more than there are words.
+pub struct Tokens {
+    pub list: Vec<FormToken>,
+    /// There is one gap more than there are tokens.
     pub gaps: Vec<Gap>,
     pub closers: Vec<u8>,
     pub closer_offsets: Vec<usize>,
     pub margin: i32,
-    pub habit: Habit,
+    pub indent_style: IndentStyle,
 }
 
-/// The column after `text`, which starts at `column`.
+/// Gives the column after `text`, which starts at `column`.
 pub fn advance(column: i32, text: &str) -> i32 {
     text.chars().fold(column, |column, character| match character {
         '\n' | '\r' | '\u{feff}' => 0,
@@ -133,13 +133,13 @@ pub fn advance(column: i32, text: &str) -> i32 {
     })
 }
 
-impl Words {
+impl Tokens {
     pub fn read(text: &str, region: &Region, names: &Names<'_>) -> Self {
-        let mut all = Self { margin: region.margin, habit: region.habit, ..Self::default() };
+        let mut all = Self { margin: region.margin, indent_style: region.indent_style, ..Self::default() };
         let base = region.range.start;
         let (mut line, mut column, mut starts_line) = (0, 0, true);
         let mut markers: Option<(usize, i32)> = None;
-        for token in tokens(text, region) {
+        for token in lex(text, region) {
             let source = &text[token.range()];
             let next_column = advance(column, source);
             match token.kind {
@@ -157,21 +157,16 @@ impl Words {
                     let (prefix, class) = apply_sugar(&text[start..token.start], plain);
                     let prefix = match source {
                         "&" | ":-" => Prefix::Annotation,
-                        _ if all.words.last().is_some_and(|last| &text[last.start..last.end] == ":-") => {
-                            Prefix::Discard
-                        }
+                        _ if all.list.last().is_some_and(|last| &text[last.start..last.end] == ":-") => Prefix::Discard,
                         _ => prefix,
                     };
-                    let announces = Slot::announced_by(source);
+                    let announces = ArgKind::announced_by(source);
                     let opens = (token.kind == Kind::Open).then_some(plain);
-                    let place = match starts_line {
-                        true if column <= region.margin && region.habit != Habit::Careless => Place::FormEnd,
-                        true => Place::LineEnd,
-                        false => Place::MidLine,
-                    };
-                    all.end_gap(base, start, place);
+                    let ends_form = column <= region.margin && region.indent_style != IndentStyle::Unindented;
+                    let line_end = if ends_form { Place::FormEnd } else { Place::LineEnd };
+                    all.end_gap(base, start, if starts_line { line_end } else { Place::MidLine });
                     let (end, inside) = (token.end, next_column);
-                    all.words.push(Word {
+                    all.list.push(FormToken {
                         start,
                         end,
                         class,
@@ -196,17 +191,17 @@ impl Words {
     }
 
     fn end_gap(&mut self, base: usize, end: usize, place: Place) {
-        let start = self.words.last().map_or(base, |word| word.end);
+        let start = self.list.last().map_or(base, |token| token.end);
         let closers = self.gaps.last().map_or(0, |gap| gap.closers.end)..self.closers.len();
         let is_tight = end - start == closers.len();
-        let follows_opener = self.words.last().is_some_and(|word| word.opens.is_some());
+        let follows_opener = self.list.last().is_some_and(|token| token.opens.is_some());
         self.gaps.push(Gap { start, closers, place, is_tight, follows_opener, balance_after: 0 });
     }
 
     fn count_balances(&mut self) {
-        for (index, word) in self.words.iter().enumerate().rev() {
+        for (index, token) in self.list.iter().enumerate().rev() {
             let next = &self.gaps[index + 1];
-            let balance = next.balance_after - next.closers.len() as i32 + i32::from(word.opens.is_some());
+            let balance = next.balance_after - next.closers.len() as i32 + i32::from(token.opens.is_some());
             self.gaps[index].balance_after = balance;
         }
     }
@@ -215,10 +210,10 @@ impl Words {
         &self.closers[gap.closers.clone()]
     }
 
-    /// The kinds of collection that are closed more often than opened.
+    /// Gives the kinds of collection that are closed more often than opened.
     pub fn lacking_openers(&self) -> Vec<Class> {
         let is_lacking = |class: &Class| {
-            let opened = self.words.iter().filter(|word| word.opens.map(Class::closer) == Some(class.closer()));
+            let opened = self.list.iter().filter(|token| token.opens.map(Class::closer) == Some(class.closer()));
             self.closers.iter().filter(|&&closer| closer == class.closer()).count() > opened.count()
         };
         [Class::List, Class::Vector, Class::Map].into_iter().filter(is_lacking).collect()
@@ -226,7 +221,7 @@ impl Words {
 }
 
 /// A healthy follower is one token of the kind `Root`, so that nothing in it can change.
-fn tokens(text: &str, region: &Region) -> Vec<Token> {
+fn lex(text: &str, region: &Region) -> Vec<Token> {
     let base = region.range.start;
     let mut tokens: Vec<Token> = Vec::new();
     let mut healthy = region.healthy.iter().peekable();

@@ -1,32 +1,32 @@
-//! How likely a writer is to have put one run of closers where another was meant.
+//! Judges how likely a writer is to have put one run of closers where another was meant.
 
 use super::Cost;
-use super::words::{Gap, Place};
+use super::tokens::{Gap, Place};
 use crate::syntax::MAX_DEPTH;
 
-/// A miscount at the end of a form is by far the commonest slip, and being off by more is hardly rarer.
+/// A miscount at the end of a form is by far the commonest typo, and being off by more is hardly rarer.
 const MISCOUNT_AT_END: Cost = 18;
 const FURTHER_AT_END: Cost = 3;
 const MISCOUNT_AT_LINE_END: Cost = 34;
 const FURTHER_AT_LINE_END: Cost = 45;
 const DROPPED_MID_LINE: Cost = 34;
 const ADDED_MID_LINE: Cost = 83;
-/// An extra closer where none belongs, or of a type that does not belong.
+/// This is for an extra closer where none belongs, or of a type that does not belong.
 const UNPROMPTED: Cost = 53;
 const WRONG_TYPE: Cost = 24;
-/// Most broken forms have one slip.
-pub const FURTHER_SLIP: Cost = 28;
+/// Most broken forms have one typo.
+pub const FURTHER_TYPO: Cost = 28;
 pub const DROPPED_OPENER: Cost = 57;
 
 /// Longer runs are not compared closer by closer.
 const MAX_COMPARED: usize = 24;
 
-/// The least that it can cost to make up a difference between openers and closers.
+/// Gives the least that it can cost to make up a difference between openers and closers.
 pub fn least_to_balance(difference: i32) -> Cost {
     if difference == 0 { 0 } else { MISCOUNT_AT_END + FURTHER_AT_END * (difference.abs() - 1) }
 }
 
-/// The cost of the wrong count alone. `None` when the gap cannot have it.
+/// Gives the cost of the wrong count alone, or `None` when the gap cannot have it.
 pub fn miscount(gap: &Gap, meant: usize) -> Option<Cost> {
     let written = gap.closers.len();
     let further = written.abs_diff(meant) as Cost - 1;
@@ -43,7 +43,7 @@ pub fn miscount(gap: &Gap, meant: usize) -> Option<Cost> {
     Some(if meant == 0 || is_glued { cost + UNPROMPTED } else { cost })
 }
 
-/// The cost of the differences that a wrong count does not explain.
+/// Gives the cost of the differences that a wrong count does not explain.
 pub fn mistype(written: &[u8], meant: &[u8]) -> Cost {
     let (start, end) = shared_ends(written, meant);
     let (wrong, right) = (&written[start..written.len() - end], &meant[start..meant.len() - end]);
@@ -61,7 +61,7 @@ pub fn mistype(written: &[u8], meant: &[u8]) -> Cost {
     }
 }
 
-/// How many closers two runs share at their start, and how many of the rest at their end.
+/// Says how many closers two runs share at their start, and how many of the rest at their end.
 pub fn shared_ends(one: &[u8], other: &[u8]) -> (usize, usize) {
     let start = one.iter().zip(other).take_while(|(a, b)| a == b).count();
     let end = one[start..].iter().rev().zip(other[start..].iter().rev()).take_while(|(a, b)| a == b).count();

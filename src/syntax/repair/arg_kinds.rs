@@ -1,52 +1,61 @@
-//! The kinds of slot in `shapes.txt`: how well each takes a word, and what it makes of a collection.
+//! Says how well each kind of argument in `shapes.txt` takes a token, and what it makes of a collection.
+
+use serde::Deserialize;
+use serde::de::value::{Error, StrDeserializer};
 
 use super::Cost;
 use super::shapes::Part;
-use super::words::Class;
+use super::tokens::Class;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Slot {
-    /// A top-level form.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ArgKind {
+    /// This is a top-level form.
     Top,
-    /// What a list calls.
+    /// This is what a list calls.
     Head,
-    /// An ordinary argument.
+    /// This is an ordinary argument.
+    #[serde(rename = "x")]
     Expression,
-    /// In a vector or a set.
+    /// This is in a vector or a set.
     Item,
-    /// An argument that may as well be a function.
+    /// This is an argument that may as well be a function.
     Any,
+    #[serde(rename = "f")]
     Function,
+    #[serde(rename = "coll")]
     Collection,
+    #[serde(rename = "n")]
     Number,
+    #[serde(rename = "s")]
     Text,
     Test,
-    /// The first of a pair: in a map, `cond`, `case`, a reader conditional, a binding vector.
+    /// These five are the first of a pair: in a map, `cond`, `case`, a reader conditional, a binding vector.
     Key,
     Clause,
     Constant,
     Feature,
     Binder,
-    /// The second of a pair.
+    /// This is the second of a pair.
     Value,
-    /// One of several forms, all but the last of them run for effect.
+    /// This is one of several forms, all but the last of them run for effect.
     Body,
     Branch,
-    /// A call that `->` gives its first argument, and one that `->>` gives its last.
+    /// These two are a call that `->` gives its first argument, and one that `->>` gives its last.
     Step,
     LastStep,
     Name,
     Member,
-    /// A name, a docstring and an attribute map that are skipped when something else stands there.
+    /// A name, a docstring and an attribute map are skipped when something else stands there.
     Label,
     Doc,
     Attrs,
     Bindings,
     Params,
     Pattern,
-    /// What follows `:keys` or `:refer`.
+    /// This is what follows `:keys` or `:refer`.
     Names,
-    /// Anything in a map pattern.
+    /// This is anything in a map pattern.
     Destructured,
     Arity,
     Method,
@@ -59,59 +68,19 @@ pub enum Slot {
     Data,
 }
 
-/// A word that the compiler would reject there.
+/// This is for a token that the compiler would reject there.
 const MISFIT: Cost = 43;
-/// The surest sign of a missing opener.
+/// This is the surest sign of a missing opener.
 const MACRO_AS_VALUE: Cost = 57;
-/// A word that compiles there, and would fail when run.
+/// This is for a token that compiles there, and would fail when run.
 const UNLIKELY: Cost = 37;
 
-impl Slot {
+impl ArgKind {
     pub fn named(name: &str) -> Self {
-        match name {
-            "top" => Self::Top,
-            "head" => Self::Head,
-            "x" => Self::Expression,
-            "item" => Self::Item,
-            "any" => Self::Any,
-            "f" => Self::Function,
-            "coll" => Self::Collection,
-            "n" => Self::Number,
-            "s" => Self::Text,
-            "test" => Self::Test,
-            "key" => Self::Key,
-            "clause" => Self::Clause,
-            "constant" => Self::Constant,
-            "feature" => Self::Feature,
-            "binder" => Self::Binder,
-            "value" => Self::Value,
-            "body" => Self::Body,
-            "branch" => Self::Branch,
-            "step" => Self::Step,
-            "last-step" => Self::LastStep,
-            "name" => Self::Name,
-            "member" => Self::Member,
-            "label" => Self::Label,
-            "doc" => Self::Doc,
-            "attrs" => Self::Attrs,
-            "bindings" => Self::Bindings,
-            "params" => Self::Params,
-            "pattern" => Self::Pattern,
-            "destructured" => Self::Destructured,
-            "arity" => Self::Arity,
-            "method" => Self::Method,
-            "methods" => Self::Methods,
-            "signature" => Self::Signature,
-            "signature-part" => Self::SignaturePart,
-            "ns-clause" => Self::NsClause,
-            "lib" => Self::Lib,
-            "lib-part" => Self::LibPart,
-            "data" => Self::Data,
-            _ => unreachable!("shapes.txt has an unknown slot: {name}"),
-        }
+        Self::deserialize(StrDeserializer::<Error>::new(name)).expect("shapes.txt has only known kinds")
     }
 
-    /// The slot that a keyword opens for the next word, in a binding vector, a pattern or a libspec.
+    /// Gives the slot that a keyword opens for the next token, in a binding vector, a pattern or a libspec.
     pub fn announced_by(keyword: &str) -> Option<Self> {
         match keyword {
             ":let" => Some(Self::Bindings),
@@ -138,7 +107,7 @@ impl Slot {
         matches!(self, Self::Label | Self::Doc | Self::Attrs)
     }
 
-    /// Of a function, as against a part of a macro's body.
+    /// Says whether this is a function's argument, as against a part of a macro's body.
     pub fn is_argument(self) -> bool {
         matches!(self, Self::Expression | Self::Function | Self::Collection | Self::Number | Self::Text)
     }
@@ -147,7 +116,7 @@ impl Slot {
         matches!(self, Self::Key | Self::Clause | Self::Constant | Self::Feature | Self::Binder)
     }
 
-    /// How odd a word of this class is here. Below zero when it is just what the slot is for.
+    /// Says how odd a token of this class is here. The cost is below zero when it is just what the slot is for.
     pub fn fit(self, class: Class) -> Cost {
         use Class::*;
         match (self, class) {
@@ -169,7 +138,7 @@ impl Slot {
             (Self::Member, List) => 0,
             (Self::Binder | Self::Pattern, Value | Unknown) => -5,
             (Self::Binder | Self::Pattern, Function | Vector | Map) => 15,
-            // The `&` before the rest.
+            // This is the `&` before the rest.
             (Self::Pattern, Macro) => -4,
             (Self::Binder | Self::Pattern, Keyword | Macro) => 12,
             (Self::Bindings | Self::Params | Self::Methods, Vector) => -27,
@@ -232,7 +201,7 @@ impl Slot {
         }
     }
 
-    /// The shape of a collection of this class that stands here.
+    /// Gives the shape of a collection of this class that stands here.
     pub fn inner(self, class: Class) -> Part {
         match (self, class) {
             (Self::Data, _) => Part::Data,

@@ -7,7 +7,7 @@ use std::process::{Command, ExitCode, Stdio};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value, json};
 
-use super::remote::Place;
+use super::remote::{SessionFlags, option};
 use super::{exit_code, say};
 use crate::base::wire::RemoteRequest;
 use crate::cli::client;
@@ -28,7 +28,7 @@ struct Server {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    place: Place,
+    place: SessionFlags,
 }
 
 /// List the tools that a client in this project is offered
@@ -50,17 +50,17 @@ pub struct Call {
 }
 
 impl Tools {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(self) -> Result<()> {
         let result = self.server.request(None)?;
         if self.server.json {
-            return say(format!("{result:#}")).map(|()| ExitCode::SUCCESS);
+            return say(format!("{result:#}"));
         }
         for tool in result["tools"].as_array().into_iter().flatten() {
             let description = tool["description"].as_str().and_then(|text| text.lines().next()).unwrap_or_default();
             let sentence = description.split_inclusive(". ").next().unwrap_or_default().trim_end();
             say(format!("{:26} {sentence}", tool["name"].as_str().unwrap_or_default()))?;
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 }
 
@@ -85,7 +85,7 @@ impl Call {
 }
 
 impl Server {
-    /// The result of `tools/call` with these parameters, or else of `tools/list`.
+    /// Gives the result of `tools/call` with these parameters, or else of `tools/list`.
     fn request(&self, call: Option<Value>) -> Result<Value> {
         match &self.url {
             Some(url) => self.over_http(url, call),
@@ -94,9 +94,9 @@ impl Server {
     }
 
     fn over_socket(&self, call: Option<Value>) -> Result<Value> {
-        let profile = self.profile.iter().flat_map(|name| [":config-profile".into(), name.clone()]);
+        let profile = option(":config-profile", self.profile.as_ref());
         let mut daemon = client::connect_or_start(&Home::find()?)?;
-        daemon.send(&client::hello(self.place.options().into_iter().chain(profile).collect())?)?;
+        daemon.send(&client::hello([self.place.options(), profile].concat())?)?;
         // The stateless revision needs no handshake.
         let method = if call.is_some() { "tools/call" } else { "tools/list" };
         let mut params = call.unwrap_or_else(|| json!({}));
@@ -124,10 +124,8 @@ impl Server {
         let mut program = Command::new(home::sibling_program("clj-mcpd")?);
         program.arg("--remote-request").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut client = program.spawn().context("cannot run clj-mcpd")?;
-        serde_json::to_writer(
-            client.stdin.take().context("no pipe")?,
-            &RemoteRequest { url: url.into(), token, call },
-        )?;
+        let request = RemoteRequest { url: url.into(), token, call };
+        serde_json::to_writer(client.stdin.take().context("no pipe")?, &request)?;
         let output = client.wait_with_output()?;
         ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim_end());
         Ok(serde_json::from_slice(&output.stdout)?)

@@ -2,7 +2,6 @@
 
 use std::io::Write;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::CommandFactory;
@@ -16,14 +15,13 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(self) -> Result<()> {
         // The generator panics if it cannot write, as to a closed pipe.
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Cli::command(), "clj-mcp", &mut script);
         // For Bash it spells a hyphenated name in two ways, so that no subcommand would complete.
         let script = String::from_utf8(script)?.replace("clj__subcmd__mcp", "clj__mcp");
-        std::io::stdout().write_all(script.as_bytes())?;
-        Ok(ExitCode::SUCCESS)
+        Ok(std::io::stdout().write_all(script.as_bytes())?)
     }
 }
 
@@ -35,16 +33,12 @@ pub struct Man {
 }
 
 impl Man {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(self) -> Result<()> {
         let command = Cli::command().disable_help_subcommand(true);
-        if let Some(dir) = self.dir {
-            std::fs::create_dir_all(&dir)
-                .and_then(|()| clap_mangen::generate_to(command, &dir))
-                .with_context(|| format!("cannot write to {}", dir.display()))?;
-            say(format!("Wrote the man pages to {}.", dir.display()))?;
-        } else {
-            clap_mangen::Man::new(command).render(&mut std::io::stdout())?;
-        }
-        Ok(ExitCode::SUCCESS)
+        let Some(dir) = self.dir else { return Ok(clap_mangen::Man::new(command).render(&mut std::io::stdout())?) };
+        std::fs::create_dir_all(&dir)
+            .and_then(|()| clap_mangen::generate_to(command, &dir))
+            .with_context(|| format!("cannot write to {}", dir.display()))?;
+        say(format!("Wrote the man pages to {}.", dir.display()))
     }
 }

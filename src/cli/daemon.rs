@@ -1,8 +1,6 @@
 //! `clj-mcp daemon start|stop|restart`
 
-use std::process::ExitCode;
-
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::say;
 use crate::base::text;
@@ -11,14 +9,8 @@ use crate::cli::client;
 use crate::os::home::Home;
 
 /// Start, stop or restart the daemon. Managed REPLs live through all three
-#[derive(clap::Args)]
-pub struct Arguments {
-    #[command(subcommand)]
-    action: Action,
-}
-
 #[derive(clap::Subcommand)]
-enum Action {
+pub enum Action {
     /// Start the daemon, if none runs
     Start,
     /// Stop the daemon
@@ -31,16 +23,15 @@ enum Action {
     Restart,
 }
 
-impl Arguments {
-    pub fn run(self) -> Result<ExitCode> {
+impl Action {
+    pub fn run(self) -> Result<()> {
         let home = Home::find()?;
-        match self.action {
-            Action::Start => start(&home)?,
-            Action::Stop { all: true } => stop_all(&home)?,
-            Action::Stop { all: false } => stop(&home)?,
-            Action::Restart => stop(&home).and_then(|()| start(&home))?,
+        match self {
+            Self::Start => start(&home),
+            Self::Stop { all: true } => stop_all(&home),
+            Self::Stop { all: false } => stop(&home),
+            Self::Restart => stop(&home).and_then(|()| start(&home)),
         }
-        Ok(ExitCode::SUCCESS)
     }
 }
 
@@ -69,8 +60,7 @@ fn stop_all(home: &Home) -> Result<()> {
     if !has_repls && !client::is_running(home) {
         return say("The daemon is not running.");
     }
-    let outcome = client::connect_or_start(home)?.ask(Command::StopRepls)?;
-    ensure!(!outcome.failed, "{}", outcome.text);
+    let ended = client::connect_or_start(home)?.ask(Command::StopRepls)?;
     client::stop(home)?;
-    say(format!("The daemon has stopped. {}", outcome.text))
+    say(format!("The daemon has stopped. {ended}"))
 }

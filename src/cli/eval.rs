@@ -6,10 +6,9 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
-use super::remote::Place;
+use super::remote::{SessionFlags, option};
 use super::{exit_code, repl, say};
 use crate::base::wire::{Command, Eval, MAX_MESSAGE_BYTES};
-use crate::syntax::edn;
 
 /// Evaluate Clojure in the project's REPL. Exits 1 if the code throws or times out
 #[derive(clap::Args)]
@@ -45,18 +44,18 @@ pub struct Arguments {
     #[arg(short, long, conflicts_with = "code")]
     discover_ports: bool,
     #[command(flatten)]
-    place: Place,
+    place: SessionFlags,
 }
 
 impl Arguments {
     pub fn run(self) -> Result<ExitCode> {
         if self.discover_ports || self.connected_ports {
-            let listing = match self.discover_ports {
-                true => self.place.call("list_nrepl_ports", json!({}))?,
-                false => self.place.run(&[], Command::ConnectedPorts)?,
+            let listing = if self.discover_ports {
+                self.place.call("list_nrepl_ports", json!({}))
+            } else {
+                self.place.run(&[], Command::ConnectedPorts)
             };
-            ensure!(!listing.failed, listing.text);
-            return say(listing.text).map(|()| ExitCode::SUCCESS);
+            return say(listing?.into_text()?).map(|()| ExitCode::SUCCESS);
         }
         let code = match self.code {
             None if !std::io::stdin().is_terminal() => {
@@ -71,7 +70,6 @@ impl Arguments {
         if self.start {
             repl::manage(&self.place, json!({"action": "start", "name": self.repl}))?;
         }
-        let host: Vec<String> = self.host.iter().flat_map(|host| [":host".into(), edn::quote(host)]).collect();
         let request = Eval {
             code,
             repl: self.repl,
@@ -80,7 +78,7 @@ impl Arguments {
             timeout_ms: self.timeout,
             reset: self.reset_session,
         };
-        let outcome = self.place.run(&host, Command::Eval(request))?;
+        let outcome = self.place.run(&option(":host", self.host), Command::Eval(request))?;
         if !outcome.text.is_empty() {
             writeln!(std::io::stderr(), "{}", outcome.text)?;
         }

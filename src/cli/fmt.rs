@@ -17,11 +17,11 @@ use crate::fs::{Walk, is_clojure};
 use crate::project::cljfmt_config::CljfmtConfig;
 use crate::syntax::format::{Options, format};
 
-/// What cljfmt takes when its configuration has no `:paths` and no `:file-pattern`.
+/// cljfmt takes these when its configuration has no `:paths` and no `:file-pattern`.
 const DEFAULT_PATHS: [&str; 3] = ["src", "test", "project.clj"];
 const DEFAULT_EXTENSIONS: [&str; 5] = ["clj", "cljs", "cljc", "cljx", "bb"];
 /// After this long a diff is still right, but no longer the shortest.
-const DIFF_PATIENCE: Duration = Duration::from_secs(1);
+const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Format Clojure files in place as cljfmt does, or standard input to standard output
 #[derive(clap::Args)]
@@ -34,8 +34,8 @@ pub struct Arguments {
     paths: Vec<PathBuf>,
 }
 
-/// The diff or the notice for a file that was not formatted; none for one that was.
-type Outcome = Result<Option<String>>;
+/// A file that needed formatting gives its diff or a notice, and any other gives nothing.
+type FileResult = Result<Option<String>>;
 
 impl Arguments {
     pub fn run(self) -> Result<ExitCode> {
@@ -64,7 +64,7 @@ impl Arguments {
         Ok(exit_code(self.check && !output.is_empty()))
     }
 
-    fn walk(&self, root: &Path, record: &(dyn Fn(&Path, Outcome) + Sync)) -> Result<()> {
+    fn walk(&self, root: &Path, record: &(dyn Fn(&Path, FileResult) + Sync)) -> Result<()> {
         let is_folder = fs::metadata(root).with_context(|| root.display().to_string())?.is_dir();
         let options = &CljfmtConfig::find(root)?.options;
         if !is_folder {
@@ -87,7 +87,7 @@ impl Arguments {
         Ok(())
     }
 
-    fn format_file(&self, path: &Path, is_clojure: impl Fn(&str) -> bool) -> Outcome {
+    fn format_file(&self, path: &Path, is_clojure: impl Fn(&str) -> bool) -> FileResult {
         let options = CljfmtConfig::find(path)?.options;
         let attempt = || {
             let text = fs::read_to_string(path)?;
@@ -105,7 +105,7 @@ impl Arguments {
         attempt().with_context(|| format!("{} was left as it is", path.display()))
     }
 
-    fn report(&self, outcomes: BTreeMap<PathBuf, Outcome>) -> Result<ExitCode> {
+    fn report(&self, outcomes: BTreeMap<PathBuf, FileResult>) -> Result<ExitCode> {
         let changes: Vec<_> = outcomes.values().flatten().flatten().collect();
         let read = outcomes.values().flatten().count();
         // A bad configuration fails each file below it in the same words.
@@ -123,13 +123,13 @@ impl Arguments {
     }
 }
 
-/// A terminal and `/dev/null` are not.
+/// A terminal and `/dev/null` do not count as redirected input.
 fn input_is_redirected() -> bool {
     let input = io::stdin().as_fd().try_clone_to_owned().and_then(|input| File::from(input).metadata());
     input.is_ok_and(|input| !input.file_type().is_char_device())
 }
 
-/// Those of the configured or the default paths that exist; failing that, the working directory.
+/// Gives the configured or default paths that exist, or else the working directory.
 fn project_paths() -> Result<Vec<PathBuf>> {
     let here = std::env::current_dir()?;
     let config = CljfmtConfig::find(&here)?;
@@ -150,9 +150,9 @@ fn is_source(path: &Path, options: &Options) -> bool {
     options.takes_file(&path.to_string_lossy()).unwrap_or_else(by_default)
 }
 
-/// Whole and with the file's name, unlike the diffs in replies, so that `patch -p0` takes it.
+/// Unlike the diffs in replies, this one is whole and names its file, so that `patch -p0` takes it.
 fn diff(path: &Path, before: &str, after: &str) -> String {
     let name = path.to_string_lossy();
-    let diff = similar::TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(before, after);
+    let diff = similar::TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(before, after);
     diff.unified_diff().header(&name, &name).to_string()
 }

@@ -23,6 +23,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
+use crate::repl::keeper;
+
 /// Clojure REPLs that outlive their clients, and Clojure-aware tools, for AI assistants
 #[derive(Parser)]
 #[command(name = "clj-mcp", version, after_help = "Exit codes: 0 success, 1 failure, 2 bad usage.")]
@@ -47,12 +49,14 @@ enum Command {
     Prompt(prompt::Arguments),
     Repair(repair::Arguments),
     Status(status::Arguments),
-    Daemon(daemon::Arguments),
-    Service(service::command::Arguments),
+    #[command(subcommand)]
+    Daemon(daemon::Action),
+    #[command(subcommand)]
+    Service(service::command::Action),
     Setup(setup::command::Arguments),
-    Doctor(doctor::command::Arguments),
+    Doctor(doctor::Arguments),
     Trust(trust::Arguments),
-    Hook(hook::command::Arguments),
+    Hook(hook::Hook),
     Completions(completions::Completions),
     Man(completions::Man),
     /// The parent process of one managed REPL
@@ -65,33 +69,33 @@ enum Command {
 impl Command {
     fn run(self) -> Result<ExitCode> {
         match self {
-            Self::Stdio { options } => client::shim::run(options).map(|()| ExitCode::SUCCESS),
-            Self::Eval(arguments) => arguments.run(),
-            Self::Repl(arguments) => arguments.run(),
-            Self::Tools(arguments) => arguments.run(),
-            Self::Call(arguments) => arguments.run(),
-            Self::Keeper { folder } => {
-                crate::repl::keeper::run(&crate::repl::keeper::ReplDir(folder)).map(|()| ExitCode::SUCCESS)
-            }
-            Self::Fmt(arguments) => arguments.run(),
-            Self::Prompt(arguments) => arguments.run(),
-            Self::Repair(arguments) => arguments.run(),
-            Self::Status(arguments) => arguments.run(),
-            Self::Daemon(arguments) => arguments.run(),
-            Self::Service(arguments) => arguments.run(),
-            Self::Trust(arguments) => arguments.run(),
-            Self::Setup(arguments) => arguments.run(),
-            Self::Doctor(arguments) => arguments.run(),
-            Self::Hook(arguments) => arguments.run(),
-            Self::Completions(arguments) => arguments.run(),
-            Self::Man(arguments) => arguments.run(),
+            // These commands choose their exit code. The others succeed unless they return an error.
+            Self::Eval(command) => return command.run(),
+            Self::Call(command) => return command.run(),
+            Self::Fmt(command) => return command.run(),
+            Self::Repair(command) => return command.run(),
+            Self::Status(command) => return command.run(),
+            Self::Doctor(command) => return command.run(),
+            Self::Hook(command) => return command.run(),
+            Self::Stdio { options } => client::shim::run(options)?,
+            Self::Keeper { folder } => keeper::run(&keeper::ReplDir(folder))?,
+            Self::Repl(command) => command.run()?,
+            Self::Tools(command) => command.run()?,
+            Self::Prompt(command) => command.run()?,
+            Self::Daemon(command) => command.run()?,
+            Self::Service(command) => command.run()?,
+            Self::Trust(command) => command.run()?,
+            Self::Setup(command) => command.run()?,
+            Self::Completions(command) => command.run()?,
+            Self::Man(command) => command.run()?,
         }
+        Ok(ExitCode::SUCCESS)
     }
 }
 
 pub fn main() -> ExitCode {
     let command =
-        lasting_command().unwrap_or_else(|| Cli::try_parse().unwrap_or_else(|error| refuse_usage(&error)).command);
+        long_lived_command().unwrap_or_else(|| Cli::try_parse().unwrap_or_else(|error| refuse_usage(&error)).command);
     command.run().unwrap_or_else(|error| {
         let is_closed_pipe = |error: &std::io::Error| error.kind() == std::io::ErrorKind::BrokenPipe;
         // A reader such as `head` has had enough.
@@ -104,7 +108,7 @@ pub fn main() -> ExitCode {
 }
 
 /// A shim or a keeper lives for days, and is smaller for never having built the full parser.
-fn lasting_command() -> Option<Command> {
+fn long_lived_command() -> Option<Command> {
     let words: Vec<String> = std::env::args_os().skip(1).map(|word| word.into_string().ok()).collect::<Option<_>>()?;
     match words.split_first()? {
         (_, rest) if rest.iter().any(|word| word.starts_with('-')) => None,

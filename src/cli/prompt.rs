@@ -1,14 +1,12 @@
 //! `clj-mcp prompt`
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
-use super::remote::Place;
+use super::remote::{SessionFlags, option};
 use super::say;
 use crate::base::wire::{Command, Prompt};
-use crate::syntax::edn;
 
 /// Give one prompt to a model that has every tool, and watch it work
 #[derive(clap::Args)]
@@ -37,18 +35,14 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(self) -> Result<()> {
         let agent = self.config.map(|file| {
             let text = std::fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display()))?;
             anyhow::Ok((file.display().to_string(), text))
         });
-        let port = self.port.map(|port| [":port".into(), port.to_string()]);
-        let profile =
-            self.config_profile.map(|name| [":config-profile".into(), edn::quote(name.trim_start_matches(':'))]);
-        let options: Vec<String> = port.into_iter().chain(profile).flatten().collect();
+        let mut options = option(":config-profile", self.config_profile);
+        options.extend(self.port.into_iter().flat_map(|port| [":port".into(), port.to_string()]));
         let prompt = Prompt { prompt: self.prompt, model: self.model, agent: agent.transpose()?, resume: self.resume };
-        let outcome = Place::new(self.dir, "prompt").run(&options, Command::Prompt(prompt))?;
-        ensure!(!outcome.failed, outcome.text);
-        say(outcome.text).map(|()| ExitCode::SUCCESS)
+        say(SessionFlags::new(self.dir, "prompt").run(&options, Command::Prompt(prompt))?.into_text()?)
     }
 }

@@ -1,19 +1,19 @@
 //! Runs a command in the daemon, in the command line's own lasting session, and shows what comes back.
 
 use std::io::{IsTerminal, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::Value;
 
 use crate::base::wire::{Command, Frame};
-use crate::cli::client::{self, Outcome};
+use crate::cli::client::{self, CommandResult};
 use crate::os::home::Home;
 use crate::syntax::edn;
 
-/// Where a command runs.
+/// These flags say where a command runs.
 #[derive(Clone, clap::Args)]
-pub struct Place {
+pub struct SessionFlags {
     /// The project [default: the working folder]
     #[arg(short = 'C', long, global = true, value_name = "DIR")]
     project: Option<PathBuf>,
@@ -22,21 +22,21 @@ pub struct Place {
     session: String,
 }
 
-impl Place {
+impl SessionFlags {
     pub fn new(project: Option<PathBuf>, session: &str) -> Self {
         Self { project, session: session.into() }
     }
 
     pub fn options(&self) -> Vec<String> {
-        let project = self.project.iter().flat_map(|dir| [":project-dir".into(), edn::quote(&dir.to_string_lossy())]);
-        project.chain([":session".into(), edn::quote(&self.session)]).collect()
+        [option(":project-dir", self.project.as_deref().map(Path::display)), option(":session", Some(&self.session))]
+            .concat()
     }
 
     pub fn root(&self) -> Result<PathBuf> {
         Ok(self.project.as_deref().unwrap_or(".".as_ref()).canonicalize()?)
     }
 
-    pub fn run(&self, extra_options: &[String], command: Command) -> Result<Outcome> {
+    pub fn run(&self, extra_options: &[String], command: Command) -> Result<CommandResult> {
         let hello = client::hello([&self.options(), extra_options].concat())?;
         let mut spinner = Spinner::default();
         client::connect_or_start(&Home::find()?)?.run(hello, command, |frame| {
@@ -54,12 +54,17 @@ impl Place {
     }
 
     /// `arguments` is a JSON object.
-    pub fn call(&self, tool: &str, arguments: Value) -> Result<Outcome> {
+    pub fn call(&self, tool: &str, arguments: Value) -> Result<CommandResult> {
         self.run(&[], Command::Call { tool: tool.into(), arguments: serde_json::from_value(arguments)? })
     }
 }
 
-/// Turns with each progress report, on a terminal only.
+/// Gives the words of an option whose value is a string, or no words if it has no value.
+pub fn option(key: &str, value: Option<impl ToString>) -> Vec<String> {
+    value.map_or(Vec::new(), |value| vec![key.into(), edn::quote(&value.to_string())])
+}
+
+/// The spinner turns with each progress report, on a terminal only.
 #[derive(Default)]
 struct Spinner {
     turns: usize,

@@ -1,11 +1,9 @@
 //! `clj-mcp repl list|start|attach|stop|restart|logs`
 
-use std::process::ExitCode;
-
 use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::remote::Place;
+use super::remote::SessionFlags;
 use super::{say, status};
 use crate::base::wire::{Command, ReplStatus};
 use crate::cli::client;
@@ -17,7 +15,7 @@ pub struct Arguments {
     #[command(subcommand)]
     action: Action,
     #[command(flatten)]
-    place: Place,
+    place: SessionFlags,
 }
 
 #[derive(clap::Subcommand)]
@@ -66,14 +64,12 @@ struct Launch {
 }
 
 impl Arguments {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(self) -> Result<()> {
         let launching = |action, launch: Launch| json!({"action": action, "name": launch.name, "aliases": launch.aliases, "launcher": launch.launcher});
         let mut arguments = match self.action {
             Action::List { all } => return list(&self.place, all),
             Action::Logs { name, follow } => {
-                let outcome = self.place.run(&[], Command::Logs { name, follow })?;
-                ensure!(!outcome.failed, outcome.text);
-                return Ok(ExitCode::SUCCESS);
+                return self.place.run(&[], Command::Logs { name, follow })?.into_text().map(drop);
             }
             Action::Start(launch) => launching("start", launch),
             Action::Restart(launch) => launching("restart", launch),
@@ -87,31 +83,24 @@ impl Arguments {
         arguments["confirm_state_loss"] = true.into();
         let status = manage(&self.place, arguments)?;
         let text = |key: &str| status[key].as_str().unwrap_or_default();
-        match status["ready"] == true {
-            true => say(format!(
-                "REPL {} ({}) is ready on port {}. {}",
-                text("name"),
-                text("dialect"),
-                status["port"],
-                text("note")
-            )
-            .trim_end())?,
-            false if text("action") == "stop" => say(text("note"))?,
-            false => bail!("{}", text("reason")),
+        if status["ready"] == true {
+            let (name, dialect, port, note) = (text("name"), text("dialect"), &status["port"], text("note"));
+            return say(format!("REPL {name} ({dialect}) is ready on port {port}. {note}").trim_end());
         }
-        Ok(ExitCode::SUCCESS)
+        ensure!(text("action") == "stop", "{}", text("reason"));
+        say(text("note"))
     }
 }
 
 /// Calls `clojure_repl`, and gives its status.
-pub fn manage(place: &Place, arguments: Value) -> Result<Value> {
+pub fn manage(place: &SessionFlags, arguments: Value) -> Result<Value> {
     let outcome = place.call("clojure_repl", arguments)?;
     let status: Value = serde_json::from_str(&outcome.text).unwrap_or_default();
     ensure!(!outcome.failed, "{}", status["error"].as_str().unwrap_or(&outcome.text));
     Ok(status)
 }
 
-fn repls(place: &Place, all: bool) -> Result<Vec<ReplStatus>> {
+fn repls(place: &SessionFlags, all: bool) -> Result<Vec<ReplStatus>> {
     // REPLs outlive the daemon, and only a daemon can tell of them.
     let home = Home::find()?;
     client::connect_or_start(&home)?;
@@ -121,7 +110,7 @@ fn repls(place: &Place, all: bool) -> Result<Vec<ReplStatus>> {
 }
 
 /// State is never destroyed on a guess.
-fn only_repl(place: &Place) -> Result<String> {
+fn only_repl(place: &SessionFlags) -> Result<String> {
     let names: Vec<String> = repls(place, false)?.into_iter().map(|repl| repl.name).collect();
     match &names[..] {
         [] => bail!("this project has no REPL"),
@@ -130,11 +119,10 @@ fn only_repl(place: &Place) -> Result<String> {
     }
 }
 
-fn list(place: &Place, all: bool) -> Result<ExitCode> {
+fn list(place: &SessionFlags, all: bool) -> Result<()> {
     let repls = repls(place, all)?;
     if repls.is_empty() {
         say("No REPLs. `clj-mcp repl start` launches one.")?;
     }
-    repls.iter().try_for_each(|repl| say(status::row(repl)))?;
-    Ok(ExitCode::SUCCESS)
+    repls.iter().try_for_each(|repl| say(status::row(repl)))
 }

@@ -9,7 +9,7 @@ use crate::base::wire::{ReplStatus, Status};
 use crate::cli::client;
 use crate::os::home::Home;
 
-/// What init scripts answer for a service that is not running.
+/// Init scripts exit with this code for a service that is not running.
 const NOT_RUNNING: u8 = 3;
 
 /// Show the daemon, its REPLs and its sessions. Starts nothing; exits 3 if no daemon runs

@@ -2,15 +2,12 @@
 
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 
+use super::remote::SessionFlags;
 use super::say;
 use crate::base::wire::{Command, TrustAction};
-use crate::cli::client;
-use crate::os::home::Home;
-use crate::syntax::edn;
 
 /// Let a project's config run commands, widen file access and direct keys, as it now stands
 #[derive(clap::Args)]
@@ -30,34 +27,28 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(self) -> Result<()> {
+        let place = SessionFlags::new(Some(self.dir), "cli");
+        let ask_daemon = |action| place.run(&[], Command::Trust(action))?.into_text();
         if self.revoke {
-            self.ask_daemon(TrustAction::Revoke)?;
-            say("Nothing in this project's config is approved now. REPLs that it started keep running.")?;
-            return Ok(ExitCode::SUCCESS);
+            ask_daemon(TrustAction::Revoke)?;
+            return say("Nothing in this project's config is approved now. REPLs that it started keep running.");
         }
-        let shown = self.ask_daemon(TrustAction::Show)?;
+        let shown = ask_daemon(TrustAction::Show)?;
         let is_empty = shown.is_empty();
         say(if is_empty { "Nothing in this project's config needs approval." } else { shown.trim_end() })?;
         if self.show {
-            return Ok(ExitCode::SUCCESS);
+            return Ok(());
         }
         if !is_empty && !self.yes && std::io::stdin().is_terminal() {
             write!(std::io::stderr(), "Approve? [y/N] ")?;
             let answer = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
             ensure!(matches!(&*answer.trim().to_lowercase(), "y" | "yes"), "nothing was approved");
         }
-        self.ask_daemon(TrustAction::Approve { shown })?;
+        ask_daemon(TrustAction::Approve { shown })?;
         if !is_empty {
             say("Approved. A change to any of these needs approval again.")?;
         }
-        Ok(ExitCode::SUCCESS)
-    }
-
-    fn ask_daemon(&self, action: TrustAction) -> Result<String> {
-        let hello = client::hello(vec![":project-dir".into(), edn::quote(&self.dir.to_string_lossy())])?;
-        let outcome = client::connect_or_start(&Home::find()?)?.run(hello, Command::Trust(action), |_| Ok(()))?;
-        ensure!(!outcome.failed, outcome.text);
-        Ok(outcome.text)
+        Ok(())
     }
 }

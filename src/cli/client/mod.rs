@@ -22,13 +22,19 @@ pub struct Connection {
     pub stream: BufReader<UnixStream>,
 }
 
-/// How a command ended.
-pub struct Outcome {
+pub struct CommandResult {
     pub text: String,
     pub failed: bool,
 }
 
-/// `None` when no daemon listens. Starts nothing.
+impl CommandResult {
+    /// The text of a failure becomes the error.
+    pub fn into_text(self) -> Result<String> {
+        if self.failed { bail!(self.text) } else { Ok(self.text) }
+    }
+}
+
+/// Gives `None` when no daemon listens, and starts none.
 pub fn connect(home: &Home) -> Result<Option<Connection>> {
     start::restore_socket(home);
     let Ok(stream) = UnixStream::connect(home.socket()) else { return Ok(None) };
@@ -38,7 +44,7 @@ pub fn connect(home: &Home) -> Result<Option<Connection>> {
         Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => {
             bail!("the daemon does not answer on {}. Run `clj-mcp daemon restart`.", home.socket().display())
         }
-        // It was exiting as we connected.
+        // The daemon was exiting as we connected.
         Ok(0) | Err(_) => return Ok(None),
         Ok(_) => {}
     }
@@ -51,10 +57,10 @@ pub fn connect(home: &Home) -> Result<Option<Connection>> {
     Ok(Some(Connection { greeting, stream }))
 }
 
-/// `None` when no daemon runs.
+/// Gives `None` when no daemon runs.
 pub fn status(home: &Home) -> Result<Option<Status>> {
     let Some(connection) = connect(home)? else { return Ok(None) };
-    Ok(Some(serde_json::from_str(&connection.ask(Command::Status)?.text)?))
+    Ok(Some(serde_json::from_str(&connection.ask(Command::Status)?)?))
 }
 
 /// Introduces this process, with its folder and its environment.
@@ -69,16 +75,21 @@ impl Connection {
     }
 
     /// Runs a command that needs no session.
-    pub fn ask(self, command: Command) -> Result<Outcome> {
-        self.run(Hello::default(), command, |_| Ok(()))
+    pub fn ask(self, command: Command) -> Result<String> {
+        self.run(Hello::default(), command, |_| Ok(()))?.into_text()
     }
 
     /// Runs a command, passing on each frame but the last.
-    pub fn run(mut self, hello: Hello, command: Command, mut show: impl FnMut(Frame) -> Result<()>) -> Result<Outcome> {
+    pub fn run(
+        mut self,
+        hello: Hello,
+        command: Command,
+        mut show: impl FnMut(Frame) -> Result<()>,
+    ) -> Result<CommandResult> {
         self.send(&Hello { command: Some(command), ..hello })?;
         for line in self.stream.lines().map_while(Result::ok) {
             match serde_json::from_str(&line)? {
-                Frame::Done { text, failed } => return Ok(Outcome { text, failed }),
+                Frame::Done { text, failed } => return Ok(CommandResult { text, failed }),
                 frame => show(frame)?,
             }
         }

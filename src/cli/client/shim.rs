@@ -31,9 +31,9 @@ struct Envelope {
     method: Option<String>,
 }
 
-/// What becomes of a request's answer.
+/// The state says what becomes of a request's answer.
 #[derive(Clone, Copy, PartialEq)]
-enum Awaited {
+enum RequestState {
     /// The request is still being written.
     Unsent,
     Answer,
@@ -42,12 +42,12 @@ enum Awaited {
 }
 
 struct Pending {
-    /// By id, as JSON text.
-    requests: BTreeMap<String, Awaited>,
+    /// Each key is an id, as JSON text.
+    requests: BTreeMap<String, RequestState>,
     has_hung_up: bool,
 }
 
-struct Link {
+struct DaemonConnection {
     socket: UnixStream,
     pending: Arc<Mutex<Pending>>,
     reader: JoinHandle<()>,
@@ -55,13 +55,13 @@ struct Link {
 
 struct Shim {
     hello: Hello,
-    link: Option<Link>,
-    /// What a new daemon must hear to carry on: the handshake and the subscriptions, each under a key.
+    daemon: Option<DaemonConnection>,
+    /// A new daemon must hear these to carry on: the handshake and the subscriptions, each under a key.
     replay: Vec<(String, Vec<u8>)>,
 }
 
 pub fn run(options: Vec<String>) -> Result<()> {
-    let mut shim = Shim { hello: super::hello(options)?, link: None, replay: Vec::new() };
+    let mut shim = Shim { hello: super::hello(options)?, daemon: None, replay: Vec::new() };
     let (mut input, mut line) = (io::stdin().lock(), Vec::new());
     while (&mut input).take(MAX_MESSAGE_BYTES as u64).read_until(b'\n', &mut line)? > 0 {
         if line.ends_with(b"\n") {
@@ -76,9 +76,9 @@ pub fn run(options: Vec<String>) -> Result<()> {
         line.shrink_to(KEPT_BUFFER_BYTES);
     }
     // The daemon answers what it can, then hangs up.
-    if let Some(link) = shim.link {
-        let _ = link.socket.shutdown(Shutdown::Write);
-        let _ = link.reader.join();
+    if let Some(daemon) = shim.daemon {
+        let _ = daemon.socket.shutdown(Shutdown::Write);
+        let _ = daemon.reader.join();
     }
     Ok(())
 }
@@ -98,7 +98,7 @@ impl Shim {
         let awaited = request.as_ref().filter(|_| method != "subscriptions/listen").map(Value::to_string);
         let is_sent = self.send(line, awaited.as_deref());
         let outcome = match &request {
-            // Never delivered, so a new daemon may have it.
+            // The request was never delivered, so a new daemon may have it.
             Some(_) if !is_sent => self.reconnect().map(|()| self.send(line, awaited.as_deref())),
             _ => Ok(true),
         };
@@ -112,23 +112,23 @@ impl Shim {
         }
     }
 
-    /// False if the line did not reach the daemon.
+    /// Gives false if the line did not reach the daemon.
     fn send(&mut self, line: &[u8], id: Option<&str>) -> bool {
-        let Some(Link { socket, pending, .. }) = &mut self.link else { return false };
+        let Some(DaemonConnection { socket, pending, .. }) = &mut self.daemon else { return false };
         let Some(id) = id else { return socket.write_all(line).is_ok() };
-        pending.lock().requests.insert(id.into(), Awaited::Unsent);
+        pending.lock().requests.insert(id.into(), RequestState::Unsent);
         let is_sent = socket.write_all(line).is_ok();
         let Pending { requests, has_hung_up } = &mut *pending.lock();
         match requests.get_mut(id) {
             Some(_) if is_sent && *has_hung_up => cut_off(id),
-            Some(awaited) if is_sent => *awaited = Awaited::Answer,
+            Some(awaited) if is_sent => *awaited = RequestState::Answer,
             _ => {}
         }
         is_sent
     }
 
     fn reconnect(&mut self) -> Result<()> {
-        if let Some(old) = self.link.take() {
+        if let Some(old) = self.daemon.take() {
             // A daemon that is leaving still answers what it has.
             let _ = old.reader.join();
             self.hello.reconnecting = true;
@@ -143,14 +143,14 @@ impl Shim {
                 && let Some(id) = message.get_mut("id")
             {
                 *id = format!("clj-mcp replays {key}").into();
-                replayed.insert(id.to_string(), Awaited::Replay);
+                replayed.insert(id.to_string(), RequestState::Replay);
             }
             socket.write_all(&wire::line(&message)?)?;
         }
         let pending = Arc::new(Mutex::new(Pending { requests: replayed, has_hung_up: false }));
         let shared = pending.clone();
         let reader = std::thread::Builder::new().spawn(move || relay_answers(connection.stream, &shared))?;
-        self.link = Some(Link { socket, pending, reader });
+        self.daemon = Some(DaemonConnection { socket, pending, reader });
         Ok(())
     }
 
@@ -164,8 +164,8 @@ impl Shim {
             "subscriptions/listen" => (id.unwrap_or_default().to_string(), true),
             "notifications/cancelled" => {
                 let id = parameter("requestId");
-                if let Some(link) = &self.link {
-                    link.pending.lock().requests.remove(&id);
+                if let Some(daemon) = &self.daemon {
+                    daemon.pending.lock().requests.remove(&id);
                 }
                 (id, false)
             }
@@ -185,7 +185,7 @@ fn relay_answers(mut daemon: BufReader<UnixStream>, pending: &Mutex<Pending>) {
             Ok(Envelope { id: Some(id), method: None }) => pending.lock().requests.remove(&id.to_string()),
             _ => None,
         };
-        if awaited != Some(Awaited::Replay) {
+        if awaited != Some(RequestState::Replay) {
             print(&line);
         }
         line.clear();
@@ -193,7 +193,7 @@ fn relay_answers(mut daemon: BufReader<UnixStream>, pending: &Mutex<Pending>) {
     }
     let mut pending = pending.lock();
     pending.has_hung_up = true;
-    pending.requests.iter().filter(|(_, awaited)| **awaited == Awaited::Answer).for_each(|(id, _)| cut_off(id));
+    pending.requests.iter().filter(|(_, awaited)| **awaited == RequestState::Answer).for_each(|(id, _)| cut_off(id));
 }
 
 /// Reads the rest of the line without keeping it, to learn its id.

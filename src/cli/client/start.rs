@@ -14,13 +14,13 @@ use crate::os::home::{self, Home};
 use crate::os::platform::{self, ProcessId, Signal};
 
 const START_TIMEOUT: Duration = Duration::from_secs(15);
-/// How long an older daemon gets to finish its calls before we use it for now.
-const RETIRE_PATIENCE: Duration = Duration::from_millis(700);
-/// How long a service that was started gets to take the lock. launchd does not wait for that.
-const SERVICE_PATIENCE: Duration = Duration::from_secs(5);
-/// Longer than the daemon waits for its running calls.
-const EXIT_PATIENCE: Duration = Duration::from_secs(10);
-const POLL: Duration = Duration::from_millis(5);
+/// An older daemon gets this long to finish its calls before we use it for now.
+const RETIRE_TIMEOUT: Duration = Duration::from_millis(700);
+/// A service that was started gets this long to take the lock. launchd does not wait for that.
+const SERVICE_START_TIMEOUT: Duration = Duration::from_secs(5);
+/// This is longer than the daemon waits for its running calls.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(10);
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
 /// The daemon gets these variables, and `CLJ_MCP_*`. The rest may hold one client's keys.
 const DAEMON_VARIABLES: &str = "HOME USER LOGNAME SHELL PATH LANG TMPDIR TZ SSL_CERT_FILE SSL_CERT_DIR";
 
@@ -41,9 +41,9 @@ pub fn connect_or_start(home: &Home) -> Result<Connection> {
     if !is_older(&connection) {
         return Ok(connection);
     }
-    // It may be retiring already, and hang up.
+    // The daemon may be retiring already, and hang up.
     let _ = connection.ask(wire::Command::Retire { successor: home::sibling_program("clj-mcpd")? });
-    poll(RETIRE_PATIENCE, || connect(home).is_ok_and(|connection| connection.is_some_and(|ours| !is_older(&ours))));
+    poll(RETIRE_TIMEOUT, || connect(home).is_ok_and(|connection| connection.is_some_and(|ours| !is_older(&ours))));
     reach(home)
 }
 
@@ -62,14 +62,14 @@ fn reach(home: &Home) -> Result<Connection> {
             start(home).or_else(|error| if is_running(home) { Ok(()) } else { Err(error) })?;
             continue;
         }
-        std::thread::sleep(POLL);
+        std::thread::sleep(POLL_INTERVAL);
     }
 }
 
 /// A service that cannot start, as in a container that shares this `HOME`, must not keep clients from working.
 fn start(home: &Home) -> Result<()> {
     let is_starting = Service::of(home).is_some_and(|service| service.start().is_ok());
-    if is_starting && poll(SERVICE_PATIENCE, || is_running(home)) { Ok(()) } else { spawn() }
+    if is_starting && poll(SERVICE_START_TIMEOUT, || is_running(home)) { Ok(()) } else { spawn() }
 }
 
 /// Stops the daemon, if one runs, and leaves managed REPLs running. Signals reach one that has hung, too.
@@ -83,7 +83,7 @@ pub fn stop(home: &Home) -> Result<()> {
     for signal in [Signal::Terminate, Signal::Kill] {
         daemon = daemon.or_else(|| daemon_process(home).filter(|daemon| daemon.is_alive()));
         daemon.inspect(|daemon| daemon.signal(signal));
-        if poll(EXIT_PATIENCE, || !is_running(home) || (daemon.is_some() && daemon_process(home) != daemon)) {
+        if poll(EXIT_TIMEOUT, || !is_running(home) || (daemon.is_some() && daemon_process(home) != daemon)) {
             return Ok(());
         }
     }
@@ -94,14 +94,14 @@ pub fn stop(home: &Home) -> Result<()> {
 pub fn restore_socket(home: &Home) {
     if !home.socket().exists() && is_running(home) {
         let is_settled = || home.socket().exists() || !is_running(home);
-        if !poll(20 * POLL, is_settled) {
+        if !poll(20 * POLL_INTERVAL, is_settled) {
             daemon_process(home).inspect(|daemon| daemon.signal(Signal::Hangup));
-            poll(SERVICE_PATIENCE, is_settled);
+            poll(SERVICE_START_TIMEOUT, is_settled);
         }
     }
 }
 
-/// Whether a daemon holds the lock.
+/// Says whether a daemon holds the lock.
 pub fn is_running(home: &Home) -> bool {
     File::open(home.daemon_lock()).is_ok_and(|lock| lock.try_lock_shared().is_err())
 }
@@ -110,13 +110,13 @@ fn daemon_process(home: &Home) -> Option<ProcessId> {
     serde_json::from_slice(&std::fs::read(home.daemon_lock()).ok()?).ok()
 }
 
-fn poll(patience: Duration, mut is_done: impl FnMut() -> bool) -> bool {
+fn poll(timeout: Duration, mut is_done: impl FnMut() -> bool) -> bool {
     let started = Instant::now();
     while !is_done() {
-        if started.elapsed() > patience {
+        if started.elapsed() > timeout {
             return false;
         }
-        std::thread::sleep(POLL);
+        std::thread::sleep(POLL_INTERVAL);
     }
     true
 }
@@ -135,10 +135,10 @@ fn spawn() -> Result<()> {
     command.arg("--detached").current_dir("/").stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
     command.env_clear().envs(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_passed)));
     command.env("CLJ_MCP_HOME", Home::find()?.dir());
-    let mut go_between =
+    let mut launcher =
         platform::detach(&mut command).spawn().with_context(|| format!("cannot run {}", program.display()))?;
-    let report = go_between.stderr.take().context("no pipe from the daemon")?;
-    go_between.wait()?;
+    let report = launcher.stderr.take().context("no pipe from the daemon")?;
+    launcher.wait()?;
     let mut reason = Vec::new();
     for line in BufReader::new(report).lines().map_while(Result::ok) {
         if line == "ready" {

@@ -19,16 +19,11 @@ pub fn examine(project: &Path) -> Vec<Finding> {
     });
     let mut findings = Vec::new();
     for setup in setups {
-        let unreadable = |error: anyhow::Error| {
-            Finding::fault(
-                &setup.client.name(),
-                format!("{error:#}"),
-                "Mend that file, so that its entry can be checked.",
-            )
-        };
-        findings.extend(server(&setup).unwrap_or_else(|error| Some(unreadable(error))));
+        let fix = "Mend that file, so that its entry can be checked.";
+        let unreadable = |error: anyhow::Error| Some(Finding::fault(&setup.client.name(), format!("{error:#}"), fix));
+        findings.extend(server(&setup).unwrap_or_else(unreadable));
         if setup.client == Client::Claude {
-            findings.extend(hook(&setup).unwrap_or_else(|error| Some(unreadable(error))));
+            findings.extend(hook(&setup).unwrap_or_else(unreadable));
         }
     }
     if findings.is_empty() {
@@ -42,7 +37,7 @@ fn server(setup: &Setup) -> Result<Option<Finding>> {
     let (name, file) = (setup.client.name(), setup.settings_file()?);
     let again = format!("Run `{}`.", setup.command());
     let fault = |what: String, fix: &str| Finding::fault(&name, format!("{}: {what}", file.display()), fix);
-    Ok(Some(if let Some(what) = program.as_deref().and_then(wrong_with) {
+    Ok(Some(if let Some(what) = program.as_deref().and_then(program_fault) {
         fault(what, &again)
     } else if is_stale {
         fault("its skill or package is not this version's".into(), &again)
@@ -54,14 +49,14 @@ fn server(setup: &Setup) -> Result<Option<Finding>> {
 }
 
 fn hook(setup: &Setup) -> Result<Option<Finding>> {
-    Ok(setup::hook_program(setup.project.as_deref())?.map(|program| match wrong_with(&program) {
+    Ok(setup::hook_program(setup.project.as_deref())?.map(|program| match program_fault(&program) {
         Some(what) => Finding::fault("hook", what, format!("Run `{} --hooks`.", setup.command())),
         None => Finding::fine("hook", program),
     }))
 }
 
-/// Why a path or name in a client's settings does not lead to this program.
-fn wrong_with(program: &str) -> Option<String> {
+/// Says why a path or name in a client's settings does not lead to this program.
+fn program_fault(program: &str) -> Option<String> {
     let ours = std::env::current_exe().and_then(|ours| ours.canonicalize()).ok();
     match Env::of_process().which(program, Path::new(".")) {
         Err(error) => Some(format!("{error:#}")),

@@ -3,38 +3,68 @@
 //! It changes no settings. The daemon examines the project, with the code that would launch its REPL.
 
 mod clients;
-pub mod command;
+
+use std::process::ExitCode;
 
 use anyhow::Result;
 
+use crate::base::text;
 use crate::base::wire::{Command, Finding, Status};
 use crate::cli::client::{self, Connection};
 use crate::cli::service::Service;
+use crate::cli::{exit_code, say};
 use crate::os::home::{self, Home};
 
+/// Check the daemon, the service, this project and the clients, and give each fault's fix. Exits 1 if there is one
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Arguments {
+    pub fn run(self) -> Result<ExitCode> {
+        let findings = examine()?;
+        let faults = findings.iter().filter(|finding| finding.fix.is_some()).count();
+        if self.json {
+            say(serde_json::to_string_pretty(&findings)?)?;
+        } else {
+            findings.iter().try_for_each(show)?;
+            say(if faults == 0 { "No faults.".into() } else { format!("{}.", text::count(faults, "fault")) })?;
+        }
+        Ok(exit_code(faults > 0))
+    }
+}
+
+fn show(Finding { topic, text, fix }: &Finding) -> Result<()> {
+    match fix {
+        None => say(format!("ok    {topic}: {text}")),
+        Some(fix) => say(format!("FAULT {topic}: {text}\n      Fix: {fix}")),
+    }
+}
+
 /// Starts the daemon if none runs, as any client would.
-pub fn examine() -> Result<Vec<Finding>> {
+fn examine() -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
     let reached = Home::find().and_then(|home| {
         let was_running = client::is_running(&home);
         let connection = client::connect_or_start(&home)?;
         findings.push(daemon(&connection, was_running));
-        Ok((home, serde_json::from_str::<Status>(&connection.ask(Command::Status)?.text)?))
+        Ok((home, serde_json::from_str::<Status>(&connection.ask(Command::Status)?)?))
     });
     match reached {
         Ok((home, status)) => {
             findings.extend([http(&status), service(&home, &status)]);
             findings.extend(project(&home)?);
         }
-        Err(error) if home::sibling_program("clj-mcpd")?.exists() => {
-            findings.push(Finding::fault(
-                "daemon",
-                format!("{error:#}"),
-                "Mend that, then run `clj-mcp daemon restart`.",
-            ));
-        }
         Err(error) => {
-            findings.push(Finding::fault("daemon", format!("{error:#}"), "Install clj-mcpd in the folder of clj-mcp."));
+            let fix = if home::sibling_program("clj-mcpd")?.exists() {
+                "Mend that, then run `clj-mcp daemon restart`."
+            } else {
+                "Install clj-mcpd in the folder of clj-mcp."
+            };
+            findings.push(Finding::fault("daemon", format!("{error:#}"), fix));
         }
     }
     findings.extend(clients::examine(&std::env::current_dir()?));
@@ -52,15 +82,13 @@ fn daemon(connection: &Connection, was_running: bool) -> Finding {
 }
 
 fn http(status: &Status) -> Finding {
-    match &status.url {
-        Some(url) => Finding::fine("http", url),
-        None => Finding::fault(
-            "http",
-            format!("off, though stdio clients work: {}", status.http_error.as_deref().unwrap_or_default()),
-            "Free the port and run `clj-mcp daemon restart`. To use another, set CLJ_MCP_HTTP_PORT for that command, \
-             or for `clj-mcp service install` if you use the service.",
-        ),
+    if let Some(url) = &status.url {
+        return Finding::fine("http", url);
     }
+    let why = status.http_error.as_deref().unwrap_or_default();
+    let fix = "Free the port and run `clj-mcp daemon restart`. To use another, set CLJ_MCP_HTTP_PORT for that command, \
+               or for `clj-mcp service install` if you use the service.";
+    Finding::fault("http", format!("off, though stdio clients work: {why}"), fix)
 }
 
 fn service(home: &Home, status: &Status) -> Finding {

@@ -4,9 +4,7 @@ use std::fmt;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use tracing_subscriber::fmt::format::Writer;
-use tracing_subscriber::fmt::time::{FormatTime, SystemTime};
-
+use crate::os::home;
 use crate::syntax::edn::quote;
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, clap::ValueEnum)]
@@ -20,30 +18,41 @@ pub enum Level {
     Report,
 }
 
+#[derive(clap::Args)]
 pub struct Journal {
-    pub stats: Option<PathBuf>,
-    /// The file, and the least level that reaches it.
-    pub log: Option<(PathBuf, Level)>,
+    /// Append each outcome, as EDN, to ~/.clojure-mcp-light/stats.log
+    #[arg(long)]
+    stats: bool,
+    /// Append the outcomes to this file instead
+    #[arg(long, value_name = "PATH")]
+    stats_file: Option<PathBuf>,
+    /// Log at this level and above
+    #[arg(long, value_name = "LEVEL")]
+    log_level: Option<Level>,
+    /// Where to log
+    #[arg(long, value_name = "PATH", default_value = ".clojure-mcp-light-hooks.log")]
+    log_file: PathBuf,
 }
 
 impl Journal {
     pub fn record(&self, outcomes: &[&str], event: &str, file: &Path) {
         self.log(Level::Info, format_args!("{event} {}: {}", file.display(), outcomes.join(", ")));
-        let Some(stats) = &self.stats else { return };
+        let usual = || home::user_home().ok().map(|home| home.join(".clojure-mcp-light/stats.log"));
+        let Some(stats) = self.stats_file.clone().or_else(|| self.stats.then(usual)?) else { return };
         let (time, event, file) = (now(), quote(event), quote(&file.to_string_lossy()));
         let entry =
             |kind| format!("{{:event-type :{kind}, :timestamp \"{time}\", :hook-event {event}, :file-path {file}}}\n");
-        append(stats, &outcomes.iter().map(entry).collect::<String>());
+        append(&stats, &outcomes.iter().map(entry).collect::<String>());
     }
 
     pub fn log(&self, level: Level, message: fmt::Arguments<'_>) {
-        if let Some((log, _)) = self.log.as_ref().filter(|(_, least)| level >= *least) {
-            append(log, &format!("{} {level:?} {message}\n", now()));
+        if self.log_level.is_some_and(|least| level >= least) {
+            append(&self.log_file, &format!("{} {level:?} {message}\n", now()));
         }
     }
 }
 
-/// In one write, so that the lines of hooks that run together stay whole.
+/// Appends in one write, so that the lines of hooks that run together stay whole.
 fn append(path: &Path, lines: &str) {
     let _ = std::fs::create_dir_all(path.parent().unwrap_or(path));
     let file = std::fs::File::options().create(true).append(true).open(path);
@@ -51,7 +60,5 @@ fn append(path: &Path, lines: &str) {
 }
 
 fn now() -> String {
-    let mut time = String::new();
-    let _ = SystemTime.format_time(&mut Writer::new(&mut time));
-    time
+    format!("{:.6}", jiff::Timestamp::now())
 }

@@ -3,18 +3,20 @@
 //! It needs no daemon, never grants a permission, and tells the model of every change that it makes.
 
 mod backup;
-pub mod command;
 mod journal;
 
 use std::fs;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use backup::Backup;
-pub use journal::{Journal, Level};
+use journal::{Journal, Level};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::say;
 use crate::fs::is_clojure;
 use crate::os::write_atomically;
 use crate::project::cljfmt_config;
@@ -22,13 +24,15 @@ use crate::syntax::format::format;
 use crate::syntax::repair::{Refusal, Repaired, repair};
 
 const EDIT_TOOLS: [&str; 3] = ["Edit", "MultiEdit", "mcp__morph-mcp__edit_file"];
-/// How much of a file's start tells whether it is a Babashka script.
+/// This much of a file's start tells whether it is a Babashka script.
 const SHEBANG_BYTES: u64 = 256;
+/// Claude Code shows the model the error of a hook that exits with this code.
+const BLOCKING_ERROR: u8 = 2;
 
-/// What Claude Code sends.
+/// Claude Code sends one event to each run of the hook.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Event {
+struct Event {
     hook_event_name: String,
     session_id: String,
     cwd: PathBuf,
@@ -38,15 +42,34 @@ pub struct Event {
     tool_response: Value,
 }
 
+/// Claude Code's hook: repairs delimiters in the Clojure files that it writes. Reads one event on standard input
+#[derive(clap::Args)]
+#[command(after_help = "`clj-mcp setup claude --hooks` installs it. Exit codes: 0 handled, 1 bad usage, 2 failure.")]
 pub struct Hook {
-    pub formats: bool,
-    pub reverts: bool,
-    pub journal: Journal,
+    /// Format each Clojure file after a write or an edit
+    #[arg(long)]
+    cljfmt: bool,
+    /// Keep an edit that cannot be repaired
+    #[arg(long)]
+    no_revert: bool,
+    #[command(flatten)]
+    journal: Journal,
 }
 
 impl Hook {
-    /// The answer to print, if there is anything to say.
-    pub fn answer(&self, event: &Event) -> Result<Option<Value>> {
+    pub fn run(self) -> Result<ExitCode> {
+        match read_event().context("standard input is not a hook event").and_then(|event| self.answer(&event)) {
+            Ok(answer) => answer.map_or(Ok(()), say).map(|()| ExitCode::SUCCESS),
+            Err(error) => {
+                self.journal.log(Level::Error, format_args!("{error:#}"));
+                let _ = writeln!(std::io::stderr(), "clj-mcp hook: {error:#}");
+                Ok(BLOCKING_ERROR.into())
+            }
+        }
+    }
+
+    /// Gives the answer to print, if there is anything to say.
+    fn answer(&self, event: &Event) -> Result<Option<Value>> {
         let Event { hook_event_name, tool_name, tool_input, .. } = event;
         self.journal.log(Level::Debug, format_args!("{hook_event_name} {tool_name}"));
         if hook_event_name == "SessionEnd" {
@@ -54,30 +77,29 @@ impl Hook {
             return Ok(None);
         }
         let Some(path) = tool_input["file_path"].as_str().or(tool_input["path"].as_str()) else { return Ok(None) };
-        let call = Call { hook: self, event, path: event.cwd.join(path) };
+        let tool_use = ToolUse { hook: self, event, path: event.cwd.join(path) };
         let is_edit = EDIT_TOOLS.contains(&tool_name.as_str());
         match hook_event_name.as_str() {
-            "PreToolUse" if tool_name == "Write" => Ok(call.before_write()),
-            "PreToolUse" if is_edit && self.reverts => {
-                call.before_edit();
+            "PreToolUse" if tool_name == "Write" => Ok(tool_use.before_write()),
+            "PreToolUse" if is_edit && !self.no_revert => {
+                tool_use.before_edit();
                 Ok(None)
             }
             "PostToolUse" if event.tool_response.is_null() => Ok(None),
-            "PostToolUse" if tool_name == "Write" && self.formats => call.after_write(),
-            "PostToolUse" if is_edit => call.after_edit(),
+            "PostToolUse" if tool_name == "Write" && self.cljfmt => tool_use.after_write(),
+            "PostToolUse" if is_edit => tool_use.after_edit(),
             _ => Ok(None),
         }
     }
 }
 
-/// One use of a tool on one file.
-struct Call<'a> {
+struct ToolUse<'a> {
     hook: &'a Hook,
     event: &'a Event,
     path: PathBuf,
 }
 
-impl Call<'_> {
+impl ToolUse<'_> {
     fn before_write(&self) -> Option<Value> {
         let content = self.event.tool_input["content"].as_str().filter(|content| is_clojure(&self.path, content))?;
         Some(match self.repair(content).transpose()? {
@@ -132,14 +154,14 @@ impl Call<'_> {
             edited.trim_start_matches('\u{feff}').lines().eq(before.trim_start_matches('\u{feff}').lines())
         };
         let is_current = self.event.tool_response["originalFile"].as_str().is_none_or(is_same);
-        self.hook.reverts && is_current && repair(before) == Ok(None)
+        !self.hook.no_revert && is_current && repair(before) == Ok(None)
     }
 
     /// Writes the repair and the formatting, if any, and says so.
     fn finish(&self, on_disk: &str, repaired: Option<Repaired>) -> Result<Option<Value>> {
         let mut notes: Vec<String> = repaired.iter().map(|repaired| self.repair_note(repaired)).collect();
         let mut text = repaired.map_or_else(|| on_disk.into(), |repaired| repaired.text);
-        if self.hook.formats {
+        if self.hook.cljfmt {
             match self.format(&text) {
                 Ok(formatted) if formatted == text => {}
                 Ok(formatted) => {
@@ -156,38 +178,33 @@ impl Call<'_> {
     }
 
     fn repair(&self, text: &str) -> Result<Option<Repaired>, Refusal> {
-        repair(text)
-            .inspect(|repaired| match repaired {
-                None => self.record(&["delimiter-ok"]),
-                Some(_) => self.record(&["delimiter-error", "delimiter-fixed"]),
-            })
-            .inspect_err(|_| self.record(&["delimiter-error", "delimiter-fix-failed"]))
+        let result = repair(text);
+        self.record(match result {
+            Ok(None) => &["delimiter-ok"],
+            Ok(Some(_)) => &["delimiter-error", "delimiter-fixed"],
+            Err(_) => &["delimiter-error", "delimiter-fix-failed"],
+        });
+        result
     }
 
     fn format(&self, text: &str) -> Result<String> {
-        cljfmt_config::options_for(&self.path)
-            .and_then(|options| Ok(format(text, &options)?))
-            .inspect(|formatted| match formatted == text {
-                true => self.record(&["cljfmt-run", "cljfmt-already-formatted"]),
-                false => self.record(&["cljfmt-run", "cljfmt-needed-formatting", "cljfmt-fix-succeeded"]),
-            })
-            .inspect_err(|_| self.record(&["cljfmt-run", "cljfmt-fix-failed"]))
+        let result = cljfmt_config::options_for(&self.path).and_then(|options| Ok(format(text, &options)?));
+        self.record(match &result {
+            Ok(formatted) if formatted == text => &["cljfmt-run", "cljfmt-already-formatted"],
+            Ok(_) => &["cljfmt-run", "cljfmt-needed-formatting", "cljfmt-fix-succeeded"],
+            Err(_) => &["cljfmt-run", "cljfmt-fix-failed"],
+        });
+        result
     }
 
     fn repair_note(&self, repaired: &Repaired) -> String {
-        format!(
-            "Repaired the delimiters of {}: {}. Check that you meant this.",
-            self.path.display(),
-            repaired.summary()
-        )
+        let (path, summary) = (self.path.display(), repaired.summary());
+        format!("Repaired the delimiters of {path}: {summary}. Check that you meant this.")
     }
 
     fn refusal_note(&self, refusal: &Refusal) -> String {
-        format!(
-            "The delimiters of {} cannot be repaired: {}.",
-            self.path.display(),
-            refusal.to_string().trim_end_matches('.')
-        )
+        let (path, cause) = (self.path.display(), refusal.to_string());
+        format!("The delimiters of {path} cannot be repaired: {}.", cause.trim_end_matches('.'))
     }
 
     fn output(&self, mut fields: Value) -> Value {
@@ -208,9 +225,12 @@ impl Call<'_> {
     }
 }
 
-/// `None` for any other file, which is not read whole.
+fn read_event() -> Result<Event> {
+    Ok(serde_json::from_str(&std::io::read_to_string(std::io::stdin())?)?)
+}
+
+/// Gives `None` for any other file, which is not read whole.
 fn read_clojure(path: &Path) -> Option<String> {
-    use std::io::Read;
     let mut file = path.is_file().then(|| fs::File::open(path).ok())??;
     let mut bytes = Vec::new();
     (&mut file).take(SHEBANG_BYTES).read_to_end(&mut bytes).ok()?;

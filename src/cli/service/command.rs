@@ -1,7 +1,5 @@
 //! `clj-mcp service install|uninstall`
 
-use std::process::ExitCode;
-
 use anyhow::{Context, Result};
 
 use crate::cli::client;
@@ -10,14 +8,8 @@ use crate::cli::service::Service;
 use crate::os::home::Home;
 
 /// Start the daemon at login, under systemd or launchd
-#[derive(clap::Args)]
-pub struct Arguments {
-    #[command(subcommand)]
-    action: Action,
-}
-
 #[derive(clap::Subcommand)]
-enum Action {
+pub enum Action {
     /// Install the service and move the daemon under it. Managed REPLs keep running
     Install {
         /// Print the unit or property list, and change nothing
@@ -28,15 +20,14 @@ enum Action {
     Uninstall,
 }
 
-impl Arguments {
-    pub fn run(self) -> Result<ExitCode> {
+impl Action {
+    pub fn run(self) -> Result<()> {
         let service = Service::find()?;
-        match self.action {
-            Action::Install { print: true } => say(service.definition(&Home::find()?)?.trim_end())?,
-            Action::Install { print: false } => install(&service, &Home::find()?)?,
-            Action::Uninstall => uninstall(&service)?,
+        match self {
+            Self::Install { print: true } => say(service.definition(&Home::find()?)?.trim_end()),
+            Self::Install { print: false } => install(&service, &Home::find()?),
+            Self::Uninstall => uninstall(&service),
         }
-        Ok(ExitCode::SUCCESS)
     }
 }
 

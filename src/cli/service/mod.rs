@@ -21,13 +21,13 @@ const HOME_VARIABLE: &str = "CLJ_MCP_HOME";
 const PORT_VARIABLE: &str = "CLJ_MCP_HTTP_PORT";
 
 pub trait Manager {
-    /// Where the definition goes, under the user's home.
+    /// Says where the definition goes, under the user's home.
     fn file(&self) -> &'static str;
     /// `variables` is a series of [`Manager::variable`].
     fn definition(&self, program: &str, variables: &str) -> String;
-    /// The part of a definition that names the program.
+    /// Gives the part of a definition that names the program.
     fn program(&self, program: &str) -> String;
-    /// The part of a definition that sets a variable.
+    /// Gives the part of a definition that sets a variable.
     fn variable(&self, name: &str, value: &str) -> String;
     /// Tells the manager that the definition has changed or gone, if it keeps a copy.
     fn reload(&self) -> Result<()> {
@@ -39,7 +39,7 @@ pub trait Manager {
     fn stop(&self) -> Result<()>;
     fn starts_at_login(&self) -> bool;
     fn pid(&self) -> Option<u32>;
-    /// The command that shows the daemon's log.
+    /// Gives the command that shows the daemon's log.
     fn log_command(&self, home: &Home) -> String;
 }
 
@@ -49,13 +49,13 @@ pub struct Service {
 }
 
 impl Service {
-    /// This system's, installed or not.
+    /// Finds this system's service, installed or not.
     pub fn find() -> Result<Self> {
         let manager: &dyn Manager = if cfg!(target_os = "macos") { &Launchd } else { &Systemd };
         Ok(Self { manager, file: home::user_home()?.join(manager.file()) })
     }
 
-    /// The installed service, if it serves `home`.
+    /// Finds the installed service, if it serves `home`.
     pub fn of(home: &Home) -> Option<Self> {
         let service = Self::find().ok()?;
         let definition = fs::read_to_string(&service.file).ok()?;
@@ -67,7 +67,7 @@ impl Service {
         serves.then_some(service)
     }
 
-    /// What `install` would write now.
+    /// Gives what `install` would write now.
     pub fn definition(&self, home: &Home) -> Result<String> {
         let mut variables = self.manager.variable(HOME_VARIABLE, home::as_text(home.dir())?);
         if let Some(port) = std::env::var(PORT_VARIABLE).ok().filter(|port| !port.is_empty()) {
@@ -77,7 +77,7 @@ impl Service {
         Ok(self.manager.definition(&home::lasting_program("clj-mcpd")?, &variables))
     }
 
-    /// Whether it runs the daemon that is installed beside this program.
+    /// Says whether the service runs the daemon that is installed beside this program.
     pub fn runs_our_daemon(&self) -> bool {
         let definition = fs::read_to_string(&self.file).unwrap_or_default();
         home::lasting_program("clj-mcpd").is_ok_and(|program| definition.contains(&self.manager.program(&program)))

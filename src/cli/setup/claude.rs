@@ -12,7 +12,7 @@ use super::{Plan, json, plan};
 /// A skill without this line is the user's own.
 const OUR_MARK: &str = "installed-by: clj-mcp";
 const TOOLS: Option<&str> = Some("Write|Edit");
-/// Each with its matcher.
+/// Each event comes with its matcher.
 const EVENTS: [(&str, Option<&str>); 3] = [("PreToolUse", TOOLS), ("PostToolUse", TOOLS), ("SessionEnd", None)];
 
 pub fn add_skill(project: Option<&Path>, plan: &mut Plan) -> Result<()> {
@@ -78,7 +78,7 @@ pub fn remove_hooks(project: Option<&Path>, plan: &mut Plan) -> Result<()> {
     plan.edit(&hooks_file(project)?, |text| json::prune(text, remove))
 }
 
-/// The program that the installed hook runs.
+/// Finds the program that the installed hook runs.
 pub fn hook_program(project: Option<&Path>) -> Result<Option<String>> {
     plan::inspect(&hooks_file(project)?, |text| {
         let settings = json::read(text)?;
@@ -91,7 +91,7 @@ pub fn hook_program(project: Option<&Path>) -> Result<Option<String>> {
 struct OurHook {
     node: CstObject,
     program: String,
-    /// What follows `hook`, as typed.
+    /// The flags are all that follows `hook`, as it was typed.
     flags: String,
 }
 
@@ -103,7 +103,7 @@ fn our_hooks(group: &CstObject) -> Vec<OurHook> {
     objects(group.array_value("hooks")).filter_map(ours).collect()
 }
 
-/// The program and the flags, if the shell command is `…/clj-mcp hook …`.
+/// Gives the program and the flags, if the shell command is `…/clj-mcp hook …`.
 fn split_ours(command: &str) -> Option<(String, String)> {
     command.match_indices(" hook").find_map(|(at, word)| {
         let [program] = <[String; 1]>::try_from(shlex::split(&command[..at])?).ok()?;

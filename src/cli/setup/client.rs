@@ -52,7 +52,7 @@ impl Client {
     }
 }
 
-/// The folder that `variable` names, or else `usual` under the user's home.
+/// Gives the folder that `variable` names, or else `usual` under the user's home.
 pub fn folder(variable: &str, usual: &str) -> Result<PathBuf> {
     let named = std::env::var_os(variable).filter(|dir| !dir.is_empty()).map(PathBuf::from);
     Ok(match named {

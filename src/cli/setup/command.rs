@@ -1,12 +1,11 @@
 //! `clj-mcp setup CLIENT`
 
 use std::io::Write;
-use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 
 use crate::cli::say;
-use crate::cli::setup::{Change, Client, Plan, Setup};
+use crate::cli::setup::{Client, FileChange, Plan, Setup};
 
 /// Register the server with an assistant or editor, keeping the rest of its settings
 #[derive(clap::Args)]
@@ -30,7 +29,7 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(self) -> Result<()> {
         let project = self.project.then(std::env::current_dir).transpose().context("the working folder is gone")?;
         let setup = Setup { client: self.client, project };
         let mut plan = Plan { is_sample: self.print, ..Plan::default() };
@@ -39,15 +38,14 @@ impl Arguments {
         } else {
             setup.add(&self.options, self.hooks, &mut plan)
         }?;
-        if self.print { plan.changes.iter().try_for_each(print) } else { self.apply(&setup, &plan) }?;
-        Ok(ExitCode::SUCCESS)
+        if self.print { plan.changes.iter().try_for_each(print) } else { self.apply(&setup, &plan) }
     }
 
     fn apply(&self, setup: &Setup, plan: &Plan) -> Result<()> {
         // All are written before any is reported, so that a closed pipe cannot leave the job half done.
         let is_private = !self.project || !self.client.has_project_settings();
         plan.changes.iter().try_for_each(|change| change.apply(is_private))?;
-        for Change { path, text, is_new, .. } in &plan.changes {
+        for FileChange { path, text, is_new, .. } in &plan.changes {
             let verb = match (text, is_new) {
                 (None, _) => "Removed",
                 (Some(_), true) => "Wrote",
@@ -74,7 +72,7 @@ impl Arguments {
 }
 
 /// The names go to standard error, so that a client with one file prints just that file.
-fn print(change: &Change) -> Result<()> {
+fn print(change: &FileChange) -> Result<()> {
     let verb = if change.is_settings { "Would add to" } else { "Would write" };
     writeln!(std::io::stderr(), "{verb} {}", change.path.display())?;
     change.text.iter().filter(|_| change.is_settings).try_for_each(|text| say(text.trim()))

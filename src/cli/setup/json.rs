@@ -6,9 +6,9 @@ use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode
 use serde_json::Value;
 
 use super::NAME;
-use super::server::{Entry, Server};
+use super::server::{Server, ServerEntry};
 
-/// JSON with comments and trailing commas. The rest of JSON5 would be a slip that no client reads.
+/// Comments and trailing commas are allowed. The rest of JSON5 would be a slip that no client reads.
 const DIALECT: ParseOptions = ParseOptions {
     allow_comments: true,
     allow_trailing_commas: true,
@@ -22,7 +22,7 @@ const DIALECT: ParseOptions = ParseOptions {
     allow_extended_string_escapes: false,
 };
 
-pub fn entry(text: &str, servers_key: &str) -> Result<Option<Entry>> {
+pub fn entry(text: &str, servers_key: &str) -> Result<Option<ServerEntry>> {
     let settings = read(text)?;
     let entry = settings[servers_key].get(NAME).map(|entry| serde_json::from_value(entry.clone()));
     entry.transpose().with_context(|| format!("its entry `{NAME}` is malformed"))
@@ -57,7 +57,7 @@ pub fn remove(text: &str, servers_key: &str) -> Result<String> {
     })
 }
 
-/// `Null` if the text holds no value.
+/// Gives `Null` if the text holds no value.
 pub fn read(text: &str) -> Result<Value> {
     jsonc_parser::parse_to_serde_value(text, &DIALECT).context("it is not JSON")
 }
@@ -68,7 +68,7 @@ pub fn edit(text: &str, change: impl FnOnce(&CstObject) -> Result<()>) -> Result
     Ok(root.to_string())
 }
 
-/// An edit that only takes away, so an empty text stays empty.
+/// Makes an edit that only takes away, so an empty text stays empty.
 pub fn prune(text: &str, change: impl FnOnce(&CstObject)) -> Result<String> {
     let root = parse(text)?;
     root.object_value().inspect(|settings| change(settings));
@@ -79,12 +79,12 @@ fn parse(text: &str) -> Result<CstRootNode> {
     CstRootNode::parse(text, &DIALECT).context("it is not JSON")
 }
 
-/// The object under `key`, made if it is missing.
+/// Gives the object under `key`, made if it is missing.
 pub fn object(parent: &CstObject, key: &str) -> Result<CstObject> {
     parent.object_value_or_create(key).with_context(|| format!("its `{key}` is not an object"))
 }
 
-/// The array under `key`, made if it is missing.
+/// Gives the array under `key`, made if it is missing.
 pub fn array(parent: &CstObject, key: &str) -> Result<CstArray> {
     parent.array_value_or_create(key).with_context(|| format!("its `{key}` is not an array"))
 }

@@ -17,10 +17,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 pub use claude::hook_program;
 pub use client::Client;
-pub use plan::{Change, Plan};
+pub use plan::{FileChange, Plan};
 use server::Server;
 
-/// Our entry's name in a client's list of servers.
+/// Our entry has this name in a client's list of servers.
 const NAME: &str = "clj-mcp";
 
 /// One client, for the user or for one project.
@@ -31,10 +31,10 @@ pub struct Setup {
 
 /// What a client's settings now say of us.
 pub struct Registration {
-    /// `None` if they name no program, as for HTTP.
+    /// The settings may name no program, as for HTTP.
     pub program: Option<String>,
     pub options: Vec<String>,
-    /// Whether the skill or package that we wrote differs from this version's.
+    /// This is set if the skill or package that we wrote differs from this version's.
     pub is_stale: bool,
 }
 
@@ -92,7 +92,7 @@ impl Setup {
         self.client.settings_file(self.project())
     }
 
-    /// The command that makes this registration.
+    /// Gives the command that makes this registration.
     pub fn command(&self) -> String {
         format!("clj-mcp setup {}{}", self.client.name(), if self.project.is_some() { " --project" } else { "" })
     }

@@ -12,7 +12,7 @@ use crate::os::home;
 
 pub const SKILL_PATH: &str = "skills/repl-driven-development/SKILL.md";
 pub const SKILL: &str = include_str!("../../../config/pi/skills/repl-driven-development/SKILL.md");
-/// Names the program to run. It is the one file that is written afresh.
+/// This file names the program to run. It is the one file that is written afresh.
 const PROGRAM_PATH: &str = "clj-mcp/program.json";
 const FILES: [(&str, &str); 5] = [
     (SKILL_PATH, SKILL),
@@ -27,18 +27,18 @@ pub fn add(settings_file: &Path, plan: &mut Plan) -> Result<()> {
     let program = serde_json::json!({"program": home::lasting_program("clj-mcp")?});
     plan.put(&package.join(PROGRAM_PATH), Some(&format!("{program:#}\n")))?;
     FILES.iter().try_for_each(|(name, text)| plan.put(&package.join(name), Some(text)))?;
-    let (source, mut has_rival) = (home::as_text(&package)?, false);
+    let (source, mut has_conflict) = (home::as_text(&package)?, false);
     let add = |settings: &CstObject| {
         let packages = json::array(settings, "packages")?;
         let sources: Vec<String> = packages.elements().iter().filter_map(source_of).collect();
-        has_rival = sources.iter().any(|source| source.contains("pi-clojure-mcp"));
+        has_conflict = sources.iter().any(|source| source.contains("pi-clojure-mcp"));
         if !sources.iter().any(|known| known == source) {
             packages.append(source.into());
         }
         Ok(())
     };
     plan.edit(settings_file, |text| json::edit(text, add))?;
-    plan.notes.extend(has_rival.then(|| "pi-clojure-mcp defines the same flags; drop it with `pi remove`.".into()));
+    plan.notes.extend(has_conflict.then(|| "pi-clojure-mcp defines the same flags; drop it with `pi remove`.".into()));
     Ok(())
 }
 

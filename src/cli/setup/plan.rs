@@ -13,18 +13,18 @@ const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 #[derive(Default)]
 pub struct Plan {
-    /// Takes every settings file for empty, so that the changes hold our part alone.
+    /// A sample takes every settings file for empty, so that the changes hold our part alone.
     pub is_sample: bool,
-    pub changes: Vec<Change>,
+    pub changes: Vec<FileChange>,
     pub notes: Vec<String>,
 }
 
-pub struct Change {
+pub struct FileChange {
     pub path: PathBuf,
     /// `None` deletes the file.
     pub text: Option<String>,
     pub is_new: bool,
-    /// The client's own file, rather than one that we wrote whole.
+    /// The file is the client's own, rather than one that we wrote whole.
     pub is_settings: bool,
 }
 
@@ -42,7 +42,7 @@ impl Plan {
             new = new.replace('\n', "\r\n");
         }
         new.insert_str(0, &whole[..whole.len() - body.len()]);
-        self.changes.push(Change { path: path.into(), text: Some(new), is_new: old.is_none(), is_settings: true });
+        self.changes.push(FileChange { path: path.into(), text: Some(new), is_new: old.is_none(), is_settings: true });
         Ok(())
     }
 
@@ -51,13 +51,13 @@ impl Plan {
         let old = read(path)?;
         if self.is_sample || old.as_deref() != text {
             let text = text.map(String::from);
-            self.changes.push(Change { path: path.into(), text, is_new: old.is_none(), is_settings: false });
+            self.changes.push(FileChange { path: path.into(), text, is_new: old.is_none(), is_settings: false });
         }
         Ok(())
     }
 }
 
-impl Change {
+impl FileChange {
     /// `is_private` closes a new settings file to other users, since clients go on to keep keys in it.
     pub fn apply(&self, is_private: bool) -> Result<()> {
         let Self { path, .. } = self;

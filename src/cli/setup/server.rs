@@ -8,7 +8,7 @@ use crate::config::Options;
 use crate::os::home::{self, Home};
 use crate::syntax::edn;
 
-/// For clients with file tools and a shell of their own. The profile has no way to start, reload or test.
+/// These suit clients with file tools and a shell of their own. The profile has no way to start, reload or test.
 const ASSISTANT_OPTIONS: [&str; 4] = [
     ":config-profile",
     ":cli-assist",
@@ -19,17 +19,17 @@ const ASSISTANT_OPTIONS: [&str; 4] = [
 pub struct Server {
     pub program: String,
     pub arguments: Vec<String>,
-    /// Whether the user chose the arguments just now. If not, those in the file stay.
+    /// Unless the user chose the arguments just now, those in the file stay.
     is_chosen: bool,
     pub env: Vec<(&'static str, String)>,
-    /// Whether the client wants `"type": "stdio"`.
+    /// Some clients want `"type": "stdio"`.
     pub is_typed: bool,
 }
 
 /// An entry as found in a file.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Entry {
+pub struct ServerEntry {
     pub command: Option<String>,
     pub args: Vec<String>,
 }
@@ -70,8 +70,8 @@ impl Server {
         Ok(Self { program, arguments, is_chosen, env, is_typed })
     }
 
-    /// Whether our arguments are to replace those of `old`. Fails if it is an entry that we could not have written.
-    pub fn replaces_arguments(&self, old: Option<&Entry>) -> Result<bool> {
+    /// Says whether our arguments replace those of `old`, and fails on an entry that we could not have written.
+    pub fn replaces_arguments(&self, old: Option<&ServerEntry>) -> Result<bool> {
         let Some(old) = old else { return Ok(true) };
         ensure!(
             old.command.is_some() && old.args.first().is_some_and(|first| first == "stdio"),

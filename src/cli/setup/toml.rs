@@ -4,21 +4,21 @@ use anyhow::{Context, Result};
 use toml_edit::{Array, Decor, DocumentMut, Item, Table, TableLike, Value};
 
 use super::NAME;
-use super::server::{Entry, Server};
+use super::server::{Server, ServerEntry};
 
 const SERVERS: &str = "mcp_servers";
-/// No TOML file can hold it.
+/// No TOML file can hold this character.
 const CUT_MARK: &str = "\0";
 /// Codex gives up on a call after a minute, and progress does not extend that.
 const TOOL_TIMEOUT_SECONDS: i64 = 600;
 /// Codex passes a server few variables beyond `HOME` and `PATH`, and these pick the JVM.
 const PASSED_VARIABLES: [&str; 2] = ["JAVA_HOME", "JAVA_CMD"];
 
-pub fn entry(text: &str) -> Result<Option<Entry>> {
+pub fn entry(text: &str) -> Result<Option<ServerEntry>> {
     let document = parse(text)?;
     Ok(document.get(SERVERS).and_then(|servers| servers.get(NAME)).map(|entry| {
         let args = entry.get("args").and_then(Item::as_array).into_iter().flatten();
-        Entry {
+        ServerEntry {
             command: entry.get("command").and_then(Item::as_str).map(String::from),
             args: args.filter_map(Value::as_str).map(String::from).collect(),
         }
@@ -67,7 +67,7 @@ fn parse(text: &str) -> Result<DocumentMut> {
     text.parse().context("it is not TOML")
 }
 
-/// The table under `key`, made if it is missing.
+/// Gives the table under `key`, made if it is missing.
 fn table<'a>(parent: &'a mut dyn TableLike, key: &str) -> Result<&'a mut dyn TableLike> {
     if !parent.contains_key(key) {
         let mut table = Table::new();

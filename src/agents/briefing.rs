@@ -77,7 +77,7 @@ pub async fn system_message(agent: &Agent, has_tools: bool, call: &Call) -> Resu
 /// A path that is written to lie outside the project was the user's choice. A link that leads out was not.
 fn read(written: &str, call: &Call) -> Result<String> {
     let root = call.root();
-    let path = call.client.config_source().absolute(written);
+    let path = call.client.config_source().bases.absolute(written);
     let leaves = !path.starts_with(root) || Path::new(written).components().next() == Some(Component::ParentDir);
     let path: PathBuf = if leaves { path } else { call.path(path)?.to_path_buf() };
     let bytes = fs::read_bounded(&fs::open_regular(&path)?, &path)?;

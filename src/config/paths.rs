@@ -22,6 +22,7 @@ impl PathBases {
         Self { project: self.project.join(folder), home: self.home.clone() }
     }
 
+    /// The result is not yet checked against the allowed directories.
     pub fn pad_file(&self, written: impl AsRef<Path>) -> PathBuf {
         self.starting_in(Path::new(super::FOLDER)).absolute(written)
     }

@@ -9,26 +9,26 @@ use crate::syntax::{Kind, Node};
 pub enum Shape {
     Any,
     Bool,
-    /// A string that is not blank.
+    /// The value is a string that is not blank.
     Text,
-    /// A keyword, symbol or string, of the characters that names have.
+    /// The value is a keyword, symbol or string, of the characters that names have.
     Name,
-    /// A name that MCP allows for a tool.
+    /// The value is a name that MCP allows for a tool.
     ToolName,
-    /// A symbol with a namespace.
+    /// The value is a symbol with a namespace.
     Function,
     Integer(i64, i64),
     Number(i64, i64),
-    /// One of these, as printed.
+    /// The value prints as one of these.
     OneOf(&'static [&'static str]),
     List(&'static Shape),
-    /// A command: one string or more.
+    /// The value is a command of one string or more.
     Words,
     Either(&'static [Shape]),
     MapOf(&'static Shape, &'static Shape),
-    /// A map of these keys and no others.
+    /// The value is a map of these keys and no others.
     Record(&'static [Field]),
-    /// A shape, and a rule about the whole value.
+    /// The value has this shape, and passes this rule as a whole.
     Checked(&'static Shape, fn(&Edn) -> Result<(), String>),
 }
 

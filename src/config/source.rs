@@ -20,7 +20,7 @@ use crate::syntax::edn::Edn;
 pub struct Source {
     options: Options,
     env: Env,
-    bases: PathBases,
+    pub bases: PathBases,
     trust: Trust,
     paths: Vec<PathBuf>,
     /// This lock is held while files and the database are read.
@@ -134,16 +134,6 @@ impl Source {
     /// Lists every place where a file would be read, whether or not one is there.
     pub fn files(&self) -> Vec<PathBuf> {
         self.paths.clone()
-    }
-
-    /// Resolves a path that config names, as the review of its trust did.
-    pub fn absolute(&self, written: &str) -> PathBuf {
-        self.bases.absolute(written)
-    }
-
-    /// Resolves the name of a scratch pad file. The result is not yet checked against the allowed directories.
-    pub fn pad_file(&self, written: &str) -> PathBuf {
-        self.bases.pad_file(written)
     }
 
     /// The receiver fires when [`Self::current`] finds the config changed.

@@ -24,7 +24,7 @@ impl Action {
             let directory = blocking(move || client.config_source().allow_directory(&path.unwrap_or_default())).await?;
             return Ok(format!("The tools may now use {}, until this client disconnects.", directory.display()));
         }
-        let named = path.map_or(config.pad.file.clone(), |path| client.config_source().pad_file(&path));
+        let named = path.map_or(config.pad.file.clone(), |path| client.config_source().bases.pad_file(path));
         with_pad(call, move |pad| {
             let file = config.confine(&named)?;
             let done = match self {

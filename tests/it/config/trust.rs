@@ -227,7 +227,7 @@ fn every_tool_that_is_off_by_default_needs_approval() {
     let listed = world.client().tool_names();
     let names = clj_mcp::tools::built_in().iter().map(|tool| tool.name.clone());
     world.write(CONFIG, format!("{{:enable-tools {:?}}}", names.collect::<Vec<_>>()));
-    assert_eq!(world.client().tool_names(), listed, "see tools_off_by_default");
+    assert_eq!(world.client().tool_names(), listed, "see OPT_IN_TOOLS");
 }
 
 #[test]

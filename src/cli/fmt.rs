@@ -1,10 +1,8 @@
 //! `clj-mcp fmt`
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Write};
-use std::os::fd::AsFd;
-use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -14,6 +12,7 @@ use parking_lot::Mutex;
 
 use super::{exit_code, overwrite, say};
 use crate::fs::{Walk, is_clojure};
+use crate::os::platform::input_is_redirected;
 use crate::project::cljfmt_config::CljfmtConfig;
 use crate::syntax::format::{Options, format};
 
@@ -121,12 +120,6 @@ impl Arguments {
             writeln!(io::stderr(), "{verb}: {} of {read} {}", changes.len(), if read == 1 { "file" } else { "files" });
         Ok(exit_code(!errors.is_empty() || self.check && !changes.is_empty()))
     }
-}
-
-/// A terminal and `/dev/null` do not count as redirected input.
-fn input_is_redirected() -> bool {
-    let input = io::stdin().as_fd().try_clone_to_owned().and_then(|input| File::from(input).metadata());
-    input.is_ok_and(|input| !input.file_type().is_char_device())
 }
 
 /// Gives the configured or default paths that exist, or else the working directory.

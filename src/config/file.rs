@@ -2,13 +2,12 @@
 
 use std::fs::Metadata;
 use std::io::ErrorKind;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::settings::{self, TrustClass};
 use super::shape::{self, Fault};
-use crate::os::Stamp;
+use crate::os::{Stamp, platform};
 use crate::syntax::edn::{self, Edn};
 use crate::syntax::{Position, parse};
 
@@ -87,8 +86,7 @@ fn is_broken_link(path: &Path) -> bool {
 
 /// Says whether the file or its folder belongs to neither this user nor root.
 fn is_foreign(path: &Path) -> bool {
-    let mut owners = path.ancestors().take(2).filter_map(|path| Some(path.symlink_metadata().ok()?.uid()));
-    owners.any(|owner| owner != 0 && owner != crate::os::platform::user_id())
+    path.ancestors().take(2).any(|path| path.symlink_metadata().is_ok_and(|file| platform::is_another_users(&file)))
 }
 
 fn read_settings(text: &str, origin: Origin) -> Result<Edn, String> {

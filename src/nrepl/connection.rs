@@ -10,13 +10,14 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::net::{TcpStream, UnixStream};
+use tokio::net::TcpStream;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::Message;
 use super::bencode::Decoder;
 use crate::os::platform;
+use crate::os::socket::LocalStream;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const READ_SIZE: usize = 8 << 10;
@@ -65,7 +66,7 @@ impl Connection {
     pub async fn open(address: &Address, unclaimed: Unclaimed) -> Result<Self> {
         match address {
             Address::Unix(path) => {
-                let (reader, writer) = UnixStream::connect(path).await?.into_split();
+                let (reader, writer) = LocalStream::connect(path).await?.into_split();
                 Ok(Self::start(reader, writer, |_| {}, unclaimed))
             }
             Address::Tcp(host, port) => {

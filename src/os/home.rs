@@ -120,6 +120,11 @@ pub fn as_text(path: &Path) -> Result<&str> {
     text.with_context(|| format!("the path {path:?} is not plain text, so it cannot go into a settings file"))
 }
 
+/// Closes a file to other users.
+pub fn make_private(path: &Path) -> std::io::Result<()> {
+    fs::set_permissions(path, Permissions::from_mode(0o600))
+}
+
 /// Writes a file atomically, and makes it readable by this user alone.
 pub fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
     tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))

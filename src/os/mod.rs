@@ -7,6 +7,7 @@ pub mod platform;
 pub mod process;
 mod real_path;
 mod rotating_log;
+pub mod socket;
 mod stamp;
 
 pub use atomic::write_atomically;

@@ -1,16 +1,30 @@
 //! Holds the calls on processes, sockets and the heap that differ between Linux and macOS, or that need `unsafe`.
 
+use std::fs::{File, Metadata};
 use std::io;
 use std::net::SocketAddr;
 use std::os::fd::AsFd;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 
 use rustix::process::{self, Pid, Resource, Rlimit};
 use serde::{Deserialize, Serialize};
+pub use tokio::signal::unix::Signal as Signals;
 
 pub fn user_id() -> u32 {
     process::geteuid().as_raw()
+}
+
+/// Says whether a file belongs to neither this user nor root.
+pub fn is_another_users(file: &Metadata) -> bool {
+    file.uid() != 0 && file.uid() != user_id()
+}
+
+/// A terminal and `/dev/null` do not count as redirected input.
+pub fn input_is_redirected() -> bool {
+    let input = io::stdin().as_fd().try_clone_to_owned().and_then(|input| File::from(input).metadata());
+    input.is_ok_and(|input| !input.file_type().is_char_device())
 }
 
 /// An id tells a process apart from any later one that reuses its pid.
@@ -62,15 +76,22 @@ fn start_mark(pid: u32) -> Option<u64> {
 #[derive(Clone, Copy)]
 pub enum Signal {
     Terminate,
+    Interrupt,
     Hangup,
     Kill,
     Continue,
 }
 
 impl Signal {
+    /// From now on the signal comes through the stream, and no longer ends this process.
+    pub fn listen(self) -> io::Result<Signals> {
+        tokio::signal::unix::signal(self.number().as_raw().into())
+    }
+
     fn number(self) -> process::Signal {
         match self {
             Self::Terminate => process::Signal::TERM,
+            Self::Interrupt => process::Signal::INT,
             Self::Hangup => process::Signal::HUP,
             Self::Kill => process::Signal::KILL,
             Self::Continue => process::Signal::CONT,
@@ -101,6 +122,11 @@ pub fn process_group(pid: u32) -> Option<u32> {
 /// Makes the child the leader of a new process group, so that all it starts can be signalled at once.
 pub fn lead_group(command: &mut Command) -> &mut Command {
     command.process_group(0)
+}
+
+/// Turns this process into `command`, under the same pid. It returns only if that fails.
+pub fn replace_process(command: &mut Command) -> io::Error {
+    command.exec()
 }
 
 /// Gives the number of the signal that ended a process, if one did.
@@ -169,7 +195,7 @@ pub fn trim_heap() {
 }
 
 /// Keeps the heap in one arena that [`trim_heap`] can shrink, and lets a call reuse the large blocks of the last.
-/// After edits of a file of 82,000 lines, the two leave 0.2 MiB in use where the defaults hold on to 31 MiB.
+/// After edits of a file of 80,000 lines, the two leave under 1 MiB in use where the defaults hold on to over 20.
 pub fn tune_allocator() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: the calls take only integers.

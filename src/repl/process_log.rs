@@ -2,24 +2,23 @@
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use super::keeper::ReplDir;
-use crate::os::RotatingLog;
+use crate::os::{FileId, RotatingLog};
 
 const TAIL_BYTES: usize = 2000;
 
 /// How far a reader has come.
 #[derive(Clone, Default)]
 pub struct Cursor {
-    inode: Option<u64>,
+    file: Option<FileId>,
     offset: u64,
 }
 
 impl Cursor {
     pub fn at(offset: u64) -> Self {
-        Self { inode: None, offset }
+        Self { file: None, offset }
     }
 
     /// The last `limit` bytes of what is new, marked when more was skipped.
@@ -27,8 +26,8 @@ impl Cursor {
         let log = dir.log();
         let Ok(current) = log.metadata() else { return String::new() };
         let mut text = String::new();
-        if self.inode.replace(current.ino()).is_some_and(|inode| inode != current.ino()) || current.len() < self.offset
-        {
+        let id = FileId::of(&current);
+        if self.file.replace(id).is_some_and(|known| known != id) || current.len() < self.offset {
             let room = limit.saturating_sub(current.len() as usize);
             text = read_end(&RotatingLog::older(&log), &mut std::mem::take(&mut self.offset), room);
         }

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::sync::mpsc;
 
 use super::{Daemon, offered_tools, repl_commands, trust_commands};
 use crate::agents::prompt;
 use crate::base::wire::{self, Command, Frame, Status};
 use crate::base::{Job, Progress, blocking};
+use crate::os::socket::{LocalReader, LocalWriter};
 use crate::server::mcp::socket::Connection;
 use crate::session::{Binding, Call, Client};
 use crate::tools::{Reply, advice};
@@ -20,8 +20,8 @@ pub async fn answer(
     command: Command,
     connection: &Connection,
     daemon: &Daemon,
-    mut reader: BufReader<OwnedReadHalf>,
-    mut writer: OwnedWriteHalf,
+    mut reader: BufReader<LocalReader>,
+    mut writer: LocalWriter,
 ) -> Result<()> {
     let (frames, mut outbox) = mpsc::channel(64);
     let request = Request { connection, daemon, frames, progress: Progress::default() };

@@ -1,36 +1,39 @@
 //! The Unix socket: admits this user, exchanges greetings, then serves MCP or a command.
 
 use std::net::Shutdown;
-use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::{UnixListener, UnixStream};
-use tokio::signal::unix::Signal;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::{Daemon, commands};
 use crate::base::wire::{self, Greeting, Hello, MAX_MESSAGE_BYTES};
 use crate::os::home::Home;
-use crate::os::platform::{self, ProcessId};
+use crate::os::platform::{self, ProcessId, Signals};
+use crate::os::socket::{LocalListener, LocalStream, duplicate};
 use crate::server::mcp::socket::{self, Connection};
 
 const MAX_CONNECTIONS: usize = 1024;
 const HELLO_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Only the holder of the daemon's lock may call this.
-pub fn listen(home: &Home) -> Result<UnixListener> {
+pub fn listen(home: &Home) -> Result<LocalListener> {
     let _ = std::fs::remove_file(home.socket());
     // Tells clients whom to signal, now that the handlers are in place.
     let _ = std::fs::write(home.daemon_lock(), wire::line(&ProcessId::of(std::process::id()))?);
-    UnixListener::bind(home.socket()).with_context(|| format!("cannot bind {}", home.socket().display()))
+    LocalListener::bind(home.socket()).with_context(|| format!("cannot bind {}", home.socket().display()))
 }
 
 /// `SIGHUP` binds the socket afresh, for when someone has deleted it.
-pub async fn accept(mut listener: UnixListener, mut hangups: Signal, daemon: &Arc<Daemon>, connections: &TaskTracker) {
+pub async fn accept(
+    mut listener: LocalListener,
+    mut hangups: Signals,
+    daemon: &Arc<Daemon>,
+    connections: &TaskTracker,
+) {
     loop {
         tokio::select! {
             accepted = listener.accept() => match accepted {
@@ -55,7 +58,7 @@ pub async fn accept(mut listener: UnixListener, mut hangups: Signal, daemon: &Ar
     }
 }
 
-async fn serve(mut stream: UnixStream, daemon: &Daemon, is_full: bool) -> Result<()> {
+async fn serve(mut stream: LocalStream, daemon: &Daemon, is_full: bool) -> Result<()> {
     let credentials = stream.peer_cred()?;
     ensure!(credentials.uid() == platform::user_id(), "user {} is not ours", credentials.uid());
     let pid = credentials.pid().unwrap_or_default() as u32;
@@ -66,7 +69,7 @@ async fn serve(mut stream: UnixStream, daemon: &Daemon, is_full: bool) -> Result
     stream.write_all(&wire::line(&greeting)?).await?;
     ensure!(!is_full, "too many connections");
 
-    let handle = std::os::unix::net::UnixStream::from(stream.as_fd().try_clone_to_owned()?);
+    let handle = duplicate(&stream)?;
     let (reader, writer) = stream.into_split();
     let (mut reader, mut line) = (BufReader::new(reader), Vec::new());
     // A command's code rides in this line, beside the environment.

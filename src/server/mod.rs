@@ -14,7 +14,6 @@ mod trust_commands;
 use std::fs::File;
 use std::io::Write;
 use std::net::Ipv4Addr;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::sync::{Arc, OnceLock};
@@ -23,7 +22,6 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::Parser;
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -116,7 +114,7 @@ async fn run(arguments: &Arguments) -> Result<()> {
 
     let url = serve_http(&server, arguments.http_port).await.map_err(|error| format!("{error:#}"));
     let daemon = Arc::new(Daemon { server, url, retire: CancellationToken::new(), successor: OnceLock::new() });
-    let (stopped, hangups) = (until_stopped(&daemon)?, signal(SignalKind::hangup())?);
+    let (stopped, hangups) = (until_stopped(&daemon)?, platform::Signal::Hangup.listen()?);
     let listener = connections::listen(&home)?;
     tracing::info!("clj-mcpd {} is ready; HTTP: {}", crate::VERSION, daemon.url.as_ref().unwrap_or_else(|why| why));
     let _ = sd_notify::notify(&[sd_notify::NotifyState::Ready]);
@@ -141,7 +139,7 @@ async fn run(arguments: &Arguments) -> Result<()> {
 fn hand_over(successor: &Path, lock: &File) -> Result<()> {
     // The pid stays, and must get no signal until the successor handles them.
     lock.set_len(0)?;
-    let error = Command::new(successor).args(std::env::args_os().skip(1)).exec();
+    let error = platform::replace_process(Command::new(successor).args(std::env::args_os().skip(1)));
     Err(error).with_context(|| format!("cannot run {}", successor.display()))
 }
 
@@ -169,7 +167,7 @@ async fn serve_http(server: &Server, port: u16) -> Result<String> {
 
 /// Gives the successor, if the daemon is retiring.
 fn until_stopped(daemon: &Daemon) -> Result<impl Future<Output = Option<&PathBuf>>> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (mut terminate, mut interrupt) = (platform::Signal::Terminate.listen()?, platform::Signal::Interrupt.listen()?);
     Ok(async move {
         let calls = &daemon.server.calls;
         tokio::select! {

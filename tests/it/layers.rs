@@ -70,7 +70,7 @@ fn nothing_below_session_names_a_tool() {
 #[test]
 fn only_os_makes_platform_calls() {
     let others: Vec<String> = layers().into_iter().filter(|layer| layer != "os").collect();
-    assert_eq!(matches(&others, r"\b(libc|rustix)::|\bunsafe\b"), [""; 0]);
+    assert_eq!(matches(&others, r"\b(libc|rustix|unix)::|std::os::|\bUnix(Stream|Listener)\b|\bunsafe\b"), [""; 0]);
 }
 
 #[test]

@@ -4,7 +4,6 @@ pub mod shim;
 mod start;
 
 use std::io::{BufRead, BufReader, Write};
-use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -13,13 +12,14 @@ pub use start::{connect_or_start, is_older, is_running, stop};
 use crate::base::Env;
 use crate::base::wire::{self, Command, Frame, Greeting, Hello, Status};
 use crate::os::home::Home;
+use crate::os::socket::BlockingLocalStream;
 
 const GREETING_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A connection on which the daemon has greeted us.
 pub struct Connection {
     pub greeting: Greeting,
-    pub stream: BufReader<UnixStream>,
+    pub stream: BufReader<BlockingLocalStream>,
 }
 
 pub struct CommandResult {
@@ -37,7 +37,7 @@ impl CommandResult {
 /// Gives `None` when no daemon listens, and starts none.
 pub fn connect(home: &Home) -> Result<Option<Connection>> {
     start::restore_socket(home);
-    let Ok(stream) = UnixStream::connect(home.socket()) else { return Ok(None) };
+    let Ok(stream) = BlockingLocalStream::connect(home.socket()) else { return Ok(None) };
     stream.set_read_timeout(Some(GREETING_TIMEOUT))?;
     let (mut stream, mut line) = (BufReader::new(stream), String::new());
     match stream.read_line(&mut line) {

@@ -5,7 +5,6 @@
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::Shutdown;
-use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
@@ -16,6 +15,7 @@ use serde_json::{Value, json};
 
 use crate::base::wire::{self, Hello, MAX_MESSAGE_BYTES};
 use crate::os::home::Home;
+use crate::os::socket::BlockingLocalStream;
 
 const PARSE_ERROR: i32 = -32700;
 const INVALID_REQUEST: i32 = -32600;
@@ -48,7 +48,7 @@ struct Pending {
 }
 
 struct DaemonConnection {
-    socket: UnixStream,
+    socket: BlockingLocalStream,
     pending: Arc<Mutex<Pending>>,
     reader: JoinHandle<()>,
 }
@@ -178,7 +178,7 @@ impl Shim {
     }
 }
 
-fn relay_answers(mut daemon: BufReader<UnixStream>, pending: &Mutex<Pending>) {
+fn relay_answers(mut daemon: BufReader<BlockingLocalStream>, pending: &Mutex<Pending>) {
     let mut line = Vec::new();
     while daemon.read_until(b'\n', &mut line).is_ok() && line.ends_with(b"\n") {
         let awaited = match serde_json::from_slice(&line) {

@@ -1,13 +1,12 @@
 //! Changes to files, gathered first and written last.
 
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io::ErrorKind;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::os::write_atomically;
+use crate::os::{home, write_atomically};
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
@@ -72,7 +71,7 @@ impl FileChange {
             fs::create_dir_all(folder)?;
             write_atomically(path, text.as_bytes())?;
             let closes = is_private && self.is_new && self.is_settings;
-            if closes { fs::set_permissions(path, Permissions::from_mode(0o600)) } else { Ok(()) }
+            if closes { home::make_private(path) } else { Ok(()) }
         };
         write().with_context(|| format!("cannot write {}", path.display()))
     }

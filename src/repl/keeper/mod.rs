@@ -7,7 +7,6 @@ mod port_proxy;
 mod repl_dir;
 
 use std::io::{self, Write};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
@@ -47,7 +46,7 @@ fn run_child(dir: &ReplDir, launch: &Launch, record: &mut KeeperRecord) -> Resul
     let (program, arguments) = launch.command.split_first().context("the command is empty")?;
     let (mut output, child_output) = io::pipe()?;
     let mut command = Command::new(program);
-    command.args(arguments).current_dir(&launch.dir).process_group(0);
+    platform::lead_group(&mut command).args(arguments).current_dir(&launch.dir);
     command.stdin(if launch.holds_input { Stdio::piped() } else { Stdio::null() });
     command.stdout(child_output.try_clone()?).stderr(child_output);
     if launch.private {
@@ -76,7 +75,7 @@ fn run_child(dir: &ReplDir, launch: &Launch, record: &mut KeeperRecord) -> Resul
 fn describe(status: &ExitStatus) -> String {
     match status.code() {
         Some(code) => format!("exited with status {code}"),
-        None => format!("was killed by signal {}", status.signal().unwrap_or_default()),
+        None => format!("was killed by signal {}", platform::exit_signal(*status).unwrap_or_default()),
     }
 }
 

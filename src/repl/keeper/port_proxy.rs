@@ -2,12 +2,12 @@
 
 use std::io;
 use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
-use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
 
 use crate::os::platform;
+use crate::os::socket::BlockingLocalStream;
 
 /// Serves in the background, and gives the port.
 pub fn open(socket: PathBuf) -> io::Result<u16> {
@@ -29,7 +29,7 @@ fn admit(editor: TcpStream, socket: &PathBuf) -> io::Result<()> {
         return Ok(());
     }
     editor.set_nodelay(true)?;
-    let repl = UnixStream::connect(socket)?;
+    let repl = BlockingLocalStream::connect(socket)?;
     let (editor_out, repl_in) = (editor.try_clone()?, repl.try_clone()?);
     thread::Builder::new().spawn(move || {
         let _ = io::copy(&mut &editor, &mut &repl_in);

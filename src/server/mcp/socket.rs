@@ -9,7 +9,6 @@ use rmcp::service::TxJsonRpcMessage;
 use rmcp::{RoleServer, ServiceExt};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::sync::{Mutex, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -19,6 +18,7 @@ use super::handler::{Handler, Transport};
 use crate::base::wire::{self, Hello, MAX_MESSAGE_BYTES};
 use crate::config::Options;
 use crate::os::platform::ProcessId;
+use crate::os::socket::{LocalReader, LocalWriter};
 use crate::session::{Holder, Identity};
 
 /// We stop reading from a client that leaves this many messages unread.
@@ -46,8 +46,8 @@ impl Connection {
 pub async fn serve(
     server: Server,
     connection: Connection,
-    reader: BufReader<OwnedReadHalf>,
-    writer: OwnedWriteHalf,
+    reader: BufReader<LocalReader>,
+    writer: LocalWriter,
 ) -> Result<()> {
     let writer = Arc::new(Mutex::new(writer));
     let transport =
@@ -58,10 +58,10 @@ pub async fn serve(
 
 /// JSON lines, read no faster than the client reads our answers.
 struct Lines {
-    reader: BufReader<OwnedReadHalf>,
+    reader: BufReader<LocalReader>,
     /// Keeps a part of a line when `receive` is cancelled.
     line: Vec<u8>,
-    writer: Arc<Mutex<OwnedWriteHalf>>,
+    writer: Arc<Mutex<LocalWriter>>,
     unsent: Arc<watch::Sender<usize>>,
     closed: CancellationToken,
 }

@@ -14,6 +14,7 @@ use super::{briefing, catalogue};
 use crate::base::blocking;
 use crate::base::wire::Prompt;
 use crate::config::agents::{self, Agent};
+use crate::edit::Transaction;
 use crate::fs;
 use crate::session::Call;
 use crate::tools::Reply;
@@ -103,7 +104,11 @@ fn save(file: Option<PathBuf>, mut saved: Saved, call: &Call) -> Result<()> {
                 .with_context(|| format!("cannot write in {folder}"))?
         }
     };
-    Ok(crate::os::write_atomically(&file, json!(saved).to_string().as_bytes())?)
+    let file = call.path(file)?;
+    let mut transaction = Transaction::begin(std::slice::from_ref(&file), &call.reads)?;
+    transaction.write(&file, json!(saved).to_string().into_bytes())?;
+    // The turn is over, so it is saved even if the client has gone.
+    Ok(transaction.commit(&Default::default()).map(drop)?)
 }
 
 fn replay(memory: &Memory) -> String {

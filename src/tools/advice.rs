@@ -27,3 +27,8 @@ pub fn about(unavailable: &Unavailable) -> String {
 pub fn last_output(log: &str) -> String {
     if log.is_empty() { String::new() } else { format!("\nIts last output:\n{log}") }
 }
+
+pub fn index_cut_note() -> String {
+    let limit = crate::project::index::MAX_ENTRIES;
+    format!("Only the first {limit} files and folders were searched. Ignore the others, or open a smaller project.")
+}

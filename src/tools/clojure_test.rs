@@ -40,7 +40,7 @@ impl Tool for ClojureTest {
         let target = self.target.as_deref().unwrap_or("changed").trim().trim_start_matches(':');
         let timeout = self.timeout_ms.map_or(DEFAULT_TIMEOUT, Duration::from_millis).min(LONGEST_TIMEOUT);
         let state = jvm.load_state().await?;
-        let cut_note = state.index.is_cut.then(crate::project::index::cut_note);
+        let cut_note = state.index.is_cut.then(super::advice::index_cut_note);
         let plan = jvm.plan_tests(state, target.into()).await?;
         let account = clojure_reload::reload(&jvm, plan.steps).await?.account;
         if let Some(error) = &account.error {

@@ -18,7 +18,7 @@ use crate::fs::{self, IGNORE_FILES, Walk};
 use crate::os::Stamp;
 
 /// Files and folders of any kind count. A project with more is indexed in part, and replies say so.
-const MAX_ENTRIES: usize = 200_000;
+pub const MAX_ENTRIES: usize = 200_000;
 /// Checking fewer files than this is quicker than handing them to another thread.
 const CHECKS_PER_THREAD: usize = 128;
 
@@ -101,12 +101,6 @@ impl Snapshot {
     pub fn namespaces(&self) -> impl Iterator<Item = &str> {
         self.namespaces.keys().map(String::as_str)
     }
-}
-
-pub fn cut_note() -> String {
-    format!(
-        "Only the first {MAX_ENTRIES} files and folders were searched. Ignore the others, or open a smaller project."
-    )
 }
 
 /// Stamps the folders and ignore files that a walk which began at `began` rests on.

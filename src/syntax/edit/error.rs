@@ -2,59 +2,24 @@
 
 use crate::syntax::{Kind, Position};
 
+/// In these, `named` has every named form of the file, the nearest name first. `method` is the whole identifier of
+/// one candidate, if dispatch values would tell them apart. A branch is known by its position in an `if` or the like.
 #[derive(Debug)]
 pub enum EditError {
-    /// `error` is the reader's first, with its line and column.
-    Unreadable {
-        input: Input,
-        error: String,
-    },
+    Unreadable { input: Input, error: String },
     PatternHasNoForm,
     NothingToInsert,
-    AddsTooMuch {
-        max_bytes: usize,
-    },
+    AddsTooMuch { max_bytes: usize },
     CommentHasNoName,
-    /// `named` has every named form of the file, the nearest name first.
-    NoSuchForm {
-        form_type: String,
-        identifier: String,
-        named: Vec<Place>,
-    },
-    /// `method` is the whole identifier of one candidate, if dispatch values would tell them apart.
-    SeveralForms {
-        target: String,
-        ambiguity: Ambiguity,
-        places: Vec<Place>,
-        method: Option<String>,
-    },
-    NoMatch {
-        pattern: String,
-        nearest: Vec<Place>,
-    },
-    SeveralMatches {
-        ambiguity: Ambiguity,
-        places: Vec<Place>,
-    },
-    /// The target is known by its position in an `if`, a `cond` or the like, so it must stay one form.
-    IsBranch {
-        head: String,
-        at: Position,
-    },
-    PrefixNeedsOneForm {
-        prefix: String,
-        at: Position,
-    },
-    PrefixNeedsKind {
-        kind: Kind,
-        at: Position,
-    },
-    BreaksPairs {
-        at: Position,
-    },
-    NestsShortFunctions {
-        at: Position,
-    },
+    NoSuchForm { form_type: String, identifier: String, named: Vec<Place> },
+    SeveralForms { target: String, ambiguity: Ambiguity, places: Vec<Place>, method: Option<String> },
+    NoMatch { pattern: String, nearest: Vec<Place> },
+    SeveralMatches { ambiguity: Ambiguity, places: Vec<Place> },
+    IsBranch { head: String, at: Position },
+    PrefixNeedsOneForm { prefix: String, at: Position },
+    PrefixNeedsKind { kind: Kind, at: Position },
+    BreaksPairs { at: Position },
+    NestsShortFunctions { at: Position },
 }
 
 #[derive(Clone, Copy, Debug)]

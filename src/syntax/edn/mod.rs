@@ -56,14 +56,6 @@ pub fn read(text: &str) -> Result<Edn, String> {
     .map_err(|error| error.describe(text))
 }
 
-/// Reads the data that a printed string holds.
-pub fn read_printed(text: &str) -> anyhow::Result<Edn> {
-    match read(text).map_err(anyhow::Error::msg)? {
-        Edn::Str(inner) => read(&inner).map_err(anyhow::Error::msg),
-        _ => anyhow::bail!("expected a string"),
-    }
-}
-
 impl Edn {
     /// Metadata and a leading quote are dropped.
     pub fn from_node(node: Node<'_>) -> Result<Self, NotData> {

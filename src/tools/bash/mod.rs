@@ -73,8 +73,8 @@ impl Tool for Bash {
         let finished = if wants_repl && repl_choice::locate(call, &Target::default()).await?.is_some() {
             run_in_repl(call, &self.command, &folder, timeout).await?
         } else {
-            let env = call.env();
-            let mut bash = env.command(env.which("bash", &folder)?);
+            let (env, start) = (call.env().clone(), folder.clone());
+            let mut bash = blocking(move || Ok(env.command(env.which("bash", &start)?))).await?;
             bash.args(["-c", "--", &self.command]).current_dir(&folder);
             process::run(bash, timeout, &call.job.cancel, OUTPUT_BYTES / 2).await.context("Cannot run bash")?
         };

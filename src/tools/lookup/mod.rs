@@ -50,7 +50,7 @@ pub async fn look_up(call: &Call, symbol: &str, file_path: Option<String>, show:
         Show::Usages => !guess.is_sure,
     };
     let live = if needs_repl && !scope.is_clojurescript() { Live::of(call, &scope).await } else { None };
-    let cut_note = scope.index.is_cut.then(crate::project::index::cut_note);
+    let cut_note = scope.index.is_cut.then(super::advice::index_cut_note);
     let answer = match show {
         Show::Search => {
             let loaded = match &live {

@@ -268,3 +268,13 @@ fn over_nrepl_a_timeout_or_a_cancellation_ends_the_whole_group() {
         began"#]],
     );
 }
+
+#[test]
+fn unfinished_quotes_and_here_documents_hide_no_earlier_command() {
+    let world = World::new();
+    let mut client = world.client();
+    for rest in ["echo 'é", "echo \"é\\", "echo $((1", "cat <<END", "cat <<A <<B\nA\né", &"(\"".repeat(50_000)] {
+        let reply = client.err("bash", json!({"command": format!("rmdir x; {rest}")}));
+        assert!(reply.starts_with("`rmdir` is refused"), "{reply}");
+    }
+}

@@ -464,3 +464,16 @@ fn two_worktrees_each_reach_their_own_file_and_repl() {
     "#]],
     );
 }
+
+#[test]
+fn a_cancelled_edit_ends_the_linter_with_all_that_it_started() {
+    let mut world = World::new();
+    world.write_script("bin/clj-kondo", "sleep 600 & echo $! > child; wait");
+    world.prepend_path(world.project.join("bin"));
+    let mut client = world.client();
+    let id = client.begin_call("file_write", json!({"file_path": "a.clj", "content": "(def a 1)\n"}));
+    let child = eventually("a pid", || fs::read_to_string(world.project.join("child")).ok()?.trim().parse().ok());
+    client.notify("notifications/cancelled", json!({"requestId": id}));
+    eventually("the child to end", || (!crate::support::is_alive(child)).then_some(()));
+    assert_eq!(world.read("a.clj"), "(def a 1)\n");
+}

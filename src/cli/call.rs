@@ -28,7 +28,7 @@ struct Server {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    place: SessionFlags,
+    flags: SessionFlags,
 }
 
 /// List the tools that a client in this project is offered
@@ -96,7 +96,7 @@ impl Server {
     fn over_socket(&self, call: Option<Value>) -> Result<Value> {
         let profile = option(":config-profile", self.profile.as_ref());
         let mut daemon = client::connect_or_start(&Home::find()?)?;
-        daemon.send(&client::hello([self.place.options(), profile].concat())?)?;
+        daemon.send(&client::hello([self.flags.options(), profile].concat())?)?;
         // The stateless revision needs no handshake.
         let method = if call.is_some() { "tools/call" } else { "tools/list" };
         let mut params = call.unwrap_or_else(|| json!({}));

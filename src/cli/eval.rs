@@ -44,16 +44,16 @@ pub struct Arguments {
     #[arg(short, long, conflicts_with = "code")]
     discover_ports: bool,
     #[command(flatten)]
-    place: SessionFlags,
+    flags: SessionFlags,
 }
 
 impl Arguments {
     pub fn run(self) -> Result<ExitCode> {
         if self.discover_ports || self.connected_ports {
             let listing = if self.discover_ports {
-                self.place.call("list_nrepl_ports", json!({}))
+                self.flags.call("list_nrepl_ports", json!({}))
             } else {
-                self.place.run(&[], Command::ConnectedPorts)
+                self.flags.run(&[], Command::ConnectedPorts)
             };
             return say(listing?.into_text()?).map(|()| ExitCode::SUCCESS);
         }
@@ -68,7 +68,7 @@ impl Arguments {
             code.map(|code| code.trim_start_matches('\u{feff}').to_owned()).filter(|code| !code.trim().is_empty());
         ensure!(code.is_some() || self.reset_session, "give the code as an argument, or on standard input");
         if self.start {
-            repl::manage(&self.place, json!({"action": "start", "name": self.repl}))?;
+            repl::manage(&self.flags, json!({"action": "start", "name": self.repl}))?;
         }
         let request = Eval {
             code,
@@ -78,7 +78,7 @@ impl Arguments {
             timeout_ms: self.timeout,
             reset: self.reset_session,
         };
-        let outcome = self.place.run(&option(":host", self.host), Command::Eval(request))?;
+        let outcome = self.flags.run(&option(":host", self.host), Command::Eval(request))?;
         if !outcome.text.is_empty() {
             writeln!(std::io::stderr(), "{}", outcome.text)?;
         }

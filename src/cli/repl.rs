@@ -15,7 +15,7 @@ pub struct Arguments {
     #[command(subcommand)]
     action: Action,
     #[command(flatten)]
-    place: SessionFlags,
+    flags: SessionFlags,
 }
 
 #[derive(clap::Subcommand)]
@@ -67,9 +67,9 @@ impl Arguments {
     pub fn run(self) -> Result<()> {
         let launching = |action, launch: Launch| json!({"action": action, "name": launch.name, "aliases": launch.aliases, "launcher": launch.launcher});
         let mut arguments = match self.action {
-            Action::List { all } => return list(&self.place, all),
+            Action::List { all } => return list(&self.flags, all),
             Action::Logs { name, follow } => {
-                return self.place.run(&[], Command::Logs { name, follow })?.into_text().map(drop);
+                return self.flags.run(&[], Command::Logs { name, follow })?.into_text().map(drop);
             }
             Action::Start(launch) => launching("start", launch),
             Action::Restart(launch) => launching("restart", launch),
@@ -77,11 +77,11 @@ impl Arguments {
             Action::Stop { name } => json!({"action": "stop", "name": name}),
         };
         if arguments["name"].is_null() && (arguments["action"] == "stop" || arguments["action"] == "restart") {
-            arguments["name"] = only_repl(&self.place)?.into();
+            arguments["name"] = only_repl(&self.flags)?.into();
         }
         // A person who types the command has confirmed it.
         arguments["confirm_state_loss"] = true.into();
-        let status = manage(&self.place, arguments)?;
+        let status = manage(&self.flags, arguments)?;
         let text = |key: &str| status[key].as_str().unwrap_or_default();
         if status["ready"] == true {
             let (name, dialect, port, note) = (text("name"), text("dialect"), &status["port"], text("note"));
@@ -93,25 +93,25 @@ impl Arguments {
 }
 
 /// Calls `clojure_repl`, and gives its status.
-pub fn manage(place: &SessionFlags, arguments: Value) -> Result<Value> {
-    let outcome = place.call("clojure_repl", arguments)?;
+pub fn manage(flags: &SessionFlags, arguments: Value) -> Result<Value> {
+    let outcome = flags.call("clojure_repl", arguments)?;
     let status: Value = serde_json::from_str(&outcome.text).unwrap_or_default();
     ensure!(!outcome.failed, "{}", status["error"].as_str().unwrap_or(&outcome.text));
     Ok(status)
 }
 
-fn repls(place: &SessionFlags, all: bool) -> Result<Vec<ReplStatus>> {
+fn repls(flags: &SessionFlags, all: bool) -> Result<Vec<ReplStatus>> {
     // REPLs outlive the daemon, and only a daemon can tell of them.
     let home = Home::find()?;
     client::connect_or_start(&home)?;
-    let (root, mut repls) = (place.root()?, client::status(&home)?.unwrap_or_default().repls);
+    let (root, mut repls) = (flags.root()?, client::status(&home)?.unwrap_or_default().repls);
     repls.retain(|repl| all || repl.project == root);
     Ok(repls)
 }
 
 /// State is never destroyed on a guess.
-fn only_repl(place: &SessionFlags) -> Result<String> {
-    let names: Vec<String> = repls(place, false)?.into_iter().map(|repl| repl.name).collect();
+fn only_repl(flags: &SessionFlags) -> Result<String> {
+    let names: Vec<String> = repls(flags, false)?.into_iter().map(|repl| repl.name).collect();
     match &names[..] {
         [] => bail!("this project has no REPL"),
         [only] => Ok(only.clone()),
@@ -119,8 +119,8 @@ fn only_repl(place: &SessionFlags) -> Result<String> {
     }
 }
 
-fn list(place: &SessionFlags, all: bool) -> Result<()> {
-    let repls = repls(place, all)?;
+fn list(flags: &SessionFlags, all: bool) -> Result<()> {
+    let repls = repls(flags, all)?;
     if repls.is_empty() {
         say("No REPLs. `clj-mcp repl start` launches one.")?;
     }

@@ -28,8 +28,8 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> Result<()> {
-        let place = SessionFlags::new(Some(self.dir), "cli");
-        let ask_daemon = |action| place.run(&[], Command::Trust(action))?.into_text();
+        let flags = SessionFlags::new(Some(self.dir), "cli");
+        let ask_daemon = |action| flags.run(&[], Command::Trust(action))?.into_text();
         if self.revoke {
             ask_daemon(TrustAction::Revoke)?;
             return say("Nothing in this project's config is approved now. REPLs that it started keep running.");

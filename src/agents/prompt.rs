@@ -1,11 +1,10 @@
 //! The daemon's side of `clj-mcp prompt`: one turn of a conversation that is kept in the project.
 
-use std::path::{Path, PathBuf};
-
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
 use super::memory::{Memory, Message};
 pub use super::run::Event;
@@ -15,7 +14,7 @@ use crate::base::blocking;
 use crate::base::wire::Prompt;
 use crate::config::agents::{self, Agent};
 use crate::edit::Transaction;
-use crate::fs;
+use crate::fs::{self, AllowedPath, Document};
 use crate::session::Call;
 use crate::tools::Reply;
 use crate::tools::prompts::REPL_GUIDE;
@@ -50,65 +49,61 @@ pub async fn run(request: Prompt, call: &Call, events: mpsc::Sender<Event>) -> R
     agent.timeout_ms.get_or_insert(TIMEOUT_MS);
 
     let reader = call.clone();
-    let resumed = blocking(move || request.resume.then(|| newest(&reader)).transpose()).await?;
-    let (file, mut saved, history) = match resumed {
-        Some((file, saved, history)) => (Some(file), saved, history),
-        None => Default::default(),
-    };
-    let model = request.model.or(agent.model.clone()).or(saved.model.take().filter(|model| !model.is_empty()));
+    let file = blocking(move || request.resume.then(|| newest(&reader)).transpose()).await?;
+    let (file, (saved, history)) = file.map_or_else(Default::default, |(file, read)| (Some(file), read));
+    let model = request.model.or(agent.model.clone()).or(saved.model.filter(|model| !model.is_empty()));
     let target = catalogue::resolve(model.as_deref(), &call.config, call.env())?;
-    saved.model = Some(target.label.clone());
-    let earlier = history.clone().window(MEMORY_SIZE);
+    let (model, earlier) = (target.label.clone(), history.window(MEMORY_SIZE));
     if file.is_some() {
         let _ = events.send(Event::Step(format!("{}> {}\n", replay(&earlier), request.prompt))).await;
     }
 
     let task = Task { agent: &agent, target, earlier, prompt: request.prompt, events: Some(&events) };
-    let finished = task.run(call).await?;
-    if let Some(turn) = finished.turn {
-        saved.messages = catalogue::Secrets::of(&call.config, call.env()).hide(&json!(history.then(turn)).to_string());
-        let writer = call.clone();
-        if let Err(error) = blocking(move || save(file, saved, &writer)).await {
-            let _ = events.send(Event::Warning(format!("The conversation was not saved: {error:#}\n"))).await;
-        }
+    let (finished, writer) = (task.run(call).await?, call.clone());
+    if let Some(turn) = finished.turn
+        && let Err(error) = blocking(move || save(file, model, turn, &writer)).await
+    {
+        let _ = events.send(Event::Warning(format!("The conversation was not saved: {error:#}\n"))).await;
     }
     Ok(finished.reply)
 }
 
-fn newest(call: &Call) -> Result<(PathBuf, Saved, Memory)> {
+fn newest(call: &Call) -> Result<(AllowedPath, (Saved, Memory))> {
     let folder = call.path(FOLDER)?;
     let entries = folder.read_dir().into_iter().flatten().flatten();
     let saved = entries.filter(|entry| fs::has_extension(&entry.path(), "json"));
     let dated = saved.filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path())));
     let (_, file) = dated.max().with_context(|| format!("There is no conversation to resume in {folder}."))?;
-    let file = call.path(file)?.to_path_buf();
-    let read = |file: &Path| {
-        let saved: Saved = serde_json::from_slice(&fs::read_bounded(&fs::open_regular(file)?, file)?)?;
-        let history = serde_json::from_str(&saved.messages)?;
-        anyhow::Ok((file.into(), saved, history))
-    };
-    read(&file).with_context(|| format!("{} is not a saved conversation", file.display()))
+    let file = call.path(file)?;
+    let read = Document::read(&file).and_then(|document| parse(&document));
+    Ok((file.clone(), read.with_context(|| format!("{file} is not a saved conversation"))?))
 }
 
-fn save(file: Option<PathBuf>, mut saved: Saved, call: &Call) -> Result<()> {
-    let file = match file {
-        Some(file) => file,
-        None => {
-            saved.created = jiff::ZonedDateTime::now().strftime("%Y-%m-%dT%H:%M:%S").to_string();
-            let (folder, stem) = (call.path(FOLDER)?, saved.created.replace(':', "-"));
-            std::fs::create_dir_all(&folder)?;
-            let suffixes = std::iter::once(String::new()).chain((2..1000).map(|number| format!("_{number}")));
-            let mut files = suffixes.map(|suffix| folder.join(format!("{stem}{suffix}.json")));
-            files
-                .find(|file| std::fs::File::create_new(file).is_ok())
-                .with_context(|| format!("cannot write in {folder}"))?
-        }
-    };
-    let file = call.path(file)?;
-    let mut transaction = Transaction::begin(std::slice::from_ref(&file), &call.reads)?;
-    transaction.write(&file, json!(saved).to_string().into_bytes())?;
-    // The turn is over, so it is saved even if the client has gone.
-    Ok(transaction.commit(&Default::default()).map(drop)?)
+fn parse(document: &Document) -> Result<(Saved, Memory)> {
+    let saved: Saved = serde_json::from_slice(document.bytes())?;
+    let history = serde_json::from_str(&saved.messages)?;
+    Ok((saved, history))
+}
+
+/// Adds the turn to a resumed file as it is now, since another turn may have ended meanwhile, or starts a new file.
+fn save(resumed: Option<AllowedPath>, model: String, turn: Memory, call: &Call) -> Result<()> {
+    let now = jiff::ZonedDateTime::now().strftime("%Y-%m-%dT%H:%M:%S").to_string();
+    for suffix in std::iter::once(String::new()).chain((2..1000).map(|number| format!("_{number}"))) {
+        let new_file = || call.path(format!("{FOLDER}/{}{suffix}.json", now.replace(':', "-")));
+        let file = resumed.clone().map_or_else(new_file, Ok)?;
+        let mut transaction = Transaction::begin(std::slice::from_ref(&file), &call.reads)?;
+        let (created, history) = match transaction.document(&file) {
+            None => (now, Memory::default()),
+            Some(_) if resumed.is_none() => continue,
+            Some(document) => parse(document).map(|(saved, history)| (saved.created, history))?,
+        };
+        let messages = catalogue::Secrets::of(&call.config, call.env()).hide(&json!(history.then(turn)).to_string());
+        transaction.write(&file, serde_json::to_vec(&Saved { model: Some(model), created, messages })?)?;
+        // A turn that was cancelled is saved too.
+        transaction.commit(&CancellationToken::new())?;
+        return Ok(());
+    }
+    bail!("every name for this second is taken in {FOLDER}")
 }
 
 fn replay(memory: &Memory) -> String {

@@ -122,6 +122,20 @@ fn resumes_a_conversation_that_clojure_mcp_saved_with_another_provider() {
 }
 
 #[test]
+fn a_resumed_conversation_keeps_what_was_saved_during_its_turn() {
+    let setup = Setup::new();
+    setup.configure(Chat, "", "");
+    let edit = json!({"command": format!("sed -i.old s/First/Edited/ {FOLDER}/*.json && rm {FOLDER}/*.old")});
+    setup.server.will([Chat.says("One."), Chat.calls("bash", edit), Chat.says("Two.")]);
+    setup.world.run(&["prompt", "-p", "First"]).ok();
+    setup.world.run(&["prompt", "-r", "-p", "Second"]).ok();
+    let [conversation] = &saved(&setup)[..] else { panic!("a resumed conversation keeps its file") };
+    let messages: Value = conversation["messages"].as_str().unwrap().parse().unwrap();
+    assert_eq!([0, 2].map(|index| &messages[index]["contents"][0]["text"]), ["Edited", "Second"]);
+    assert_eq!(mask(conversation["created"].as_str().unwrap(), r"\d", "0"), "0000-00-00T00:00:00");
+}
+
+#[test]
 fn takes_an_agent_from_a_file_and_a_project_from_a_flag() {
     let setup = Setup::new();
     setup.configure(Chat, "", "");

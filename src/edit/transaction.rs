@@ -160,7 +160,7 @@ impl<'r> Transaction<'r> {
         // The locks are still held, so the author's next edit finds these records.
         for (change, _, is_guarded) in &planned {
             if *is_guarded {
-                self.reads.record(&change.path, change.after.bytes(), Seen::All);
+                self.reads.record(&change.path, change.after.bytes(), Seen::Written);
             } else if let Some(before) = &change.before {
                 self.reads.carry_over(change.old_path(), before.bytes(), &change.path, change.after.bytes());
             }

@@ -149,6 +149,9 @@ fn begin<'c>(call: &'c Call, path: &AllowedPath, access: Access) -> Result<Trans
         None => return Err(fs::open_regular(path).err().unwrap_or(TransactionError::Missing(path.clone()).into())),
     }
     let guard = call.config.write_file_guard;
+    if access == Access::Create && guard != WriteGuard::Off && call.reads.may_hide_a_write(path) {
+        return Err(explain_guard(TransactionError::Unread(path.clone(), Unread::SinceItChanged), guard));
+    }
     if access != Access::Repair {
         transaction.guard(path, guard).map_err(|error| explain_guard(error, guard))?;
     }

@@ -159,7 +159,12 @@ fn stateless_clients_of_one_name_cannot_erase_each_others_edits() {
     read();
     let edit = json!({"file_path": "notes.txt", "old_string": "one", "new_string": "two"});
     assert!(!stateless_call(&world, "file_edit", edit).is_error);
-    assert_reply(overwrite().text, expect![""]);
+    assert_reply(
+        overwrite().text,
+        expect![[r#"
+            File has been modified since last read: <root>/project/notes.txt
+            Call read_file, then try again."#]],
+    );
     assert_eq!(world.read("notes.txt"), "two\n");
     read();
     assert!(!overwrite().is_error);

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use rmcp::model::{ResourceUpdatedNotificationParam, SubscriptionFilter, Tool};
 use rmcp::service::SubscriptionContext;
 use rmcp::{Peer, RoleServer};
-use tokio::sync::{Notify, OnceCell, watch};
+use tokio::sync::{Notify, watch};
 use tokio_util::task::AbortOnDropHandle;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -46,18 +46,18 @@ struct Subscriptions {
 #[derive(Default)]
 pub struct Announcer {
     subscriptions: Arc<Subscriptions>,
-    task: OnceCell<AbortOnDropHandle<()>>,
+    task: OnceLock<AbortOnDropHandle<()>>,
 }
 
 impl Announcer {
     pub async fn serve(&self, binding: &Binding, peer: &Peer<RoleServer>) {
-        let start = async || {
+        if self.task.get().is_none() {
             let (clients, subscriptions, peer) = (binding.clients(), self.subscriptions.clone(), peer.clone());
             let lists = Lists::of(binding.current()).await;
             let announce = move |change| announce(peer.clone(), change);
-            AbortOnDropHandle::new(tokio::spawn(async move { follow(clients, lists, &subscriptions, announce).await }))
-        };
-        self.task.get_or_init(start).await;
+            let following = async move { follow(clients, lists, &subscriptions, announce).await };
+            self.task.get_or_init(|| AbortOnDropHandle::new(tokio::spawn(following)));
+        }
     }
 
     pub async fn subscribe(&self, client: &Arc<Client>, uri: String) -> Result<()> {

@@ -22,9 +22,12 @@ use crate::session::{Binding, Shared};
 const LIFETIME: Duration = Duration::from_secs(3600);
 const MAX_CLIENTS: usize = 256;
 
-/// The keys are the URL's query and the client's name. Each client comes with when it was last used.
+/// This holds the URL's query and the client's name.
+type Key = (String, String);
+
+/// Each client comes with when it was last used.
 #[derive(Default)]
-pub struct StatelessClients(Mutex<HashMap<(String, String), (Arc<StatelessClient>, Instant)>>);
+pub struct StatelessClients(Mutex<HashMap<Key, (Arc<StatelessClient>, Instant)>>);
 
 pub struct StatelessClient {
     pub binding: Arc<Binding>,
@@ -77,7 +80,7 @@ impl StatelessClient {
         let has_ended = |reader: &Option<ProcessId>| reader.is_some_and(|reader| !reader.is_alive());
         let own = readers.iter().position(|(reader, _)| *reader == process);
         let found = own.or_else(|| readers.iter().rposition(|(reader, _)| has_ended(reader)));
-        let reads = found.map_or_else(Arc::default, |index| readers.remove(index).1);
+        let reads = found.map_or_else(|| Arc::new(Reads::shared()), |index| readers.remove(index).1);
         readers.push((process, reads.clone()));
         reads
     }

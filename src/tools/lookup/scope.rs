@@ -99,7 +99,7 @@ impl Scope {
     }
 
     pub fn shown<'a>(&self, path: &'a Path) -> std::path::Display<'a> {
-        path.strip_prefix(&self.call.root()).unwrap_or(path).display()
+        path.strip_prefix(self.call.root()).unwrap_or(path).display()
     }
 
     /// The name, with its file and line if the project defines it.

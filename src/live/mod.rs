@@ -3,7 +3,6 @@
 //! What is loaded and what has been tested is kept inside the REPL, so it lasts exactly as long as the REPL does.
 //! How namespaces depend on each other comes from the files, through the project's index.
 
-mod classpath;
 pub mod cljs;
 mod graph;
 pub mod lookup;
@@ -11,12 +10,15 @@ pub mod reload;
 pub mod selection;
 pub mod testing;
 
+use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
-pub use classpath::classpath;
-
+use crate::base::blocking;
 use crate::project::Workspace;
-use crate::repl::Evaluator;
+use crate::project::build::Build;
+use crate::project::classpath::Classpath;
+use crate::repl::{Evaluator, Runtime};
 
 /// How long a REPL gets to be ready, and to answer each quick question.
 pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
@@ -25,4 +27,15 @@ pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
 pub struct Jvm {
     pub evaluator: Evaluator,
     pub workspace: Workspace,
+}
+
+/// This gives `None` too when the REPL's libraries are not on this machine, as in a container.
+pub async fn classpath(runtime: &Runtime, project: &Path) -> Option<Arc<Classpath>> {
+    let joined = runtime.ask::<String>(runtime.capabilities().classpath?, ANSWER_TIMEOUT).await;
+    let joined = joined.inspect_err(|error| tracing::warn!("no live classpath: {error:#}")).ok()?;
+    let (base, root) = (runtime.info.cwd.as_deref().unwrap_or(project), project.to_owned());
+    let paths = std::env::split_paths(&joined).filter(|path| path != "").map(|path| base.join(path)).collect();
+    let live = blocking(move || Ok(Classpath::of(paths, Vec::new(), &root, &Build::read(&root)))).await.ok()?;
+    let has_libraries = live.libraries().next().is_some();
+    has_libraries.then_some(live)
 }

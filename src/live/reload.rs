@@ -137,14 +137,9 @@ impl LoadState {
         if let Some(cycle) = cycle {
             bail!("Nothing was loaded, since these namespaces require each other: {}", cycle.join(" -> "));
         }
-        let step = |namespace: &str| {
-            if again.contains(namespace) {
-                return Some(self.step(namespace, "changed"));
-            }
-            let is_missing = !self.loaded.contains_key(namespace) && !self.graph.files(namespace).is_empty();
-            is_missing.then(|| self.step(namespace, "needed"))
-        };
-        Ok(order.into_iter().filter_map(step).collect())
+        let is_missing = |name: &str| !self.loaded.contains_key(name) && !self.graph.files(name).is_empty();
+        let wanted = order.into_iter().filter(|name| again.contains(name) || is_missing(name));
+        Ok(wanted.map(|name| self.step(name, if again.contains(name) { "changed" } else { "needed" })).collect())
     }
 
     fn step(&self, namespace: &str, why: &'static str) -> Step {

@@ -137,18 +137,12 @@ fn named<'a>(workspace: &Workspace, state: &'a LoadState, suite: &[&'a str], tar
         ensure!(!tests.is_empty(), "{target} has no tests for the JVM, and no test depends on it.{}", strays());
         Ok(tests.into_iter().map(|namespace| (namespace, None)).collect())
     };
-    let defined = |namespace: &'a str, name: &str| {
-        let mut definitions = graph.files(namespace).iter().flat_map(|source| source.analysis.loaded_definitions());
-        definitions.find(|definition| definition.name == name)
-    };
     let target = target.trim_start_matches(['#', '\'']);
     match split_symbol(target) {
         (None, namespace) if !graph.files(namespace).is_empty() => return covering(vec![namespace]),
         (Some(namespace), name) if !graph.files(namespace).is_empty() && !state.project.join(target).exists() => {
-            return match has_tests(state, namespace) {
-                true => Ok(vec![(namespace, Some(vec![name.into()]))]),
-                false => covering(vec![namespace]),
-            };
+            let is_test = has_tests(state, namespace);
+            return if is_test { Ok(vec![(namespace, Some(vec![name.into()]))]) } else { covering(vec![namespace]) };
         }
         _ => {}
     }
@@ -157,10 +151,10 @@ fn named<'a>(workspace: &Workspace, state: &'a LoadState, suite: &[&'a str], tar
         let inside = graph.namespaces().filter(|(_, source)| source.path.starts_with(&path));
         return covering(inside.map(|(namespace, _)| namespace).collect());
     }
-    let holders = suite.iter().filter(|namespace| defined(namespace, target).is_some_and(|it| it.is_test));
+    let has_test = |source: &Source| source.analysis.loaded_definitions().any(|it| it.is_test && it.name == target);
+    let holders = suite.iter().filter(|namespace| graph.files(namespace).iter().any(|source| has_test(source)));
     let tests: Named<'a> = holders.map(|namespace| (*namespace, Some(vec![target.into()]))).collect();
-    let meant = text::nearest(split_symbol(target).0.unwrap_or(target), graph.namespaces().map(|(name, _)| name));
-    let advice = meant.map_or(String::new(), |meant| format!(" Did you mean {meant}?"));
+    let advice = text::did_you_mean(split_symbol(target).0.unwrap_or(target), graph.namespaces().map(|(name, _)| name));
     ensure!(!tests.is_empty(), "The project has no namespace, test or path {}.{advice}", text::shorten(target, 200));
     Ok(tests)
 }

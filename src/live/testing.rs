@@ -1,5 +1,6 @@
 //! Runs chosen tests in a JVM, and follows the run.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -23,7 +24,7 @@ static FAILURES: Helper =
 static TESTING: Helper =
     Helper { name: "clj-mcp.testing", source: include_str!("clj/testing.clj"), needs: &[&FAILURES] };
 static PAST: Function<[(); 0], FxHashMap<String, TestHistory>> = Function::new(&TESTING, "past");
-static REDEFINED: Function<[(); 0], Vec<String>> = Function::new(&TESTING, "redefined");
+static REDEFINED: Function<[(); 0], BTreeSet<String>> = Function::new(&TESTING, "redefined");
 static BEGIN: Function<[(); 0], i64> = Function::new(&TESTING, "begin");
 static RUN: Function<(i64, Vec<Chosen>), ()> = Function::new(&TESTING, "run");
 static STOP: Function<(i64,), ()> = Function::new(&TESTING, "stop");
@@ -87,7 +88,7 @@ impl Jvm {
     }
 
     /// The vars that a file defines, but whose present definition was typed at the REPL.
-    pub async fn redefined_vars(&self) -> Result<Vec<String>> {
+    pub async fn redefined_vars(&self) -> Result<BTreeSet<String>> {
         self.evaluator.runtime.call(&REDEFINED, [], ANSWER_TIMEOUT).await
     }
 

@@ -38,12 +38,8 @@ pub async fn find_servers(pool: &Pool, project: PathBuf) -> Vec<FoundServer> {
     }
     let probes = candidates.into_iter().map(|(port, dir)| async move {
         let runtime = Runtime::connect(Address::Tcp("localhost".into(), port), PROBE_TIMEOUT, None).await.ok()?;
-        Some(FoundServer {
-            port,
-            dialect: runtime.dialect.name(),
-            dir: runtime.info.cwd.clone().or(dir),
-            managed_as: None,
-        })
+        let (dialect, dir) = (runtime.dialect.name(), runtime.info.cwd.clone().or(dir));
+        Some(FoundServer { port, dialect, dir, managed_as: None })
     });
     servers.extend(futures::future::join_all(probes).await.into_iter().flatten());
     servers.sort_by_key(|server| server.port);
@@ -69,12 +65,9 @@ fn clojure_ports() -> BTreeMap<u16, Option<PathBuf>> {
     pids.sort();
     pids.dedup();
     let facts = ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always).with_cwd(UpdateKind::Always);
+    let facts = facts.with_user(UpdateKind::Always).without_tasks();
     let Ok(mut system) = System::new() else { return BTreeMap::new() };
-    system.refresh_processes_specifics(
-        ProcessesToUpdate::Some(&pids),
-        true,
-        facts.with_user(UpdateKind::Always).without_tasks(),
-    );
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&pids), true, facts);
     let candidate = |(pid, port)| {
         let process = system.process(Pid::from_u32(pid))?;
         let is_own = process.user_id().is_some_and(|user| **user == platform::user_id());

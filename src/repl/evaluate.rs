@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::{mpsc, watch};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, timeout_at};
 
-use super::exchange::{Aftermath, Exchange};
+use super::exchange::Exchange;
 use super::helper::Function;
 use super::repl_session::ChannelState;
 use super::{End, Evaluation, Event, Notice, Pool, Purpose, Repl, Runtime, State};
@@ -105,15 +105,15 @@ impl Evaluator {
         let silent = NotSent { timeout: request.timeout, busy: None };
 
         if request.background {
-            self.ensure_room()?;
             let runtime = repl.ready(&self.job, deadline).await?;
             let forking =
                 self.before(deadline.min(Instant::now() + DEFAULT_TIMEOUT), repl_session.fork(repl, &runtime));
             let channel = forking.await.ok_or(silent)??;
-            // Other calls may have taken the room meanwhile.
-            if let Err(refusal) = self.ensure_room() {
+            // Nothing is awaited between this count and the start, so calls at once cannot pass the limit.
+            let running = repl.history.running().iter().filter(|other| other.session == self.user.session).count();
+            if running >= MAX_RUNNING_PER_SESSION {
                 repl.sessions.close_background(&channel.nrepl_id, &runtime).await;
-                return Err(refusal);
+                bail!("{running} evaluations are running, which is the limit. Interrupt them or wait.");
             }
             tokio::spawn(Exchange::begin(repl, channel, &evaluation, code, request).run_in_background(repl_session));
             return Ok(evaluation);
@@ -125,7 +125,7 @@ impl Evaluator {
         let opening = self.before(deadline, repl_session.open(&mut state, repl, &runtime));
         let (channel, notice) = opening.await.ok_or(silent)??;
         let repl_notice = (purpose == Purpose::User).then(|| self.enter(&runtime, request.announces_repl)).flatten();
-        let mut exchange = Exchange::begin(repl, channel.clone(), &evaluation, code, request);
+        let mut exchange = Exchange::begin(repl, channel, &evaluation, code, request);
         for notice in repl_notice.into_iter().chain(notice) {
             exchange.record(Event::Notice(notice)).await;
         }
@@ -134,18 +134,16 @@ impl Evaluator {
             evaluation.interrupt.cancel();
             std::future::pending().await
         };
-        let aftermath = tokio::select! {
+        *state = tokio::select! {
             biased;
-            aftermath = exchange.run() => aftermath,
+            next = exchange.run() => next,
             never = pass_on_cancellation => never,
         };
         if purpose != Purpose::User {
             // The caller makes its own reply of it.
             evaluation.mark_read();
         }
-        if aftermath != Aftermath::Reusable {
-            let connection = (aftermath == Aftermath::NeedsClone).then_some(channel.connection);
-            *state = ChannelState::NeedsClone { connection, runtime: Arc::downgrade(&runtime) };
+        if matches!(*state, ChannelState::NeedsClone { .. }) {
             exchange.follow_to_the_end();
         }
         Ok(evaluation)
@@ -163,23 +161,9 @@ impl Evaluator {
         self.evaluate(function.code(&arguments)?, EvalRequest { value_limit: MAX_ANSWER_CHARS, ..request }).await
     }
 
-    fn ensure_room(&self) -> Result<()> {
-        let running = self.repl.history.running().iter().filter(|other| other.session == self.user.session).count();
-        ensure!(
-            running < MAX_RUNNING_PER_SESSION,
-            "{running} evaluations are running, which is the limit. Interrupt them or wait."
-        );
-        Ok(())
-    }
-
     /// Gives `None` when the deadline or the job's cancellation comes first.
     async fn before<T>(&self, deadline: Instant, work: impl Future<Output = T>) -> Option<T> {
-        tokio::select! {
-            biased;
-            () = self.job.cancel.cancelled() => None,
-            done = work => Some(done),
-            () = sleep_until(deadline) => None,
-        }
+        self.job.cancel.run_until_cancelled(timeout_at(deadline, work)).await?.ok()
     }
 
     /// Makes this the REPL that the session used last, and tells of the change if it is one.
@@ -187,10 +171,9 @@ impl Evaluator {
         let last = self.user.last_repl.lock().replace((self.repl.id, self.repl.states()));
         let is_last_one_gone = match last {
             Some((id, _)) if id == self.repl.id => return None,
-            Some((_, state)) => match &*state.borrow() {
-                State::Ready(_) | State::Connecting | State::Ended(End::Detached) => false,
-                State::Unreachable(_) | State::Ended(_) => true,
-            },
+            Some((_, state)) => {
+                !matches!(*state.borrow(), State::Ready(_) | State::Connecting | State::Ended(End::Detached))
+            }
             None => false,
         };
         (is_announced || is_last_one_gone).then(|| Notice::OtherRepl {

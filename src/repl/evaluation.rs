@@ -50,7 +50,7 @@ impl Transcript {
         self.head.iter().chain(&self.tail)
     }
 
-    fn push(&mut self, event: Event) {
+    pub(super) fn push(&mut self, event: Event) {
         if self.tail.is_empty() && self.head_bytes < KEPT_HEAD_BYTES {
             self.head_bytes += size(&event);
             return self.head.push(event);
@@ -89,18 +89,9 @@ impl Evaluation {
         }
     }
 
-    pub(super) fn add(&self, event: Event) {
-        self.transcript().push(event);
-    }
-
     pub(super) fn finish(&self, ending: Ending) {
         self.transcript().ending = Some(ending);
         self.finished.cancel();
-    }
-
-    pub(super) fn finish_late(&self) {
-        let mut transcript = self.transcript();
-        (transcript.has_ended_late, transcript.is_ending_read) = (true, false);
     }
 
     /// The evaluation's other methods wait for this guard.

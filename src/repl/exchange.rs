@@ -6,21 +6,12 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use tokio::time::sleep_until;
 
-use super::repl_session::{Channel, ReplSession};
+use super::repl_session::{Channel, ChannelState, ReplSession};
 use super::{Ending, EvalRequest, Evaluation, Event, Repl, State, interrupt};
 use crate::nrepl::{Message, Replies};
 
 /// How long to wait for the keeper's word on a REPL whose connection closed.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
-
-/// What the next evaluation in the same nREPL session needs.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Aftermath {
-    Reusable,
-    NeedsClone,
-    /// The connection has closed, or code that runs on may flood it.
-    NeedsConnection,
-}
 
 pub struct Exchange {
     repl: Arc<Repl>,
@@ -63,34 +54,34 @@ impl Exchange {
     }
 
     pub async fn run_in_background(mut self, parent: Arc<ReplSession>) {
-        let aftermath = self.run().await;
+        let next = self.run().await;
         self.repl.sessions.close_background(&self.channel.nrepl_id, &self.channel.runtime).await;
-        if aftermath == Aftermath::NeedsConnection {
+        if matches!(next, ChannelState::NeedsClone { connection: None, .. }) {
             parent.drop_background_connection(&self.channel.connection);
             self.follow_to_the_end();
         }
     }
 
-    pub async fn run(&mut self) -> Aftermath {
+    /// Gives the state in which the next evaluation finds the nREPL session.
+    pub async fn run(&mut self) -> ChannelState {
         let (interrupt, after) = (self.evaluation.interrupt.clone(), self.request.timeout);
-        let (ending, aftermath) = tokio::select! {
+        let ending = tokio::select! {
             biased;
-            () = interrupt.cancelled() => self.stop(|has_stopped| Ending::Interrupted { has_stopped }).await,
-            () = sleep_until(self.request.deadline()) => {
-                self.stop(|has_stopped| Ending::TimedOut { after, has_stopped }).await
-            }
+            () = interrupt.cancelled() => Ending::Interrupted { has_stopped: self.stop().await },
+            () = sleep_until(self.request.deadline()) => Ending::TimedOut { after, has_stopped: self.stop().await },
             exchanged = self.send() => match exchanged {
-                Ok(()) if self.has_failed => (Ending::Failed, Aftermath::Reusable),
-                Ok(()) => (Ending::Succeeded, Aftermath::Reusable),
-                Err(error) => (self.explain_loss(error).await, Aftermath::NeedsConnection),
+                Ok(()) if self.has_failed => Ending::Failed,
+                Ok(()) => Ending::Succeeded,
+                Err(error) => self.explain_loss(error).await,
             },
         };
+        let next = self.channel.clone().after(&ending);
         if self.request.ns.is_none() && !self.request.background {
             self.repl.sessions.set_namespace(self.evaluation.session, self.request.purpose, self.ns.clone()).await;
         }
         self.evaluation.finish(ending);
         self.repl.history.ended(&self.evaluation);
-        aftermath
+        next
     }
 
     async fn send(&mut self) -> Result<()> {
@@ -155,12 +146,13 @@ impl Exchange {
     }
 
     pub async fn record(&mut self, event: Event) {
-        let Some(listener) = &self.request.listener else { return self.evaluation.add(event) };
-        self.evaluation.add(event.clone());
+        let Some(listener) = &self.request.listener else { return self.evaluation.transcript().push(event) };
+        self.evaluation.transcript().push(event.clone());
         let _ = listener.send(event).await;
     }
 
-    async fn stop(&mut self, ending: impl FnOnce(bool) -> Ending) -> (Ending, Aftermath) {
+    /// Gives whether the code is known to have stopped.
+    async fn stop(&mut self) -> bool {
         self.is_stopping = true;
         // A listener that does not read may be what we are waiting for.
         self.request.listener.take_if(|listener| listener.capacity() == 0);
@@ -173,14 +165,7 @@ impl Exchange {
         while let Some(reply) = self.replies.as_mut().and_then(Replies::next_now) {
             let _ = self.absorb(&reply).await;
         }
-        let is_spoiled = channel.runtime.capabilities().interrupt_spoils_session;
-        let has_stopped = verdict.unwrap_or(!is_spoiled && self.is_done);
-        let aftermath = match (has_stopped, is_spoiled) {
-            (true, false) => Aftermath::Reusable,
-            (true, true) => Aftermath::NeedsClone,
-            (false, _) => Aftermath::NeedsConnection,
-        };
-        (ending(has_stopped), aftermath)
+        verdict.unwrap_or(self.is_done && !channel.runtime.capabilities().interrupt_spoils_session)
     }
 
     /// Where code cannot be stopped, its result may yet come.
@@ -197,7 +182,8 @@ impl Exchange {
                 let Some(Ok(reply)) = self.repl.removed.run_until_cancelled(replies.next()).await else { return };
                 let _ = self.absorb(&reply).await;
             }
-            self.evaluation.finish_late();
+            let mut transcript = self.evaluation.transcript();
+            (transcript.has_ended_late, transcript.is_ending_read) = (true, false);
         });
     }
 

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::history::History;
 use super::keeper::{Launch, ReplDir};
 use super::sessions::ReplSessions;
-use super::{Dialect, End, Runtime, State, Unavailable, process_log};
+use super::{Dialect, Runtime, State, Unavailable, process_log};
 use crate::base::Job;
 use crate::base::wire::ReplStatus;
 use crate::nrepl::Address;
@@ -189,12 +189,6 @@ impl Repl {
     pub async fn close_sessions(&self, session: i64) {
         self.history.forget(session);
         self.sessions.close_all(session, self.runtime().as_deref()).await;
-    }
-
-    pub(super) fn remove(&self, end: End) {
-        self.removed.cancel();
-        self.set_state(State::Ended(end));
-        self.sessions.disconnect();
     }
 
     pub fn status(&self) -> ReplStatus {

@@ -11,8 +11,9 @@ const KEPT_BYTES: usize = 32 << 10;
 pub struct LateOutput {
     /// Each piece has the id of the evaluation that printed it, if one did. The oldest comes first.
     pieces: VecDeque<(Option<i64>, String)>,
-    bytes: usize,
-    dropped: usize,
+    pub bytes: usize,
+    /// How many bytes were lost that the session has not been told of.
+    pub dropped: usize,
     is_announced: bool,
     /// How far the session has read what the REPL's process printed.
     pub process_log: process_log::Cursor,
@@ -35,18 +36,9 @@ impl LateOutput {
         }
     }
 
-    pub fn unread_bytes(&self) -> usize {
-        self.bytes
-    }
-
     /// Gives true once for each batch of unread output.
     pub fn take_announcement(&mut self) -> bool {
         self.bytes > 0 && !std::mem::replace(&mut self.is_announced, true)
-    }
-
-    /// How many bytes were lost since this was last called.
-    pub fn take_dropped(&mut self) -> usize {
-        std::mem::take(&mut self.dropped)
     }
 
     /// Removes the oldest pieces, up to about `limit` bytes.

@@ -24,7 +24,6 @@ pub mod process_log;
 mod repl_session;
 mod runtime;
 mod sessions;
-mod source_watch;
 mod staleness;
 mod state;
 mod supervisor;

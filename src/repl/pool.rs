@@ -197,11 +197,10 @@ impl Pool {
 
     /// Drops the unnamed REPLs that do not answer and that no session has selected.
     pub async fn prune(&self, is_selected: impl Fn(&Repl) -> bool) {
-        for repl in self.all().iter().filter(|repl| repl.is_unnamed()) {
-            if let (Some(port), State::Unreachable(_)) = (repl.port(), repl.state())
-                && !is_selected(repl)
-                && !port_file::accepts(repl.host(), port).await
-            {
+        let is_idle = |repl: &Repl| matches!(repl.state(), State::Unreachable(_)) && !is_selected(repl);
+        for repl in self.all().iter().filter(|repl| repl.is_unnamed() && is_idle(repl)) {
+            // A session may have taken it up while we waited for the port.
+            if !port_file::accepts(repl.host(), repl.port().unwrap_or_default()).await && is_idle(repl) {
                 self.forget(repl).await;
             }
         }
@@ -235,7 +234,9 @@ impl Pool {
 
     fn remove(&self, repl: &Repl, end: End) {
         self.repls.lock().retain(|other| other.id != repl.id);
-        repl.remove(end);
+        repl.removed.cancel();
+        repl.set_state(State::Ended(end));
+        repl.sessions.disconnect();
     }
 }
 

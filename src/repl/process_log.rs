@@ -29,29 +29,24 @@ impl Cursor {
         let id = FileId::of(&current);
         if self.file.replace(id).is_some_and(|known| known != id) || current.len() < self.offset {
             let room = limit.saturating_sub(current.len() as usize);
-            text = read_end(&RotatingLog::older(&log), &mut std::mem::take(&mut self.offset), room);
+            text = read_end(&RotatingLog::older(&log), &mut std::mem::take(&mut self.offset), room).unwrap_or_default();
         }
-        text + &read_end(&log, &mut self.offset, limit)
+        text + &read_end(&log, &mut self.offset, limit).unwrap_or_default()
     }
 }
 
-fn read_end(path: &Path, offset: &mut u64, limit: usize) -> String {
-    let mut read = || -> std::io::Result<String> {
-        let mut file = File::open(path)?;
-        let length = file.metadata()?.len();
-        let start = length.saturating_sub(limit as u64).max(*offset);
-        file.seek(SeekFrom::Start(start))?;
-        let mut bytes = Vec::new();
-        file.take(length.saturating_sub(start)).read_to_end(&mut bytes)?;
-        let skipped = if start > *offset {
-            format!("[{} earlier bytes are in {}]\n", start - *offset, path.display())
-        } else {
-            String::new()
-        };
-        *offset = length;
-        Ok(skipped + &String::from_utf8_lossy(&bytes))
-    };
-    read().unwrap_or_default()
+fn read_end(path: &Path, offset: &mut u64, limit: usize) -> std::io::Result<String> {
+    let mut file = File::open(path)?;
+    let length = file.metadata()?.len();
+    let start = length.saturating_sub(limit as u64).max(*offset);
+    file.seek(SeekFrom::Start(start))?;
+    let mut bytes = Vec::new();
+    file.take(length.saturating_sub(start)).read_to_end(&mut bytes)?;
+    let text = String::from_utf8_lossy(&bytes);
+    Ok(match start - std::mem::replace(offset, length) {
+        0 => text.into(),
+        skipped => format!("[{skipped} earlier bytes are in {}]\n{text}", path.display()),
+    })
 }
 
 pub fn tail(dir: &ReplDir, lines: usize) -> String {

@@ -8,7 +8,7 @@ use std::sync::{Arc, Weak};
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
 
-use super::{Notice, Purpose, Repl, Runtime, interrupt, sessions};
+use super::{Ending, Notice, Purpose, Repl, Runtime, interrupt, sessions};
 use crate::nrepl::{Connection, Message};
 use crate::store::ReplSessionRow;
 
@@ -42,6 +42,23 @@ pub enum ChannelState {
         connection: Option<Arc<Connection>>,
         runtime: Weak<Runtime>,
     },
+}
+
+impl Channel {
+    pub fn after(self, ending: &Ending) -> ChannelState {
+        let connection = match ending {
+            Ending::Succeeded | Ending::Failed => return ChannelState::Open(self),
+            Ending::TimedOut { has_stopped: true, .. } | Ending::Interrupted { has_stopped: true } => {
+                if !self.runtime.capabilities().interrupt_spoils_session {
+                    return ChannelState::Open(self);
+                }
+                Some(self.connection)
+            }
+            // The connection has closed, or code that runs on may flood it.
+            _ => None,
+        };
+        ChannelState::NeedsClone { connection, runtime: Arc::downgrade(&self.runtime) }
+    }
 }
 
 impl ReplSession {

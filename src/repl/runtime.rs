@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -42,7 +41,6 @@ pub struct Runtime {
     pub(super) tooling: Connection,
     /// Each helper's cell is set once it has loaded.
     helpers: Mutex<HashMap<&'static str, Arc<OnceCell<()>>>>,
-    has_helpers: AtomicBool,
     pub(super) staleness: DroppedWhenIdle<Staleness>,
 }
 
@@ -59,7 +57,6 @@ impl Runtime {
             info: RuntimeInfo::described(&description),
             tooling,
             helpers: Mutex::default(),
-            has_helpers: AtomicBool::new(false),
             staleness: DroppedWhenIdle::default(),
         };
         if let Some(code) = runtime.capabilities().process_info
@@ -78,7 +75,6 @@ impl Runtime {
     pub async fn set_up(&self) -> Result<()> {
         if self.capabilities().runs_helpers {
             self.load(&helper::LOADED).await?;
-            self.has_helpers.store(true, Ordering::Relaxed);
             self.load(&helper::REPL_TOOLS).await?;
         }
         if let Some(code) = self.capabilities().alias_repl {
@@ -89,7 +85,7 @@ impl Runtime {
 
     /// Whether [`helper::RUNTIME`] and [`helper::LOADED`] are loaded.
     pub fn has_helpers(&self) -> bool {
-        self.has_helpers.load(Ordering::Relaxed)
+        self.helpers.lock().get(helper::LOADED.name).is_some_and(|cell| cell.initialized())
     }
 
     /// Loads a helper after those that it needs, or waits for a load that is under way.

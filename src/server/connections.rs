@@ -50,7 +50,7 @@ pub async fn accept(
                     tokio::time::sleep(Duration::from_millis(100)).await;
                 }
             },
-            Some(()) = hangups.recv() => match listen(&daemon.server.shared.home) {
+            Some(()) = hangups.recv() => match listen(&daemon.shared.home) {
                 Ok(fresh) => listener = fresh,
                 Err(error) => tracing::error!("{error:#}"),
             },
@@ -58,7 +58,7 @@ pub async fn accept(
     }
 }
 
-async fn serve(mut stream: LocalStream, daemon: &Daemon, is_full: bool) -> Result<()> {
+async fn serve(mut stream: LocalStream, daemon: &Arc<Daemon>, is_full: bool) -> Result<()> {
     let credentials = stream.peer_cred()?;
     ensure!(credentials.uid() == platform::user_id(), "user {} is not ours", credentials.uid());
     let pid = credentials.pid().unwrap_or_default() as u32;
@@ -84,13 +84,13 @@ async fn serve(mut stream: LocalStream, daemon: &Daemon, is_full: bool) -> Resul
         return commands::answer(command, &connection, daemon, reader, writer).await;
     }
     let closing = async {
-        daemon.server.closing.cancelled().await;
+        daemon.closing.cancelled().await;
         // What was sent is still served. A later write fails, which tells the shim that it may send it again.
         let _ = handle.shutdown(Shutdown::Read);
         std::future::pending().await
     };
     tokio::select! {
-        served = socket::serve(daemon.server.clone(), connection, reader, writer) => served,
+        served = socket::serve(daemon.clone(), connection, reader, writer) => served,
         never = closing => never,
     }
 }

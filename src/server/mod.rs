@@ -8,25 +8,22 @@ mod log;
 mod mcp;
 mod offered_tools;
 mod repl_commands;
-mod token;
 mod trust_commands;
 
 use std::fs::File;
 use std::io::Write;
-use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use tokio::net::TcpListener;
+use tokio::sync::SetOnce;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use self::mcp::Server;
 use crate::config::Trust;
 use crate::os::home::{self, Home};
 use crate::os::platform;
@@ -58,13 +55,17 @@ struct Arguments {
     remote_request: bool,
 }
 
+/// What every connection is served from.
 struct Daemon {
-    server: Server,
+    shared: Arc<Shared>,
+    /// The calls that a stopping daemon waits for.
+    calls: TaskTracker,
+    /// Fires when the daemon takes no more requests.
+    closing: CancellationToken,
     /// The HTTP endpoint, or why there is none.
     url: Result<String, String>,
-    retire: CancellationToken,
-    /// The newer daemon that this process becomes when it retires.
-    successor: OnceLock<PathBuf>,
+    /// Once this is set, the daemon retires, and this process becomes that newer one.
+    successor: SetOnce<PathBuf>,
 }
 
 pub fn main() -> ExitCode {
@@ -97,7 +98,7 @@ async fn run(arguments: &Arguments) -> Result<()> {
     std::fs::create_dir_all(home.no_project())?;
     let store = Store::open(&home.database())?;
     let pool = Pool::adopt(&home, &store).await?;
-    let shared = Shared {
+    let shared = Arc::new(Shared {
         trust: Trust::new(&store),
         worked: Default::default(),
         pool,
@@ -105,15 +106,22 @@ async fn run(arguments: &Arguments) -> Result<()> {
         projects: Default::default(),
         store,
         home: home.clone(),
-    };
-    let server = Server { shared: Arc::new(shared), calls: TaskTracker::new(), closing: CancellationToken::new() };
-    // Closed, `wait` returns whenever no call is running; it goes on tracking new ones.
-    server.calls.close();
-    tokio::spawn(housekeeping::prune(server.shared.clone()));
-    tokio::spawn(housekeeping::trim_memory(server.shared.clone()));
+    });
+    tokio::spawn(housekeeping::prune(shared.clone()));
+    tokio::spawn(housekeeping::trim_memory(shared.clone()));
 
-    let url = serve_http(&server, arguments.http_port).await.map_err(|error| format!("{error:#}"));
-    let daemon = Arc::new(Daemon { server, url, retire: CancellationToken::new(), successor: OnceLock::new() });
+    let http = mcp::http::listen(&home, arguments.http_port).await;
+    let url = match &http {
+        Ok((listener, _)) => Ok(format!("http://{}{}", listener.local_addr()?, mcp::http::PATH)),
+        Err(error) => Err(format!("{error:#}")),
+    };
+    let (calls, closing) = (TaskTracker::new(), CancellationToken::new());
+    // Closed, `wait` returns whenever no call is running; it goes on tracking new ones.
+    calls.close();
+    let daemon = Arc::new(Daemon { shared, calls, closing, url, successor: SetOnce::new() });
+    if let Ok((listener, token)) = http {
+        tokio::spawn(mcp::http::serve(daemon.clone(), listener, token));
+    }
     let (stopped, hangups) = (until_stopped(&daemon)?, platform::Signal::Hangup.listen()?);
     let listener = connections::listen(&home)?;
     tracing::info!("clj-mcpd {} is ready; HTTP: {}", crate::VERSION, daemon.url.as_ref().unwrap_or_else(|why| why));
@@ -128,7 +136,7 @@ async fn run(arguments: &Arguments) -> Result<()> {
         successor = stopped => successor,
     };
     let _ = std::fs::remove_file(home.socket());
-    daemon.server.closing.cancel();
+    daemon.closing.cancel();
     connections.close();
     let _ = timeout(FLUSH_GRACE, connections.wait()).await;
     tracing::info!("stopped; managed REPLs keep running");
@@ -155,37 +163,27 @@ fn lock(home: &Home) -> Result<File> {
     anyhow::bail!("another clj-mcpd is already running for this user; see `clj-mcp status`")
 }
 
-async fn serve_http(server: &Server, port: u16) -> Result<String> {
-    let token = token::load(&server.shared.home)?;
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
-        .await
-        .with_context(|| format!("cannot listen on 127.0.0.1:{port} (CLJ_MCP_HTTP_PORT picks another port)"))?;
-    let url = format!("http://{}{}", listener.local_addr()?, mcp::http::PATH);
-    tokio::spawn(mcp::http::serve(server.clone(), listener, token));
-    Ok(url)
-}
-
 /// Gives the successor, if the daemon is retiring.
 fn until_stopped(daemon: &Daemon) -> Result<impl Future<Output = Option<&PathBuf>>> {
     let (mut terminate, mut interrupt) = (platform::Signal::Terminate.listen()?, platform::Signal::Interrupt.listen()?);
     Ok(async move {
-        let calls = &daemon.server.calls;
         tokio::select! {
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
-            () = async { daemon.retire.cancelled().await; drain(calls).await } => return daemon.successor.get(),
+            successor = until_retired(daemon) => return Some(successor),
         }
-        let _ = timeout(STOP_GRACE, calls.wait()).await;
+        let _ = timeout(STOP_GRACE, daemon.calls.wait()).await;
         None
     })
 }
 
-async fn drain(calls: &TaskTracker) {
+async fn until_retired(daemon: &Daemon) -> &PathBuf {
+    let successor = daemon.successor.wait().await;
     loop {
-        calls.wait().await;
+        daemon.calls.wait().await;
         tokio::time::sleep(QUIET_TIME).await;
-        if calls.is_empty() {
-            return;
+        if daemon.calls.is_empty() {
+            return successor;
         }
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use tokio::sync::mpsc::{self, Sender};
 
+use crate::base::text;
 use crate::base::wire::{Eval, Frame};
 use crate::repl::process_log::Cursor;
 use crate::repl::{Evaluation, Event, Purpose, Repl};
@@ -22,9 +23,8 @@ pub async fn eval(call: &Call, request: Eval, frames: &Sender<Frame>) -> Result<
         let target = Target { name: repl.clone(), port };
         let repl = repl_choice::resolve(call, target, Duration::from_millis(timeout_ms)).await?.repl;
         repl.close_sessions(call.session().await?.id).await;
-        frames
-            .send(Frame::Out(format!("Session reset for {}:{}\n", repl.host(), repl.port().unwrap_or_default())))
-            .await?;
+        let notice = format!("Session reset for {}:{}\n", repl.host(), repl.port().unwrap_or_default());
+        frames.send(Frame::Out(notice)).await?;
     }
     let Some(code) = code else { return Ok(Reply::default()) };
     let tool = ClojureEval { code, timeout_ms: Some(timeout_ms), ns, repl, port, background: None };
@@ -47,23 +47,15 @@ pub async fn connected_ports(call: &Call) -> Result<Reply> {
     let session = call.session().await?.id;
     let row = |repl: &std::sync::Arc<Repl>| {
         let dialect = repl.runtime().map_or("not connected", |runtime| runtime.dialect.name());
-        Some(format!(
-            "  {}:{} ({dialect}) (session: {})",
-            repl.host(),
-            repl.port()?,
-            repl.sessions.row(session, Purpose::User)?.nrepl_id
-        ))
+        let nrepl_id = repl.sessions.row(session, Purpose::User)?.nrepl_id;
+        Some(format!("  {}:{} ({dialect}) (session: {nrepl_id})", repl.host(), repl.port()?))
     };
     let rows: Vec<String> = call.pool().of_project(call.root()).iter().filter_map(row).collect();
     if rows.is_empty() {
         return Ok("No active nREPL connections.".into());
     }
-    Ok(format!(
-        "Active nREPL connections:\n{}\n\nTotal: {}",
-        rows.join("\n"),
-        crate::base::text::count(rows.len(), "active connection")
-    )
-    .into())
+    let total = text::count(rows.len(), "active connection");
+    Ok(format!("Active nREPL connections:\n{}\n\nTotal: {total}", rows.join("\n")).into())
 }
 
 /// What the REPL's process printed, and who evaluated what.
@@ -94,7 +86,7 @@ pub async fn logs(call: &Call, name: Option<String>, follow: bool, frames: &Send
 
 fn entry(evaluation: &Evaluation, has_ended: bool) -> String {
     if has_ended {
-        format!("[{}] {}\n", evaluation.id, crate::base::text::shorten(&transcript::summary(evaluation), 1000))
+        format!("[{}] {}\n", evaluation.id, text::shorten(&transcript::summary(evaluation), 1000))
     } else {
         format!("[{}] {}> {}\n", evaluation.id, evaluation.who, evaluation.code)
     }

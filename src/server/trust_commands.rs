@@ -3,7 +3,6 @@
 use anyhow::{Result, ensure};
 
 use crate::base::wire::TrustAction;
-use crate::config::Grant;
 use crate::session::Client;
 
 pub fn run(action: TrustAction, client: &Client) -> Result<String> {
@@ -18,7 +17,8 @@ pub fn run(action: TrustAction, client: &Client) -> Result<String> {
     for of_one_file in grants.chunk_by(|left, right| left.file == right.file) {
         listing += &format!("{}\n", of_one_file[0].file.display().to_string().escape_debug());
         for grant in of_one_file {
-            listing += &describe(grant, trust.approves(grant)?);
+            let standing = if trust.approves(grant)? { "approved before" } else { "new" };
+            listing += &format!("  {} ({standing})\n", grant.statement.replace('\n', "\n  "));
         }
     }
     if let Some(shown) = shown {
@@ -26,9 +26,4 @@ pub fn run(action: TrustAction, client: &Client) -> Result<String> {
         trust.replace(&source.files(), &grants)?;
     }
     Ok(listing)
-}
-
-fn describe(grant: &Grant, is_approved: bool) -> String {
-    let standing = if is_approved { "approved before" } else { "new" };
-    format!("  {} ({standing})\n", grant.statement.replace('\n', "\n  "))
 }

@@ -47,6 +47,15 @@ impl Call {
         blocking(|| Self::new(client)).await
     }
 
+    /// Runs work that needs this call off the async thread.
+    pub async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let own = self.clone();
+        blocking(move || work(&own)).await
+    }
+
     pub async fn session(&self) -> Result<Arc<Session>> {
         self.client.session().await
     }

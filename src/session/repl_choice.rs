@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use tokio::time::Instant;
 
 use super::{Call, Selected};
-use crate::base::{blocking, text};
+use crate::base::text;
 use crate::repl::keeper::Launch;
 use crate::repl::launch::{self, StartRequest};
 use crate::repl::{DEFAULT_NAME, Dialect, Evaluator, NewRepl, Repl, Runtime, State, port_file};
@@ -119,7 +119,7 @@ pub async fn derive_launch(call: &Call, request: StartRequest) -> Result<Launch>
     let is_from_options =
         ["start-nrepl-cmd", "fallback-nrepl"].iter().any(|key| call.client.identity.options.get(key).is_some());
     let is_private_command = is_from_options && matches!(request, StartRequest::Configured);
-    let mut launch = launch::derive(request, call.workspace(), call.client.shared.home.clone()).await?;
+    let mut launch = call.blocking(|call| launch::derive(request, &call.workspace(), &call.client.shared.home)).await?;
     // Another client lacks this one's options, so its restart must run the command as it stands.
     launch.request.take_if(|_| is_private_command);
     Ok(launch)
@@ -173,18 +173,15 @@ async fn find(call: &Call, target: &Target) -> Result<Option<(Arc<Repl>, Option<
             Some((call.pool().get(call.root(), &name).ok_or_else(|| no_such_name(call, &name))?, None))
         }
         Choice::Port(port) => Some((attach(call, None, host(call), port).await?, None)),
-        Choice::PortFile => {
-            let project = call.root().to_owned();
-            match blocking(move || port_file::all(&project).next().transpose()).await? {
-                Some((port, file)) => Some((attach(call, None, host(call), port).await?, Some(file))),
-                None => default.map(|ended| (ended, None)),
-            }
-        }
+        Choice::PortFile => match call.blocking(|call| port_file::all(call.root()).next().transpose()).await? {
+            Some((port, file)) => Some((attach(call, None, host(call), port).await?, Some(file))),
+            None => default.map(|ended| (ended, None)),
+        },
     })
 }
 
 async fn launch_if_configured(call: &Call) -> Result<Option<Arc<Repl>>> {
-    let (config, project, pool) = (&call.config.repl, call.root().to_owned(), call.pool());
+    let (config, pool) = (&call.config.repl, call.pool());
     if !config.fallback && config.start_command.is_none() {
         return Ok(None);
     }
@@ -193,11 +190,11 @@ async fn launch_if_configured(call: &Call) -> Result<Option<Arc<Repl>>> {
         Selected::Repl(name) if name == DEFAULT_NAME => {}
         _ => return Ok(None),
     }
-    let default = pool.get(&project, DEFAULT_NAME).filter(|default| !default.is_end_reported());
+    let default = pool.get(call.root(), DEFAULT_NAME).filter(|default| !default.is_end_reported());
     // A configured command gives way to a server that is already there.
     let may_use_port_file = default.is_none() && (config.fallback || matches!(config.start_command, Some(Err(_))));
     let offered = match config.port {
-        None if may_use_port_file => blocking(move || Ok(port_file::named_in(&project))).await?,
+        None if may_use_port_file => call.blocking(|call| Ok(port_file::named_in(call.root()))).await?,
         configured => configured,
     };
     if let Some(port) = offered {

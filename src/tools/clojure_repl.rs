@@ -33,7 +33,8 @@ pub struct ClojureRepl {
     /// For attach.
     #[schemars(range(min = 1))]
     port: Option<u16>,
-    host: Option<Host>,
+    #[schemars(extend("enum" = ["127.0.0.1", "localhost", "::1"]))]
+    host: Option<String>,
     /// Needed to stop or restart a managed REPL.
     confirm_state_loss: Option<bool>,
 }
@@ -46,16 +47,6 @@ enum Action {
     Stop,
     Restart,
     Interrupt,
-}
-
-#[derive(Deserialize, serde::Serialize, JsonSchema)]
-enum Host {
-    #[serde(rename = "127.0.0.1")]
-    Ipv4,
-    #[serde(rename = "localhost")]
-    Localhost,
-    #[serde(rename = "::1")]
-    Ipv6,
 }
 
 impl Tool for ClojureRepl {
@@ -115,34 +106,25 @@ impl ClojureRepl {
     }
 
     async fn start(&self, call: &Call) -> Result<(Option<Arc<Repl>>, Option<String>)> {
-        let (pool, project) = (call.pool(), call.root());
         let name = self.new_name()?.unwrap_or(DEFAULT_NAME);
-        let (repl, note) = match pool.get(project, name).filter(|running| !running.has_ended()) {
-            Some(running) => {
-                let unused = if self.options().is_some() {
-                    " It keeps the command it has; `restart` applies yours."
-                } else {
-                    ""
-                };
-                (running, Some(format!("Joined the REPL that was already running.{unused}")))
-            }
-            None => {
-                let request = match self.options() {
-                    None if name == DEFAULT_NAME => StartRequest::Configured,
-                    options => StartRequest::FromBuildFiles(options.unwrap_or_default()),
-                };
-                (repl_choice::start(call, name, repl_choice::derive_launch(call, request).await?).await?, None)
-            }
+        if let Some(running) = call.pool().get(call.root(), name).filter(|running| !running.has_ended()) {
+            await_start(call, &running).await?;
+            let unused = self.options().map_or("", |_| " It keeps the command it has; `restart` applies yours.");
+            return Ok((Some(running), Some(format!("Joined the REPL that was already running.{unused}"))));
+        }
+        let request = match self.options() {
+            None if name == DEFAULT_NAME => StartRequest::Configured,
+            options => StartRequest::FromBuildFiles(options.unwrap_or_default()),
         };
+        let repl = repl_choice::start(call, name, repl_choice::derive_launch(call, request).await?).await?;
         await_start(call, &repl).await?;
-        Ok((Some(repl), note))
+        Ok((Some(repl), None))
     }
 
     /// The REPL that it leaves keeps running.
     async fn attach(&self, call: &Call) -> Result<Arc<Repl>> {
         let port = self.port.context("`attach` needs `port`. `list_nrepl_ports` finds servers.")?;
-        let named_host = json!(self.host);
-        let (host, name) = (named_host.as_str().unwrap_or(repl_choice::host(call)), self.new_name()?);
+        let (host, name) = (self.host.as_deref().unwrap_or(repl_choice::host(call)), self.new_name()?);
         let was_known = call.pool().at(call.root(), host, port).is_some();
         let (mut repl, _) = repl_choice::reach(call, host, port).await?;
         if name.is_some() {
@@ -189,10 +171,9 @@ impl ClojureRepl {
     }
 
     async fn existing(&self, call: &Call) -> Result<Arc<Repl>> {
-        let (pool, project) = (call.pool(), call.root());
         match self.name.as_deref() {
             // Any other default would be a surprise to someone who is stopping things.
-            Some(DEFAULT_NAME) => pool.get(project, DEFAULT_NAME),
+            Some(DEFAULT_NAME) => call.pool().get(call.root(), DEFAULT_NAME),
             _ => repl_choice::locate(call, &Target { name: self.name.clone(), port: None }).await?,
         }
         .context("There is no such REPL. `runtime_status` lists this project's.")

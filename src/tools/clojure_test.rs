@@ -46,7 +46,7 @@ impl Tool for ClojureTest {
         if let Some(error) = &account.error {
             return Ok(Reply::error(format!("No test ran. {}", clojure_reload::describe_error(error))));
         }
-        let redefined_note = redefined_note(&jvm.redefined_vars().await?);
+        let redefined_note = redefined_note(&Vec::from_iter(jvm.redefined_vars().await?));
         let (mut reply, has_errors) = match plan.selection {
             Selection::Tests(chosen) => {
                 let run = jvm.run_tests(chosen, timeout).await?;

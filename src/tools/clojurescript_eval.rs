@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::clojure_eval::{LONGEST_TIMEOUT, repaired};
 use super::transcript::{self, REPLY_BYTES};
 use super::{Hints, Reply, Tool};
-use crate::base::{blocking, text};
+use crate::base::text;
 use crate::config::Config;
 use crate::live::cljs::{self, Mode, Refusal};
 use crate::repl::{Dialect, EvalRequest, Purpose, port_file};
@@ -87,8 +87,7 @@ async fn or_shadow(call: &Call, target: Target) -> Target {
     let own = repl_choice::locate(call, &target).await.ok().flatten().and_then(|repl| repl.runtime());
     let port = match config.shadow_port {
         None if own.is_none_or(|runtime| runtime.dialect != Dialect::Shadow) => {
-            let file = call.root().join(port_file::SHADOW);
-            blocking(move || port_file::read(&file)).await.ok().flatten()
+            call.blocking(|call| port_file::read(&call.root().join(port_file::SHADOW))).await.ok().flatten()
         }
         configured => configured,
     };

@@ -32,7 +32,7 @@ pub trait Tool: DeserializeOwned + JsonSchema + Send + 'static {
 }
 
 /// MCP's annotations. `None` is left out.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Hints {
     pub read_only: Option<bool>,
     pub destructive: Option<bool>,
@@ -93,9 +93,9 @@ pub struct Definition {
 }
 
 impl Definition {
-    pub fn of<T: Tool>() -> Self {
+    pub fn of<T: Tool>() -> Arc<Self> {
         let (description, schema) = schema::of::<T>();
-        Self {
+        Arc::new(Self {
             name: T::NAME.into(),
             title: T::TITLE.into(),
             description,
@@ -106,7 +106,7 @@ impl Definition {
             run: Arc::new(|arguments, call| {
                 async move { serde_json::from_value::<T>(Value::Object(arguments))?.run(&call).await }.boxed()
             }),
-        }
+        })
     }
 
     /// Runs the tool as its own task: a panic fails this call alone, and a caller that leaves cuts no write short.

@@ -7,7 +7,6 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Hints, Reply, Tool};
-use crate::base::blocking;
 use crate::base::text::Rows;
 use crate::session::Call;
 
@@ -43,8 +42,7 @@ impl Tool for Ls {
     const HINTS: Hints = Hints::READ_ONLY;
 
     async fn run(self, call: &Call) -> Result<Reply> {
-        let call = call.clone();
-        Ok(blocking(move || self.list(&call.path(&self.path)?.into_folder()?)).await?.into())
+        Ok(call.blocking(move |call| self.list(&call.path(&self.path)?.into_folder()?)).await?.into())
     }
 }
 

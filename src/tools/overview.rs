@@ -1,4 +1,4 @@
-//! Describes a project at a glance, as it stands now, for `clojure_inspect_project`.
+//! Describes a project at a glance, as it stands now, for a tool, a resource and agents.
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
@@ -6,8 +6,10 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use crate::base::blocking;
+use super::{Hints, Reply, Tool};
 use crate::base::text::{self, Rows};
 use crate::fs::{self, Walk};
 use crate::project::build::{Alias, Build, BuildFile, BuildTool, Dependency};
@@ -20,6 +22,20 @@ const MAX_ROW_BYTES: usize = 300;
 /// A file's `ns` form is looked for this far into it.
 const NS_WITHIN_BYTES: u64 = 16 << 10;
 
+/// Summarise the project: source and test paths, dependencies, aliases, tasks and namespaces. Needs no REPL.
+#[derive(Deserialize, JsonSchema)]
+pub struct InspectProject {}
+
+impl Tool for InspectProject {
+    const NAME: &str = "clojure_inspect_project";
+    const TITLE: &str = "Inspect project";
+    const HINTS: Hints = Hints::READ_ONLY;
+
+    async fn run(self, call: &Call) -> Result<Reply> {
+        Ok(describe(call).await?.into())
+    }
+}
+
 pub async fn describe(call: &Call) -> Result<String> {
     let live = crate::session::repl_choice::current(call).await;
     let version = |name: &str| {
@@ -27,23 +43,22 @@ pub async fn describe(call: &Call) -> Result<String> {
         Some(format!("{name} Version: {version}"))
     };
     let versions = ["Clojure", "Java", "Babashka", "Basilisp"].into_iter().filter_map(version).collect();
-    let call = call.clone();
-    blocking(move || render(&call, versions)).await
+    call.blocking(|call| render(call, versions)).await
 }
 
 fn render(call: &Call, versions: Vec<String>) -> Result<String> {
     let root = call.root();
     let build = Build::read(root);
-    let mut page = Page::default();
-    page.0.note("Clojure Project Information:");
+    let mut page = Rows::default();
+    page.note("Clojure Project Information:");
     let basics = [format!("Working Directory: {}", root.display()), format!("Project Type: {}", project_type(&build))];
-    page.section("Environment", basics.into_iter().chain(versions));
-    page.section("Build Files That Cannot Be Read", &build.problems);
-    page.section("Source Paths", build.source_paths());
-    page.section("Test Paths", build.test_paths());
+    section(&mut page, "Environment", basics.into_iter().chain(versions));
+    section(&mut page, "Build Files That Cannot Be Read", &build.problems);
+    section(&mut page, "Source Paths", build.source_paths());
+    section(&mut page, "Test Paths", build.test_paths());
     let others = call.config.allowed_directories.iter().flatten().filter(|dir| *dir != root);
-    page.section("Other Relevant Accessible Directories", others.map(|dir| dir.display()));
-    build.files.iter().for_each(|file| page.build_file(file));
+    section(&mut page, "Other Relevant Accessible Directories", others.map(|dir| dir.display()));
+    build.files.iter().for_each(|file| build_file(&mut page, file));
 
     let mut sources = BTreeSet::new();
     for folder in build.all_paths().iter().filter_map(|path| call.path(path).ok()).filter(|path| path.is_dir()) {
@@ -51,14 +66,14 @@ fn render(call: &Call, versions: Vec<String>) -> Result<String> {
     }
     let code: Vec<&PathBuf> = sources.iter().filter(|path| fs::is_clojure_source(path)).collect();
     let namespaces: BTreeSet<String> = code.iter().filter_map(|path| namespace_of(path)).collect();
-    page.short_section(&format!("Namespaces ({})", namespaces.len()), &namespaces);
+    short_section(&mut page, &format!("Namespaces ({})", namespaces.len()), &namespaces);
     let structure: Vec<_> = sources.iter().filter(|path| fs::has_clojure_extension(path)).collect();
     let relative = structure.iter().map(|path| path.strip_prefix(root).unwrap_or(path).display());
-    page.short_section(&format!("Project Structure ({})", text::count(structure.len(), "file")), relative);
-    if page.0.is_full() {
-        page.0.note("... (truncated)");
+    short_section(&mut page, &format!("Project Structure ({})", text::count(structure.len(), "file")), relative);
+    if page.is_full() {
+        page.note("... (truncated)");
     }
-    Ok(page.0.into())
+    Ok(page.into())
 }
 
 fn project_type(build: &Build) -> String {
@@ -80,61 +95,53 @@ fn namespace_of(path: &Path) -> Option<String> {
     Some(declaration.forms().nth(1)?.without_meta().text().into())
 }
 
-#[derive(Default)]
-struct Page(Rows);
-
-impl Page {
-    /// A section is left out when it has no rows.
-    fn section(&mut self, title: &str, rows: impl IntoIterator<Item = impl Display>) {
-        for (index, row) in rows.into_iter().enumerate() {
-            if index == 0 {
-                self.0.add(format_args!("\n{title}:"));
-            }
-            self.0.add(format_args!("• {}", text::shorten(&row.to_string(), MAX_ROW_BYTES)));
+/// A section is left out when it has no rows.
+fn section(page: &mut Rows, title: &str, rows: impl IntoIterator<Item = impl Display>) {
+    for (index, row) in rows.into_iter().enumerate() {
+        if index == 0 {
+            page.add(format_args!("\n{title}:"));
         }
+        page.add(format_args!("• {}", text::shorten(&row.to_string(), MAX_ROW_BYTES)));
     }
+}
 
-    fn short_section(&mut self, title: &str, rows: impl IntoIterator<Item = impl Display>) {
-        let mut rows = rows.into_iter();
-        self.section(title, rows.by_ref().take(MAX_ROWS));
-        if let more @ 1.. = rows.count() {
-            self.0.add(format_args!("• ... and {more} more"));
+fn short_section(page: &mut Rows, title: &str, rows: impl IntoIterator<Item = impl Display>) {
+    let mut rows = rows.into_iter();
+    section(page, title, rows.by_ref().take(MAX_ROWS));
+    if let more @ 1.. = rows.count() {
+        page.add(format_args!("• ... and {more} more"));
+    }
+}
+
+fn build_file(page: &mut Rows, file: &BuildFile) {
+    let dependency = |Dependency { name, version }| format!("{name} {version}").trim_end().to_owned();
+    let dependencies = file.dependencies().into_iter().map(dependency);
+    let aliases = file.aliases().into_iter().map(|Alias { name, data, .. }| format!(":{name} {data}"));
+    let entries = |key| file.data.get(key).map_or(&[][..], Edn::entries).iter();
+    let labelled = |key| {
+        move |(name, data): &(Edn, Edn)| match data.get(key) {
+            Some(label) => format!("{name}: {}", label.name().unwrap_or_default()),
+            None => name.to_string(),
         }
-    }
-
-    fn build_file(&mut self, file: &BuildFile) {
-        let dependency = |Dependency { name, version }| format!("{name} {version}").trim_end().to_owned();
-        let dependencies = file.dependencies().into_iter().map(dependency);
-        let aliases = file.aliases().into_iter().map(|Alias { name, data, .. }| format!(":{name} {data}"));
-        let entries = |key| file.data.get(key).map_or(&[][..], Edn::entries).iter();
-        let labelled = |key| {
-            move |(name, data): &(Edn, Edn)| match data.get(key) {
-                Some(label) => format!("{name}: {}", label.name().unwrap_or_default()),
-                None => name.to_string(),
-            }
-        };
-        match file.tool {
-            BuildTool::Deps => {
-                self.section("Dependencies", dependencies);
-                self.section("Aliases", aliases);
-            }
-            BuildTool::Leiningen => {
-                self.section(
-                    "Leiningen Project",
-                    file.project.iter().map(|(name, version)| format!("{name} {version}")),
-                );
-                self.section("Leiningen Dependencies", dependencies);
-                self.section("Leiningen Profiles", aliases);
-            }
-            BuildTool::Babashka => {
-                self.section("Babashka Dependencies", dependencies);
-                let tasks = entries("tasks").filter(|(name, _)| matches!(name, Edn::Symbol(_)));
-                self.section("Babashka Tasks", tasks.map(labelled("doc")));
-            }
-            BuildTool::Shadow => {
-                self.section("shadow-cljs Dependencies", dependencies);
-                self.section("shadow-cljs Builds", entries("builds").map(labelled("target")));
-            }
+    };
+    match file.tool {
+        BuildTool::Deps => {
+            section(page, "Dependencies", dependencies);
+            section(page, "Aliases", aliases);
+        }
+        BuildTool::Leiningen => {
+            section(page, "Leiningen Project", file.project.iter().map(|(name, version)| format!("{name} {version}")));
+            section(page, "Leiningen Dependencies", dependencies);
+            section(page, "Leiningen Profiles", aliases);
+        }
+        BuildTool::Babashka => {
+            section(page, "Babashka Dependencies", dependencies);
+            let tasks = entries("tasks").filter(|(name, _)| matches!(name, Edn::Symbol(_)));
+            section(page, "Babashka Tasks", tasks.map(labelled("doc")));
+        }
+        BuildTool::Shadow => {
+            section(page, "shadow-cljs Dependencies", dependencies);
+            section(page, "shadow-cljs Builds", entries("builds").map(labelled("target")));
         }
     }
 }

@@ -10,7 +10,6 @@ use serde::Deserialize;
 
 use super::reading::{Cut, Numbering};
 use super::{Hints, Reply, Tool};
-use crate::base::blocking;
 use crate::base::text::Rows;
 use crate::edit::Seen;
 use crate::fs::{self, Document, MAX_DOCUMENT_BYTES, pattern};
@@ -54,8 +53,7 @@ impl Tool for ReadFile {
     const HINTS: Hints = Hints::READ_ONLY;
 
     async fn run(self, call: &Call) -> Result<Reply> {
-        let call = call.clone();
-        blocking(move || self.read(&call)).await
+        call.blocking(move |call| self.read(call)).await
     }
 }
 

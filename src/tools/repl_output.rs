@@ -99,7 +99,7 @@ fn unread(repls: &[std::sync::Arc<Repl>], session: i64) -> String {
 }
 
 fn take_late_output(late: &mut LateOutput) -> String {
-    let mut text = match late.take_dropped() {
+    let mut text = match std::mem::take(&mut late.dropped) {
         0 => String::new(),
         dropped => format!("[{dropped} earlier bytes of late output were not kept]\n"),
     };
@@ -108,7 +108,7 @@ fn take_late_output(late: &mut LateOutput) -> String {
         let heading = source.map_or("Output of no evaluation".into(), |id| format!("Late output of evaluation {id}"));
         text += &format!("{gap}[{heading}]\n{output}");
     }
-    match late.unread_bytes() {
+    match late.bytes {
         0 => text,
         more => format!("{text}\n[{more} more bytes; call again]"),
     }

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::base::blocking;
 use crate::config::{Config, CustomResource, Kind, NamedFile};
 use crate::fs::{self, Document};
 use crate::project::build::BuildTool;
@@ -18,7 +17,6 @@ const GUIDES: [(&str, &str, &str); 4] = [
     ("LLM_CODE_STYLE.md", "custom://llm-code-style", "The project's code style for an assistant"),
 ];
 
-#[derive(Clone, Debug, PartialEq)]
 pub struct Resource {
     pub name: String,
     pub uri: String,
@@ -94,7 +92,7 @@ fn mime_type(path: &Path) -> &'static str {
 impl Resource {
     pub async fn read(&self, call: &Call) -> Result<Contents> {
         let Some(file) = &self.file else { return Ok(Contents::Text(crate::tools::overview::describe(call).await?)) };
-        let bytes = read_named(file, call).await?.context("The resource's file is gone.")?;
+        let bytes = read_named(file.clone(), call).await?.context("The resource's file is gone.")?;
         // Alone among binary formats, a PDF may start with a long run of text.
         let is_text = fs::ensure_text(&bytes, "").is_ok() && self.mime_type != "application/pdf";
         Ok(if is_text { Contents::Text(Document::new(bytes).text().into()) } else { Contents::Bytes(bytes) })
@@ -110,9 +108,8 @@ impl Resource {
 }
 
 /// Gives `None` if the file is absent, or may not be read.
-pub async fn read_named(file: &NamedFile, call: &Call) -> Result<Option<Vec<u8>>> {
-    let (file, config) = (file.clone(), call.config.clone());
-    blocking(move || file.locate(&config).map(|path| read_bytes(&path)).transpose()).await
+pub async fn read_named(file: NamedFile, call: &Call) -> Result<Option<Vec<u8>>> {
+    call.blocking(move |call| file.locate(&call.config).map(|path| read_bytes(&path)).transpose()).await
 }
 
 pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {

@@ -29,14 +29,11 @@ impl Tool for RuntimeStatus {
     const HINTS: Hints = Hints { destructive: Some(false), open_world: Some(true), ..Hints::READ_ONLY };
 
     async fn run(self, call: &Call) -> Result<Reply> {
-        let status = match repl_choice::locate(call, &Target::default()).await {
-            Ok(repl) => status(call, repl).await?,
-            Err(error) => {
-                let mut status = status(call, None).await?;
-                status["reason"] = format!("{error:#}").into();
-                status
-            }
-        };
+        let located = repl_choice::locate(call, &Target::default()).await;
+        let mut status = status(call, located.as_ref().ok().cloned().flatten()).await?;
+        if let Err(error) = located {
+            status["reason"] = format!("{error:#}").into();
+        }
         Ok(status.to_string().into())
     }
 }

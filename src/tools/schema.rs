@@ -25,7 +25,7 @@ fn simplify(schema: &mut Value) {
         choices.retain(|choice| !choice.is_null());
     }
     if let Some(Value::String(description)) = schema.get_mut("description") {
-        *description = unwrap_lines(description);
+        *description = description.split_whitespace().collect::<Vec<_>>().join(" ");
     }
     if let Some(Value::Object(properties)) = schema.get_mut("properties") {
         properties.values_mut().for_each(simplify);
@@ -33,10 +33,4 @@ fn simplify(schema: &mut Value) {
     if let Some(items) = schema.get_mut("items") {
         simplify(items);
     }
-}
-
-/// Joins the lines of each paragraph of a doc comment.
-fn unwrap_lines(comment: &str) -> String {
-    let paragraphs = comment.split("\n\n").map(|paragraph| paragraph.split_whitespace().collect::<Vec<_>>().join(" "));
-    paragraphs.collect::<Vec<_>>().join("\n")
 }

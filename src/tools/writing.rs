@@ -8,7 +8,6 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Reply, lint};
-use crate::base::blocking;
 use crate::base::text::{self, Rows};
 use crate::config::{Formatting, WriteGuard};
 use crate::edit::{FileChange, Transaction, TransactionError, Unread};
@@ -105,10 +104,9 @@ pub async fn write(
     make_draft: impl FnOnce(&Current<'_>) -> Result<Draft> + Send + 'static,
 ) -> Result<Written> {
     ensure!(!path.is_empty() && !path.ends_with('/'), "`file_path` must name a file.");
-    let own = call.clone();
-    let (mut written, changes) = blocking(move || {
-        let path = own.path(path)?;
-        let mut transaction = begin(&own, &path, access)?;
+    let writing = call.blocking(move |call| {
+        let path = call.path(path)?;
+        let mut transaction = begin(call, &path, access)?;
         let (empty, existing) = (Document::default(), transaction.document(&path));
         let (old, existed) = (existing.unwrap_or(&empty), existing.is_some());
         let unchanged = |error: anyhow::Error| anyhow!("{error:#}\nNothing was written to {path}.");
@@ -116,7 +114,7 @@ pub async fn write(
         let mut draft = make_draft(&Current { path: &path, document: old, exists: existed }).map_err(unchanged)?;
         ensure!(draft.text.len() as u64 <= MAX_DOCUMENT_BYTES, TransactionError::TooLarge(path.clone()));
         let (is_clojure, was_edited) = (fs::is_clojure(&path, &draft.text), draft.text != old.text());
-        let was_formatted = is_clojure && draft.format(&path, own.config.cljfmt);
+        let was_formatted = is_clojure && draft.format(&path, call.config.cljfmt);
         let bytes = draft.style.as_ref().unwrap_or(old).encode(&draft.text).map_err(unchanged)?.into_owned();
         let is_changed = !existed || bytes != old.bytes();
         if old.bytes().contains(&b'\r') && draft.text.contains('\n') && !bytes.contains(&b'\r') {
@@ -127,12 +125,12 @@ pub async fn write(
         let diff = diff::unified(known.text(), &draft.text);
 
         transaction.write(&path, bytes)?;
-        let changes = if dry_run == DryRun::No { transaction.commit(&own.job.cancel)? } else { Vec::new() };
+        let changes = if dry_run == DryRun::No { transaction.commit(&call.job.cancel)? } else { Vec::new() };
         let written =
             Written { path, existed, is_clojure, is_changed, was_edited, was_formatted, diff, draft, dry_run };
         Ok((written, changes))
-    })
-    .await?;
+    });
+    let (mut written, changes) = writing.await?;
     announce(call, &changes);
     for change in changes {
         written.draft.notes.extend(lint::new_findings(&call.workspace(), change).await);

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use clj_mcp::tools::toolbox::malli;
 use serde_json::{Value, json};
 
 use crate::support::runtimes::{DEBIAN_CLASSPATH, Nrepl};
@@ -293,4 +294,40 @@ fn the_real_clj_kondo_uses_the_projects_config() {
         client.ok("clj-kondo", json!({"code": "(ns a) (js/alert 1)", "filename": "src/a.cljs"})),
         "No findings."
     );
+}
+
+#[test]
+fn json_schemas_become_mallis() {
+    for (sent, expected) in [
+        (json!("string"), ":string"),
+        (json!("pos-int?"), "pos-int?"),
+        (json!("[:re #\"a+\"]"), "[:re #\"a+\"]"),
+        (json!("[\"vector\", \"int\"]"), "[:vector :int]"),
+        (
+            json!(["map", {"closed": true}, ["enum", {"optional": true}, ["enum", "a", 1]], ["a b", "int?"]]),
+            r#"[:map {:closed true} [:enum {:optional true} [:enum "a" 1]] ["a b" int?]]"#,
+        ),
+        (json!(["multi", {"dispatch": "type"}, ["a", "map"]]), r#"[:multi {:dispatch :type} ["a" :map]]"#),
+    ] {
+        assert_eq!(malli::schema(&sent).unwrap(), expected);
+    }
+}
+
+#[test]
+fn text_is_edn_unless_it_is_json_or_plain_words() {
+    for (sent, expected) in [
+        ("{:a #{1}}", "edn {:a #{1}}"),
+        ("42", "edn 42"),
+        ("1.5M", "edn 1.5M"),
+        ("nil", "edn nil"),
+        ("\"42\"", "edn \"42\""),
+        ("[{\"a\": null}]", "json [{\"a\" nil}]"),
+        ("hello", "json \"hello\""),
+        ("two words", "json \"two words\""),
+        ("2024-01-31", "json \"2024-01-31\""),
+        ("", "json \"\""),
+    ] {
+        let (text, notation) = malli::data(&json!(sent)).unwrap();
+        assert_eq!(format!("{notation} {text}"), expected);
+    }
 }

@@ -20,7 +20,7 @@
 (defn past []
   (into {} (for [[name past] @history] [name (update past :failing vec)])))
 
-(defn- redefined-vars
+(defn redefined
   "The vars that a file defines, but whose present definition was typed at the REPL."
   []
   (for [{:keys [^clojure.lang.Namespace ns names]} (keep loaded/record-of (all-ns))
@@ -29,9 +29,6 @@
         ;; Leiningen's REPL goes by the name of its start-up file.
         :when (and (string? file) (or (not (re-find #"\.clj[cs]?$" file)) (re-find #"form-init\d+\.clj$" file)))]
     (str ns "/" name)))
-
-(defn redefined []
-  (sort (redefined-vars)))
 
 (defn- keep-tail [state more]
   (swap! state update :output (fn [text]
@@ -117,7 +114,7 @@
   "Gives the number of a new run."
   []
   (let [id (clojure.lang.RT/nextID)]
-    (swap! runs assoc id (atom {:failures [] :failing (sorted-map) :namespaces 0 :redefined? (seq (redefined-vars))
+    (swap! runs assoc id (atom {:failures [] :failing (sorted-map) :namespaces 0 :redefined? (seq (redefined))
                                 :counters (ref test/*initial-report-counters*)}))
     id))
 

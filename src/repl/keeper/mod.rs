@@ -6,7 +6,7 @@
 mod port_proxy;
 mod repl_dir;
 
-use std::io::{self, Write};
+use std::io;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
@@ -64,8 +64,12 @@ fn run_child(dir: &ReplDir, launch: &Launch, record: &mut KeeperRecord) -> Resul
     // A REPL that is on no record could never be found or stopped.
     let recorded = dir.save(record).inspect_err(|_| platform::signal_group(child.id(), Signal::Kill));
 
-    let (mut log, (drained, is_drained)) = (NeverFull(RotatingLog::new(dir.log())), mpsc::channel());
-    std::thread::spawn(move || drained.send(io::copy(&mut output, &mut log)));
+    let (mut log, (drained, is_drained)) = (RotatingLog::new(dir.log()), mpsc::channel());
+    std::thread::spawn(move || {
+        // What a full disk refuses is dropped, since a child whose pipe is not drained hangs.
+        while io::copy(&mut output, &mut log).is_err() {}
+        drained.send(())
+    });
     let status = child.wait()?;
     platform::signal_group(child.id(), Signal::Terminate);
     let _ = is_drained.recv_timeout(Duration::from_millis(500));
@@ -76,19 +80,5 @@ fn describe(status: &ExitStatus) -> String {
     match status.code() {
         Some(code) => format!("exited with status {code}"),
         None => format!("was killed by signal {}", platform::exit_signal(*status).unwrap_or_default()),
-    }
-}
-
-/// Drops what a full disk refuses, since a child whose pipe is not drained hangs.
-struct NeverFull(RotatingLog);
-
-impl Write for NeverFull {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let _ = self.0.write_all(bytes);
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }

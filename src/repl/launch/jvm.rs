@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::{LaunchContext, path_text};
 use crate::os::home::{self, Home};
-use crate::project::build::{Alias, BuildFile, BuildTool};
+use crate::project::build::{Alias, Build, BuildFile, BuildTool};
 use crate::project::toolchain::{clojure_cli, java, maven_jar};
 use crate::syntax::edn::{self, Edn};
 
@@ -48,11 +48,10 @@ impl LaunchContext<'_> {
 
     /// The CLI only warns of an alias that it does not know, and starts without it.
     fn check_aliases(&self, aliases: &[String], declared: &[Alias]) -> Result<()> {
-        let config_dir = self.workspace.env.get("CLJ_CONFIG").map(PathBuf::from);
-        let config_dir =
-            config_dir.or(self.workspace.env.get("XDG_CONFIG_HOME").map(|dir| Path::new(dir).join("clojure")));
-        let users =
-            crate::project::build::Build::read(&config_dir.unwrap_or(self.workspace.env.home()?.join(".clojure")));
+        let env = &self.workspace.env;
+        let in_xdg = env.get("XDG_CONFIG_HOME").map(|dir| Path::new(dir).join("clojure"));
+        let config_dir = env.get("CLJ_CONFIG").map(PathBuf::from).or(in_xdg).unwrap_or(env.home()?.join(".clojure"));
+        let users = Build::read(&config_dir);
         let users = users.file(BuildTool::Deps).map(BuildFile::aliases).unwrap_or_default();
         let known: Vec<&str> = declared.iter().chain(&users).map(|alias| alias.name.as_str()).collect();
         for alias in aliases {
@@ -67,11 +66,15 @@ impl LaunchContext<'_> {
 
     /// This prefers what needs no download. Before 1.3, nREPL cannot stop a thread on Java 21.
     fn nrepl_coordinate(&self) -> String {
-        let system = Path::new(SYSTEM_JARS).join("nrepl.jar");
-        match maven_jar(&self.workspace.env, "nrepl/nrepl", &[1, 3]).or(system.is_file().then_some(system)) {
+        match self.local_jar("nrepl/nrepl", &[1, 3]) {
             Some(jar) => format!("{{:local/root {}}}", edn::quote(&path_text(&jar))),
             None => format!("{{:mvn/version \"{NREPL_VERSION}\"}}"),
         }
+    }
+
+    fn local_jar(&self, artifact: &str, oldest: &[u64]) -> Option<PathBuf> {
+        let system = Path::new(SYSTEM_JARS).join(format!("{}.jar", artifact.rsplit('/').next()?));
+        maven_jar(&self.workspace.env, artifact, oldest).or(system.is_file().then_some(system))
     }
 
     pub(super) fn lein_command(&self) -> Result<Vec<String>> {
@@ -95,18 +98,15 @@ impl LaunchContext<'_> {
 
     pub(super) fn java_command(&self) -> Result<Vec<String>> {
         let java = java(&self.workspace.env, self.dir)?;
-        let jar = |artifact: &str, oldest: &[u64]| {
-            let system =
-                Path::new(SYSTEM_JARS).join(format!("{}.jar", artifact.rsplit('/').next().unwrap_or(artifact)));
-            maven_jar(&self.workspace.env, artifact, oldest).or(system.is_file().then_some(system))
-        };
         let missing = |name| format!("there is no {name} jar in ~/.m2 or {SYSTEM_JARS}; install the Clojure CLI");
         let mut jars = vec![
-            jar("org.clojure/clojure", &[1, 10]).with_context(|| missing("Clojure"))?,
-            jar("nrepl/nrepl", &[1, 0]).with_context(|| missing("nREPL"))?,
+            self.local_jar("org.clojure/clojure", &[1, 10]).with_context(|| missing("Clojure"))?,
+            self.local_jar("nrepl/nrepl", &[1, 0]).with_context(|| missing("nREPL"))?,
         ];
         jars.extend(
-            ["org.clojure/spec.alpha", "org.clojure/core.specs.alpha"].iter().filter_map(|spec| jar(spec, &[])),
+            ["org.clojure/spec.alpha", "org.clojure/core.specs.alpha"]
+                .iter()
+                .filter_map(|spec| self.local_jar(spec, &[])),
         );
         let paths =
             [self.build.source_paths(), self.build.test_paths(), jars.iter().map(|jar| path_text(jar)).collect()];

@@ -8,7 +8,6 @@ use anyhow::{Result, anyhow, bail, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::base::blocking;
 use crate::os::home::Home;
 use crate::project::Workspace;
 use crate::project::build::{Build, BuildTool};
@@ -53,17 +52,14 @@ struct LaunchContext<'a> {
     aliases: Option<Vec<String>>,
 }
 
-/// The launch that a request means in the workspace as it is now. The error names what is missing.
-pub async fn derive(request: StartRequest, workspace: Workspace, home: Home) -> Result<Launch> {
-    blocking(move || {
-        let launch = match &request {
-            StartRequest::Configured => configured(&workspace, &home),
-            StartRequest::FromBuildFiles(options) => from_build_files(options, workspace.root(), &workspace, &home),
-        }?;
-        let restart_on_failure = workspace.config.repl.restart_on_failure;
-        Ok(Launch { restart_on_failure, publish: true, request: Some(request), ..launch })
-    })
-    .await
+/// The launch that a request means in the workspace as it is now. The error names what is missing. This blocks.
+pub fn derive(request: StartRequest, workspace: &Workspace, home: &Home) -> Result<Launch> {
+    let launch = match &request {
+        StartRequest::Configured => configured(workspace, home),
+        StartRequest::FromBuildFiles(options) => from_build_files(options, workspace.root(), workspace, home),
+    }?;
+    let restart_on_failure = workspace.config.repl.restart_on_failure;
+    Ok(Launch { restart_on_failure, publish: true, request: Some(request), ..launch })
 }
 
 fn configured(workspace: &Workspace, home: &Home) -> Result<Launch> {
@@ -140,40 +136,30 @@ impl LaunchContext<'_> {
             takes_aliases || self.aliases.as_ref().is_none_or(Vec::is_empty),
             "`aliases` need the Clojure CLI or Leiningen"
         );
-        let plain = |program: &str, local_dir: &str, arguments: &[&str]| {
-            let local = self
-                .workspace
-                .env
-                .which(&format!("{local_dir}/{program}"), self.dir)
-                .ok()
-                .filter(|_| !local_dir.is_empty());
-            let program = local.map_or_else(|| self.workspace.env.which(program, self.dir), Ok)?;
-            anyhow::Ok(
-                std::iter::once(path_text(&program)).chain(arguments.iter().map(|word| word.to_string())).collect(),
-            )
+        // The project's own copy of a program comes before that on the PATH.
+        let plain = |program: &str, local_dir: Option<&str>, arguments: &str| {
+            let which = |program: &str| self.workspace.env.which(program, self.dir);
+            let local = local_dir.and_then(|dir| which(&format!("{dir}/{program}")).ok());
+            let program = path_text(&local.map_or_else(|| which(program), Ok)?);
+            anyhow::Ok(std::iter::once(program).chain(arguments.split(' ').map(String::from)).collect())
         };
         let command: Vec<String> = match launcher {
             Launcher::Clojure => self.clojure_command()?,
             Launcher::Lein => self.lein_command()?,
             Launcher::Java => self.java_command()?,
-            Launcher::Bb => plain("bb", "", &["nrepl-server", "127.0.0.1:0"])?,
-            Launcher::Nbb => plain("nbb", "node_modules/.bin", &["nrepl-server", ":host", "127.0.0.1", ":port", "0"])?,
-            Launcher::ShadowCljs => plain("shadow-cljs", "node_modules/.bin", &["server"])?,
+            Launcher::Bb => plain("bb", None, "nrepl-server 127.0.0.1:0")?,
+            Launcher::Nbb => plain("nbb", Some("node_modules/.bin"), "nrepl-server :host 127.0.0.1 :port 0")?,
+            Launcher::ShadowCljs => plain("shadow-cljs", Some("node_modules/.bin"), "server")?,
             // Python holds back what it prints to a pipe, the banner included.
             Launcher::Basilisp => [
                 vec!["/usr/bin/env".into(), "PYTHONUNBUFFERED=1".into()],
-                plain("basilisp", ".venv/bin", &["nrepl-server", "--host", "127.0.0.1", "--port", "0"])?,
+                plain("basilisp", Some(".venv/bin"), "nrepl-server --host 127.0.0.1 --port 0")?,
             ]
             .concat(),
         };
         let private = takes_aliases || launcher == Launcher::Java;
-        Ok(Launch {
-            private,
-            holds_input: launcher == Launcher::ShadowCljs,
-            command,
-            dir: self.dir.into(),
-            ..Launch::default()
-        })
+        let holds_input = launcher == Launcher::ShadowCljs;
+        Ok(Launch { private, holds_input, command, dir: self.dir.into(), ..Launch::default() })
     }
 }
 

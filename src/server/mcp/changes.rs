@@ -9,31 +9,25 @@ use std::time::Duration;
 
 use anyhow::Result;
 use parking_lot::Mutex;
-use rmcp::model::{ResourceUpdatedNotificationParam, SubscriptionFilter, Tool};
+use rmcp::model::{Notification, ResourceUpdatedNotificationParam, ServerNotification, SubscriptionFilter};
 use rmcp::service::SubscriptionContext;
 use rmcp::{Peer, RoleServer};
 use tokio::sync::{Notify, watch};
 use tokio_util::task::AbortOnDropHandle;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::tool_calls;
+use super::{prompts, tool_calls};
 use crate::base::blocking;
 use crate::fs::Watch;
-use crate::server::offered_tools;
 use crate::session::{Binding, Client};
-use crate::tools::prompts;
 use crate::tools::resources::{self, Resource};
 
 /// Editors save in several steps.
 const SETTLING_TIME: Duration = Duration::from_millis(40);
 const MAX_SUBSCRIPTIONS: usize = 256;
 
-enum Change {
-    Tools,
-    Prompts,
-    Resources,
-    Resource(String),
-}
+/// A hash of each list, in the order of [`list_changes`].
+type Lists = [u64; 3];
 
 /// What one client is subscribed to, with hashes of each resource's files when the client last heard of it.
 #[derive(Default)]
@@ -53,9 +47,9 @@ impl Announcer {
     pub async fn serve(&self, binding: &Binding, peer: &Peer<RoleServer>) {
         if self.task.get().is_none() {
             let (clients, subscriptions, peer) = (binding.clients(), self.subscriptions.clone(), peer.clone());
-            let lists = Lists::of(binding.current()).await;
-            let announce = move |change| announce(peer.clone(), change);
-            let following = async move { follow(clients, lists, &subscriptions, announce).await };
+            let lists = lists(binding.current()).await;
+            let following =
+                async move { follow(clients, lists, &subscriptions, |it| peer.send_notification(it)).await };
             self.task.get_or_init(|| AbortOnDropHandle::new(tokio::spawn(following)));
         }
     }
@@ -74,18 +68,17 @@ impl Announcer {
     }
 }
 
-async fn announce(peer: Peer<RoleServer>, change: Change) {
-    let _ = match change {
-        Change::Tools => peer.notify_tool_list_changed().await,
-        Change::Prompts => peer.notify_prompt_list_changed().await,
-        Change::Resources => peer.notify_resource_list_changed().await,
-        Change::Resource(uri) => peer.notify_resource_updated(ResourceUpdatedNotificationParam::new(uri)).await,
-    };
+fn list_changes() -> [ServerNotification; 3] {
+    [
+        ServerNotification::ToolListChangedNotification(Default::default()),
+        ServerNotification::PromptListChangedNotification(Default::default()),
+        ServerNotification::ResourceListChangedNotification(Default::default()),
+    ]
 }
 
 pub async fn announce_new_lists(peer: &Peer<RoleServer>) {
-    for change in [Change::Tools, Change::Prompts, Change::Resources] {
-        announce(peer.clone(), change).await;
+    for change in list_changes() {
+        let _ = peer.send_notification(change).await;
     }
 }
 
@@ -101,31 +94,22 @@ pub async fn listen(binding: &Binding, context: &SubscriptionContext) {
     // The client was told that we listen before we looked, so a file that has just changed counts as a change.
     let files = client.config_source().files();
     let is_config_fresh = blocking(move || Ok(files.iter().any(|file| is_younger(file, SETTLING_TIME)))).await;
-    let lists = Lists::of(Some(client.clone()).filter(|_| matches!(is_config_fresh, Ok(false)))).await;
+    let lists = lists(Some(client.clone()).filter(|_| matches!(is_config_fresh, Ok(false)))).await;
     let subscriptions = Subscriptions::default();
     for uri in context.accepted().resource_subscriptions.iter().flatten() {
         let version = version(&client, uri, SETTLING_TIME).await;
         subscriptions.versions.lock().insert(uri.clone(), version);
     }
     drop(client);
-    let sink = context.sink();
     // The sink refuses the kinds that the client did not ask for.
-    let announce = async |change| {
-        let _ = match change {
-            Change::Tools => sink.notify_tool_list_changed().await,
-            Change::Prompts => sink.notify_prompt_list_changed().await,
-            Change::Resources => sink.notify_resource_list_changed().await,
-            Change::Resource(uri) => sink.notify_resource_updated(uri).await,
-        };
-    };
-    follow(clients, lists, &subscriptions, announce).await;
+    follow(clients, lists, &subscriptions, |change| context.sink().send(change)).await;
 }
 
-async fn follow<Sent: Future<Output = ()>>(
+async fn follow<Sent: Future>(
     mut clients: watch::Receiver<Option<Arc<Client>>>,
     mut known: Lists,
     subscriptions: &Subscriptions,
-    announce: impl Fn(Change) -> Sent,
+    announce: impl Fn(ServerNotification) -> Sent,
 ) {
     let mut _watch = None;
     loop {
@@ -140,22 +124,19 @@ async fn follow<Sent: Future<Output = ()>>(
         };
         let (mut reloads, mut approvals) = (client.config_source().changes(), client.shared.trust.changes());
         _watch = watch_files(&client, subscriptions.wake.clone()).await.ok();
-        let lists = Lists::of(Some(client.clone())).await;
-        let differences = [
-            (lists.tools != known.tools).then_some(Change::Tools),
-            (lists.prompts != known.prompts).then_some(Change::Prompts),
-            (lists.resources != known.resources).then_some(Change::Resources),
-        ];
-        known = lists;
-        for change in differences.into_iter().flatten() {
-            announce(change).await;
+        let current = lists(Some(client.clone())).await;
+        for (index, change) in list_changes().into_iter().enumerate() {
+            if current[index] != known[index] {
+                announce(change).await;
+            }
         }
+        known = current;
         let uris: Vec<String> = subscriptions.versions.lock().keys().cloned().collect();
         for uri in uris {
             let now = version(&client, &uri, Duration::ZERO).await;
             let before = subscriptions.versions.lock().get_mut(&uri).map(|known| std::mem::replace(known, now.clone()));
             if before.is_some_and(|before| before != now) {
-                announce(Change::Resource(uri)).await;
+                announce(Notification::new(ResourceUpdatedNotificationParam::new(uri)).into()).await;
             }
         }
         tokio::select! {
@@ -167,27 +148,14 @@ async fn follow<Sent: Future<Output = ()>>(
     }
 }
 
-/// A hash of each list.
-#[derive(Default)]
-struct Lists {
-    tools: u64,
-    prompts: u64,
-    resources: u64,
-}
-
-impl Lists {
-    async fn of(client: Option<Arc<Client>>) -> Self {
-        blocking(move || Ok(client.map(|client| Self::read(&client)))).await.ok().flatten().unwrap_or_default()
-    }
-
-    fn read(client: &Client) -> Self {
-        let Ok(config) = client.config() else { return Self::default() };
-        let tools: Vec<Tool> =
-            offered_tools::offered(client, &config).iter().map(|tool| tool_calls::listing(tool)).collect();
-        let prompts: Vec<_> = prompts::offered(&config).iter().map(super::prompts::listing).collect();
-        let resources: Vec<_> = resources::offered(client, &config).iter().map(super::resources::listing).collect();
-        Self { tools: hash(&tools), prompts: hash(&prompts), resources: hash(&resources) }
-    }
+/// With no client, or one with no config, these match no list.
+async fn lists(client: Option<Arc<Client>>) -> Lists {
+    let Some(client) = client else { return Lists::default() };
+    let hashes = blocking(move || {
+        let (tools, prompts) = (tool_calls::list(&client)?, prompts::list(&client)?);
+        Ok([hash(&tools), hash(&prompts), hash(&super::resources::list(&client)?)])
+    });
+    hashes.await.unwrap_or_default()
 }
 
 fn hash(list: &impl serde::Serialize) -> u64 {

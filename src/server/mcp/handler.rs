@@ -21,13 +21,16 @@ use super::http::Departure;
 use super::roots::Roots;
 use super::socket::Connection;
 use super::stateless::{Peer, StatelessClient, StatelessClients};
-use super::{Server, http_sessions, internal_error, prompts, resources, tool_calls};
+use super::{http_sessions, internal_error, prompts, resources, tool_calls};
 use crate::base::{blocking, text};
-use crate::server::offered_tools;
+use crate::server::{Daemon, offered_tools};
 use crate::session::{Binding, Call, Client, Presence, repl_choice};
 use crate::tools::{self, Reply};
 
 type Request = RequestContext<RoleServer>;
+/// Every list fits one page.
+type Page = Option<PaginatedRequestParams>;
+type Answer<T> = Result<T, ErrorData>;
 
 /// How long a greeting or a listing waits for a REPL to name its project. A call waits as long as the pool does.
 const LISTING_TIMEOUT: Duration = Duration::from_millis(400);
@@ -39,7 +42,7 @@ pub enum Transport {
 
 /// One for each socket connection, HTTP session or stateless HTTP request.
 pub struct Handler {
-    server: Server,
+    daemon: Arc<Daemon>,
     transport: Transport,
     binding: Arc<Binding>,
     roots: Roots,
@@ -52,10 +55,10 @@ fn client_name(request: &Request) -> String {
 }
 
 impl Handler {
-    pub fn new(server: Server, transport: Transport) -> Self {
+    pub fn new(daemon: Arc<Daemon>, transport: Transport) -> Self {
         Self {
-            binding: Arc::new(Binding::new(&server.shared)),
-            server,
+            binding: Arc::new(Binding::new(&daemon.shared)),
+            daemon,
             transport,
             roots: Roots::default(),
             announcer: Announcer::default(),
@@ -67,11 +70,11 @@ impl Handler {
     fn stateless(&self, request: &Request) -> Option<Arc<StatelessClient>> {
         let Transport::Http(clients) = &self.transport else { return None };
         let parts = request.extensions.get::<Parts>().filter(|parts| http_sessions::id_of(&parts.headers).is_none())?;
-        Some(clients.get(&self.server.shared, parts.uri.query().unwrap_or_default(), &client_name(request)))
+        Some(clients.get(&self.daemon.shared, parts.uri.query().unwrap_or_default(), &client_name(request)))
     }
 
     async fn client(&self, request: &Request, timeout: Duration) -> Result<Arc<Client>> {
-        let (shared, parts) = (&self.server.shared, request.extensions.get::<Parts>());
+        let (shared, parts) = (&self.daemon.shared, request.extensions.get::<Parts>());
         let identity = async {
             match &self.transport {
                 Transport::Socket(connection) => connection.identity(client_name(request)),
@@ -123,7 +126,7 @@ impl Handler {
     fn departure(&self) -> &CancellationToken {
         match &self.transport {
             Transport::Socket(connection) => &connection.closed,
-            Transport::Http(_) => &self.server.closing,
+            Transport::Http(_) => &self.daemon.closing,
         }
     }
 
@@ -142,7 +145,7 @@ impl Handler {
         let (call, found) = self.call(request, find).await?;
         let reply = match found {
             Ok(tool) => {
-                let running = self.server.calls.track_future(tool.call(params.arguments.unwrap_or_default(), &call));
+                let running = self.daemon.calls.track_future(tool.call(params.arguments.unwrap_or_default(), &call));
                 tool_calls::attend(running, &call, request).await
             }
             Err(refusal) => Reply::error(refusal.to_string()),
@@ -151,9 +154,10 @@ impl Handler {
     }
 
     async fn learn_roots(&self, notice: &NotificationContext<RoleServer>) {
-        if let (Some(root), Some(parts)) = (self.roots.ask(&notice.peer, &self.binding).await, notice.extensions.get())
-        {
-            http_sessions::remember_root(&self.server.shared, parts, &root).await;
+        let root = self.roots.ask(&notice.peer, &self.binding).await;
+        let id = notice.extensions.get::<Parts>().and_then(|parts| http_sessions::id_of(&parts.headers));
+        if let (Some(root), Some(id)) = (root, id) {
+            let _ = self.daemon.shared.store.set_http_session_root(id.into(), root.to_string_lossy().into()).await;
         }
     }
 }
@@ -172,18 +176,14 @@ impl ServerHandler for Handler {
         ServerConfig::new(capabilities).with_server_info(Implementation::new("clojure-server", crate::VERSION))
     }
 
-    async fn initialize(
-        &self,
-        params: InitializeRequestParams,
-        request: Request,
-    ) -> Result<InitializeResult, ErrorData> {
+    async fn initialize(&self, params: InitializeRequestParams, request: Request) -> Answer<InitializeResult> {
         request.peer.set_peer_info(params.clone());
         let mut result = self.negotiate_initialize(&params)?;
         result.instructions = self.describe(&request).await.instructions;
         Ok(result)
     }
 
-    async fn discover(&self, request: Request) -> Result<DiscoverResult, ErrorData> {
+    async fn discover(&self, request: Request) -> Answer<DiscoverResult> {
         let versions = self.supported_protocol_versions().into_owned();
         Ok(DiscoverResult::from_server_info(versions, self.describe(&request).await))
     }
@@ -205,66 +205,42 @@ impl ServerHandler for Handler {
         self.learn_roots(&notice).await;
     }
 
-    async fn list_tools(
-        &self,
-        _: Option<PaginatedRequestParams>,
-        request: Request,
-    ) -> Result<ListToolsResult, ErrorData> {
-        // With no config every call fails, yet only a listed tool can say why.
-        let offered = |client: &Client| Ok(offered_tools::offered(client, &client.config().unwrap_or_default()));
-        let listed = self.look(&request, offered).await.unwrap_or_else(|_| tools::built_in().to_vec());
-        Ok(ListToolsResult::with_all_items(listed.iter().map(|tool| tool_calls::listing(tool)).collect()))
+    async fn list_tools(&self, _: Page, request: Request) -> Answer<ListToolsResult> {
+        let built_in = |_| tools::built_in().iter().map(|tool| tool_calls::listing(tool)).collect();
+        Ok(ListToolsResult::with_all_items(self.look(&request, tool_calls::list).await.unwrap_or_else(built_in)))
     }
 
-    async fn call_tool(&self, params: CallToolRequestParams, request: Request) -> Result<CallToolResponse, ErrorData> {
+    async fn call_tool(&self, params: CallToolRequestParams, request: Request) -> Answer<CallToolResponse> {
         let reply = self.run_tool(params, &request).await.unwrap_or_else(|error| Reply::error(format!("{error:#}")));
         Ok(tool_calls::result(reply).into())
     }
 
-    async fn list_prompts(
-        &self,
-        _: Option<PaginatedRequestParams>,
-        request: Request,
-    ) -> Result<ListPromptsResult, ErrorData> {
-        let offered =
-            self.look(&request, |client| Ok(tools::prompts::offered(&*client.config()?))).await.unwrap_or_default();
-        Ok(ListPromptsResult::with_all_items(offered.iter().map(prompts::listing).collect()))
+    async fn list_prompts(&self, _: Page, request: Request) -> Answer<ListPromptsResult> {
+        Ok(ListPromptsResult::with_all_items(self.look(&request, prompts::list).await.unwrap_or_default()))
     }
 
-    async fn get_prompt(
-        &self,
-        params: GetPromptRequestParams,
-        request: Request,
-    ) -> Result<GetPromptResponse, ErrorData> {
-        let (call, ()) = self.call(&request, |_| ()).await.map_err(internal_error)?;
-        Ok(prompts::get(params, &call).await?.into())
+    async fn get_prompt(&self, params: GetPromptRequestParams, request: Request) -> Answer<GetPromptResponse> {
+        let offered = |call: &Call| tools::prompts::offered(&call.config);
+        let (call, offered) = self.call(&request, offered).await.map_err(internal_error)?;
+        Ok(prompts::get(params, &offered, &call).await?.into())
     }
 
-    async fn list_resources(
-        &self,
-        _: Option<PaginatedRequestParams>,
-        request: Request,
-    ) -> Result<ListResourcesResult, ErrorData> {
-        let offered = self.look(&request, |client| Ok(tools::resources::offered(client, &*client.config()?))).await;
-        Ok(ListResourcesResult::with_all_items(offered.unwrap_or_default().iter().map(resources::listing).collect()))
+    async fn list_resources(&self, _: Page, request: Request) -> Answer<ListResourcesResult> {
+        Ok(ListResourcesResult::with_all_items(self.look(&request, resources::list).await.unwrap_or_default()))
     }
 
-    async fn read_resource(
-        &self,
-        params: ReadResourceRequestParams,
-        request: Request,
-    ) -> Result<ReadResourceResponse, ErrorData> {
+    async fn read_resource(&self, params: ReadResourceRequestParams, request: Request) -> Answer<ReadResourceResponse> {
         let offered = |call: &Call| tools::resources::offered(&call.client, &call.config);
         let (call, offered) = self.call(&request, offered).await.map_err(internal_error)?;
         Ok(resources::read(&params.uri, &offered, &call).await?.into())
     }
 
-    async fn subscribe(&self, params: SubscribeRequestParams, request: Request) -> Result<(), ErrorData> {
+    async fn subscribe(&self, params: SubscribeRequestParams, request: Request) -> Answer<()> {
         let client = self.client(&request, LISTING_TIMEOUT).await.map_err(internal_error)?;
         self.announcer.subscribe(&client, params.uri).await.map_err(internal_error)
     }
 
-    async fn unsubscribe(&self, params: UnsubscribeRequestParams, _: Request) -> Result<(), ErrorData> {
+    async fn unsubscribe(&self, params: UnsubscribeRequestParams, _: Request) -> Answer<()> {
         self.announcer.unsubscribe(&params.uri);
         Ok(())
     }
@@ -273,7 +249,7 @@ impl ServerHandler for Handler {
         Some(changes::accepted(requested))
     }
 
-    async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
+    async fn listen(&self, context: SubscriptionContext) -> Answer<()> {
         let request = context.request_context();
         self.client(request, LISTING_TIMEOUT).await.map_err(internal_error)?;
         let binding = self.stateless(request).map_or(self.binding.clone(), |stateless| stateless.binding.clone());

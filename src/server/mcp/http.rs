@@ -1,12 +1,15 @@
 //! Streamable HTTP on loopback. A request needs the token, a local `Host`, and no foreign `Origin`.
 
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::{Context, Result};
 use axum::body::{Body, HttpBody};
 use axum::extract::{Request, State};
 use axum::http::{Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use base64::Engine;
 use futures::StreamExt;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
@@ -14,12 +17,13 @@ use sha2::{Digest, Sha256};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use super::Server;
 use super::compat::{self, Fix};
 use super::handler::{Handler, Transport};
 use super::http_sessions::{self, StoredSessions};
 use super::stateless::{Peer, StatelessClients};
 use crate::base::wire::MAX_MESSAGE_BYTES;
+use crate::os::home::{self, Home};
+use crate::server::Daemon;
 
 pub const PATH: &str = "/mcp";
 const HEADER_DELAY: Duration = Duration::from_millis(50);
@@ -29,12 +33,32 @@ const HEADER_DELAY: Duration = Duration::from_millis(50);
 pub struct Departure(pub CancellationToken);
 
 struct Endpoint {
-    server: Server,
+    daemon: Arc<Daemon>,
     service: StreamableHttpService<Handler, LocalSessionManager>,
     token: String,
 }
 
-pub async fn serve(server: Server, listener: TcpListener, token: String) -> std::io::Result<()> {
+/// Gives the listener, and the token that it will ask for.
+pub async fn listen(home: &Home, port: u16) -> Result<(TcpListener, String)> {
+    let token = token(home)?;
+    let refusal = || format!("cannot listen on 127.0.0.1:{port} (CLJ_MCP_HTTP_PORT picks another port)");
+    Ok((TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.with_context(refusal)?, token))
+}
+
+/// The token is made once, so that editors' settings stay good.
+fn token(home: &Home) -> Result<String> {
+    let stored = std::fs::read_to_string(home.token_file()).unwrap_or_default();
+    if !stored.trim().is_empty() {
+        return Ok(stored.trim().into());
+    }
+    let mut random = [0; 32];
+    getrandom::fill(&mut random).context("no randomness for a token")?;
+    let token = base64::prelude::BASE64_URL_SAFE_NO_PAD.encode(random);
+    home::write_private(&home.token_file(), token.as_bytes())?;
+    Ok(token)
+}
+
+pub async fn serve(daemon: Arc<Daemon>, listener: TcpListener, token: String) -> std::io::Result<()> {
     let port = listener.local_addr()?.port();
     let stateless = Arc::new(StatelessClients::default());
     tokio::spawn(stateless.clone().drop_idle());
@@ -43,9 +67,9 @@ pub async fn serve(server: Server, listener: TcpListener, token: String) -> std:
         .enforce_origin_validation()
         .with_json_response(true)
         .with_max_request_body_bytes(MAX_MESSAGE_BYTES)
-        .with_cancellation_token(server.closing.clone());
-    config.session_store = Some(Arc::new(StoredSessions(server.shared.clone())));
-    let for_handlers = server.clone();
+        .with_cancellation_token(daemon.closing.clone());
+    config.session_store = Some(Arc::new(StoredSessions(daemon.shared.clone())));
+    let for_handlers = daemon.clone();
     let handlers = move || Ok(Handler::new(for_handlers.clone(), Transport::Http(stateless.clone())));
     let mut manager = LocalSessionManager::default();
     // rmcp keeps each answer for a minute and scans them all at every message, in case a stream is resumed.
@@ -53,7 +77,7 @@ pub async fn serve(server: Server, listener: TcpListener, token: String) -> std:
     manager.session_config.completed_cache_ttl = Duration::ZERO;
     manager.session_config.sse_retry = None;
     let service = StreamableHttpService::new(handlers, Arc::new(manager), config);
-    let endpoint = Arc::new(Endpoint { server, service, token });
+    let endpoint = Arc::new(Endpoint { daemon, service, token });
     let router = axum::Router::new().route(PATH, axum::routing::any(answer)).with_state(endpoint);
     axum::serve(listener, router.into_make_service_with_connect_info::<Peer>()).await
 }
@@ -67,7 +91,7 @@ async fn answer(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Resp
     let is_stream = request.method() == Method::GET;
     let (mut parts, body) = request.into_parts();
     // A stateless client that hangs up cancels its call. One with a session merely leaves it.
-    let departure = endpoint.server.closing.child_token();
+    let departure = endpoint.daemon.closing.child_token();
     if session.is_some() {
         parts.extensions.insert(Departure(departure.clone()));
     }
@@ -86,7 +110,7 @@ async fn answer(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Resp
     let response = endpoint.service.handle(Request::from_parts(parts, Body::from(body))).await.into_response();
     match session {
         Some(id) if is_stream && response.status().is_success() => {
-            holding(response, endpoint.server.shared.sessions.presences.open_stream(&id))
+            holding(response, endpoint.daemon.shared.sessions.presences.open_stream(&id))
         }
         Some(_) if !response.body().is_end_stream() => holding(with_first_event(response).await, departure),
         _ => response,

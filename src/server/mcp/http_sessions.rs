@@ -1,6 +1,6 @@
 //! Who is behind an HTTP request, across idle nights and daemon restarts.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -25,12 +25,6 @@ pub async fn identity(shared: &Shared, parts: &Parts, name: String) -> Result<Id
         None => (Holder::Stateless, None),
     };
     Ok(Identity { name, options, env: crate::os::login_env().await, dir: root.map(PathBuf::from), holder })
-}
-
-pub async fn remember_root(shared: &Shared, parts: &Parts, root: &Path) {
-    if let Some(id) = id_of(&parts.headers) {
-        let _ = shared.store.set_http_session_root(id.into(), root.to_string_lossy().into()).await;
-    }
 }
 
 #[async_trait::async_trait]

@@ -15,22 +15,6 @@ pub mod socket;
 mod stateless;
 mod tool_calls;
 
-use std::sync::Arc;
-
-use tokio_util::sync::CancellationToken;
-
-use crate::session::Shared;
-
-/// What every connection is served from.
-#[derive(Clone)]
-pub struct Server {
-    pub shared: Arc<Shared>,
-    /// The calls that a stopping daemon waits for.
-    pub calls: tokio_util::task::TaskTracker,
-    /// Fires when the daemon takes no more requests.
-    pub closing: CancellationToken,
-}
-
 fn internal_error(error: anyhow::Error) -> rmcp::ErrorData {
     rmcp::ErrorData::internal_error(format!("{error:#}"), None)
 }

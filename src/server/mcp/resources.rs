@@ -5,13 +5,17 @@ use rmcp::ErrorData;
 use rmcp::model::{ReadResourceResult, Resource, ResourceContents};
 use serde_json::json;
 
-use crate::session::Call;
+use crate::session::{Call, Client};
 use crate::tools::resources::{self, Contents};
 
-pub fn listing(resource: &resources::Resource) -> Resource {
-    Resource::new(&resource.uri, &resource.name)
-        .with_description(&resource.description)
-        .with_mime_type(&resource.mime_type)
+/// This blocks.
+pub fn list(client: &Client) -> anyhow::Result<Vec<Resource>> {
+    let listing = |resource: resources::Resource| {
+        Resource::new(resource.uri, resource.name)
+            .with_description(resource.description)
+            .with_mime_type(resource.mime_type)
+    };
+    Ok(resources::offered(client, &*client.config()?).into_iter().map(listing).collect())
 }
 
 pub async fn read(uri: &str, offered: &[resources::Resource], call: &Call) -> Result<ReadResourceResult, ErrorData> {

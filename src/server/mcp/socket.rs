@@ -12,13 +12,13 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::{Mutex, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::Server;
 use super::compat::{self, Fix};
 use super::handler::{Handler, Transport};
 use crate::base::wire::{self, Hello, MAX_MESSAGE_BYTES};
 use crate::config::Options;
 use crate::os::platform::ProcessId;
 use crate::os::socket::{LocalReader, LocalWriter};
+use crate::server::Daemon;
 use crate::session::{Holder, Identity};
 
 /// We stop reading from a client that leaves this many messages unread.
@@ -44,7 +44,7 @@ impl Connection {
 }
 
 pub async fn serve(
-    server: Server,
+    daemon: Arc<Daemon>,
     connection: Connection,
     reader: BufReader<LocalReader>,
     writer: LocalWriter,
@@ -52,7 +52,7 @@ pub async fn serve(
     let writer = Arc::new(Mutex::new(writer));
     let transport =
         Lines { reader, line: Vec::new(), writer, unsent: Arc::default(), closed: connection.closed.clone() };
-    Handler::new(server, Transport::Socket(connection)).serve(transport).await?.waiting().await?;
+    Handler::new(daemon, Transport::Socket(connection)).serve(transport).await?.waiting().await?;
     Ok(())
 }
 

@@ -7,11 +7,17 @@ use rmcp::RoleServer;
 use rmcp::model::{CallToolResult, ContentBlock, ProgressNotificationParam, Tool, ToolAnnotations};
 use rmcp::service::RequestContext;
 
-use crate::session::Call;
+use crate::server::offered_tools;
+use crate::session::{Call, Client};
 use crate::tools::{Definition, Hints, Reply};
 
 /// Clients give up on a silent call, often after a minute.
 const HEARTBEAT: Duration = Duration::from_secs(3);
+
+/// With no config every call fails, yet only a listed tool can say why. This blocks.
+pub fn list(client: &Client) -> anyhow::Result<Vec<Tool>> {
+    Ok(offered_tools::offered(client, &client.config().unwrap_or_default()).iter().map(|tool| listing(tool)).collect())
+}
 
 pub fn listing(tool: &Definition) -> Tool {
     let Hints { read_only, destructive, idempotent, open_world } = tool.hints;

@@ -8,7 +8,6 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Hints, Reply, Tool};
-use crate::base::blocking;
 use crate::os::process::{self, Captured, Ending, Finished};
 use crate::repl::helper::{Function, Helper};
 use crate::session::Call;
@@ -61,20 +60,20 @@ impl Tool for Bash {
         let timeout = Duration::from_millis(timeout_ms.min(u32::MAX.into()));
         let folder = self.working_directory.or(config.working_dir);
 
-        let (checking, command) = (call.clone(), self.command.clone());
-        let folder = blocking(move || {
-            let folder = checking.path(folder.as_deref().unwrap_or("."))?.into_folder()?;
-            checks::check(&command, &folder, &checking)?;
+        let command = self.command.clone();
+        let checked = call.blocking(move |call| {
+            let folder = call.path(folder.as_deref().unwrap_or("."))?.into_folder()?;
+            checks::check(&command, &folder, call)?;
             Ok(folder)
-        })
-        .await?;
+        });
+        let folder = checked.await?;
 
         let wants_repl = config.bash_over_nrepl.unwrap_or(call.config.bash_over_nrepl);
         let finished = if wants_repl && repl_choice::locate(call, &Target::default()).await?.is_some() {
             run_in_repl(call, &self.command, &folder, timeout).await?
         } else {
-            let (env, start) = (call.env().clone(), folder.clone());
-            let mut bash = blocking(move || Ok(env.command(env.which("bash", &start)?))).await?;
+            let start = folder.clone();
+            let mut bash = call.env().command(call.blocking(move |call| call.env().which("bash", &start)).await?);
             bash.args(["-c", "--", &self.command]).current_dir(&folder);
             process::run(bash, timeout, &call.job.cancel, OUTPUT_BYTES / 2).await.context("Cannot run bash")?
         };

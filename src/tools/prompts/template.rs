@@ -72,23 +72,3 @@ fn whole_line_if_alone(template: &str, tag: std::ops::Range<usize>) -> std::ops:
         _ => tag,
     }
 }
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn renders_mustache_and_leaves_clojure_alone() {
-        let values = [("f", "(-> a <b> \"{{f}}\")"), ("n", "1"), ("blank", "")];
-        let values = values.map(|(name, value)| (name.into(), value.into())).into();
-        for (template, rendered) in [
-            ("{{f}}", "(-> a <b> \"{{f}}\")"),
-            ("{{ n }}{{{n}}}{{& n}}{{absent}}é", "111é"),
-            ("a\n  {{#n}}\nis {{.}}\n{{/n}}\n{{^n}}\nnot {{n}}\n{{/n}}\nz", "a\nis 1\nz"),
-            ("{{#blank}}a{{#n}}b{{/n}}c{{/blank}}{{^blank}}none{{/blank}}{{! a: note }}", "none"),
-            ("(fn [{{:keys [a]} :b}] #{{:x {{n}}}})", "(fn [{{:keys [a]} :b}] #{{:x 1}})"),
-            ("{{=<% %>=}}<% n %> {{n}}", "1 {{n}}"),
-            ("{{n", "{{n"),
-        ] {
-            assert_eq!(super::render(template, &values), rendered, "{template}");
-        }
-    }
-}

@@ -1,17 +1,29 @@
-//! Runs Malli or zprint: in the project's REPL if it has the library, and otherwise in the helper.
+//! Runs Malli or zprint: in the project's REPL if it has the library, and otherwise in one that all projects share.
+//!
+//! That is an ordinary managed REPL, of a small project that we write. It ends itself when idle, daemon or no daemon.
 
+use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use serde::Deserialize;
+use tokio::time::Instant;
 
-use super::helper;
 use crate::base::text;
 use crate::repl::helper::{Function, Helper};
-use crate::repl::{EvalRequest, Evaluator, Purpose};
+use crate::repl::launch::{self, LaunchOptions, Launcher};
+use crate::repl::{EvalRequest, Evaluator, NewRepl, Purpose, Repl, State};
 use crate::session::{Call, repl_choice};
-use crate::tools::transcript;
+use crate::syntax::edn::{self, Edn};
+use crate::tools::{advice, transcript};
 
+/// Names jars and folders that hold the libraries, in place of downloading them.
+const CLASSPATH_VARIABLE: &str = "CLJ_MCP_TOOLBOX_CLASSPATH";
+const NAME: &str = "toolbox";
+const PINNED: &str = include_str!("../../../config/toolbox-deps.edn");
+/// The first start downloads the libraries.
+const START_TIMEOUT: Duration = Duration::from_secs(180);
 /// The first call loads the library from source.
 const TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -39,15 +51,14 @@ pub async fn run(call: &Call, operation: &str, arguments: &[&str]) -> Result<Str
         }
     }
     for _ in 0..2 {
-        let helper = helper::ready(call).await?;
+        let helper = shared_repl(call).await?;
         match attempt(&helper, operation, arguments).await? {
             Attempt::Done(result) => return Ok(result),
             Attempt::Error(message) => bail!(message),
             Attempt::Lacks(library) => {
                 // The next call starts one with whatever the user has added.
                 call.pool().stop(&helper.repl).await;
-                let variable = helper::CLASSPATH_VARIABLE;
-                bail!("{library} is not in the project's REPL, nor in {variable}. Add it to either.")
+                bail!("{library} is not in the project's REPL, nor in {CLASSPATH_VARIABLE}. Add it to either.")
             }
             Attempt::Lost => {}
         }
@@ -63,4 +74,54 @@ async fn attempt(evaluator: &Evaluator, operation: &str, arguments: &[&str]) -> 
         _ if evaluation.has_failed() => bail!(text::shorten(&transcript::summary(&evaluation), 2000)),
         _ => RUN.answer(evaluation.value().as_deref()),
     }
+}
+
+async fn shared_repl(call: &Call) -> Result<Evaluator> {
+    let (pool, dir) = (call.pool(), call.client.shared.home.dir().join(NAME));
+    let repl = match pool.get(&dir, NAME).filter(|repl| !repl.has_ended()) {
+        Some(running) => running,
+        None => start(call, &dir).await?,
+    };
+    let cause = match repl.settle_for(&call.job, Instant::now() + START_TIMEOUT).await {
+        State::Ready(runtime) => return repl_choice::evaluator(call, repl, runtime).await,
+        State::Connecting => {
+            bail!("the helper REPL is still starting. Call again.{}", advice::last_output(&repl.log_tail()))
+        }
+        State::Ended(end) => end.to_string(),
+        State::Unreachable(cause) => cause,
+    };
+    let log = advice::last_output(&repl.log_tail());
+    pool.stop(&repl).await;
+    bail!(
+        "the helper REPL did not start ({cause}). Its first start downloads Malli and zprint; \
+         with no network, name them in {CLASSPATH_VARIABLE}.{log}"
+    )
+}
+
+async fn start(call: &Call, dir: &Path) -> Result<Arc<Repl>> {
+    let project = dir.to_path_buf();
+    let launch = call.blocking(move |call| {
+        let classpath = call.env().get(CLASSPATH_VARIABLE);
+        write_project(&project, classpath, call.root())?;
+        let options = LaunchOptions { launcher: classpath.and(Some(Launcher::Java)), aliases: None };
+        launch::from_build_files(&options, &project, &call.workspace(), &call.client.shared.home).context(
+            "this needs the library in the project's REPL, or else Java and the Clojure CLI \
+             (clojure.org/guides/install_clojure) or Leiningen",
+        )
+    });
+    let (launch, env, max_managed) = (launch.await?, call.env().clone(), call.config.repl.max_managed);
+    call.pool().start(NewRepl { project: dir.into(), name: NAME.into(), launch, env, dialect: None, max_managed }).await
+}
+
+fn write_project(dir: &Path, classpath: Option<&str>, root: &Path) -> Result<()> {
+    let write = |name: &str, text: &str| crate::os::write_atomically(&dir.join(name), text.as_bytes());
+    std::fs::create_dir_all(dir.join("src"))?;
+    write("src/user.clj", include_str!("clj/idle.clj"))?;
+    let pinned = edn::read(PINNED).unwrap_or(Edn::Nil);
+    let pins = pinned.get("deps").map_or(&[][..], Edn::entries).iter();
+    let pins: String = pins.filter_map(|(name, pin)| Some(format!("[{name} {}]", pin.get("mvn/version")?))).collect();
+    write("project.clj", &format!("(defproject toolbox \"0\" :dependencies [{pins}])"))?;
+    let Some(classpath) = classpath else { return Ok(write("deps.edn", PINNED)?) };
+    let paths = std::env::split_paths(classpath).map(|entry| edn::quote(&root.join(entry).to_string_lossy()));
+    Ok(write("deps.edn", &format!("{{:paths [\"src\" {}]}}", paths.collect::<Vec<_>>().join(" ")))?)
 }

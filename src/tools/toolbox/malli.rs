@@ -1,14 +1,96 @@
-//! Schemas and data as the schema tools take them: EDN text, JSON text or a JSON value. Each becomes EDN text.
+//! The Malli tools. They take schemas and data as EDN text, JSON text or a JSON value, and each becomes EDN text.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::ensure_small;
+use super::{ensure_small, library};
+use crate::session::Call;
 use crate::syntax::edn::{self, Edn};
-use crate::tools::Reply;
+use crate::tools::{Hints, Reply, Tool};
 
 /// The types whose children are values, not schemas.
 const LITERAL_TYPES: [&str; 4] = ["enum", "=", "not=", "re"];
+
+/// Check data against a Malli schema. If the project's REPL has Malli, its registry and vars can be named.
+#[derive(Deserialize, JsonSchema)]
+pub struct ValidateSchema {
+    /// EDN, such as [:map [:id :int]].
+    #[schemars(with = "String")]
+    schema: Value,
+    /// EDN or JSON. Put a string in quotes.
+    #[schemars(with = "String")]
+    data: Value,
+}
+
+impl Tool for ValidateSchema {
+    const NAME: &str = "validate-schema";
+    const TITLE: &str = "Validate with Malli";
+    const HINTS: Hints = Hints::READ_ONLY;
+    const AS_SENT: &[&str] = &["schema", "data"];
+
+    async fn run(self, call: &Call) -> Result<Reply> {
+        let explained = async {
+            let (schema, (data, notation)) = (schema(&self.schema)?, data(&self.data)?);
+            library::run(call, "validate", &[&schema, &data, notation]).await
+        };
+        let explanation = explained.await.context("Error validating schema")?;
+        Ok(match explanation.as_str() {
+            "" => Reply { structured: Some(json!({"valid": true})), .."Validation successful.".into() },
+            _ => Reply {
+                structured: Some(json!({"valid": false, "explanation": explanation})),
+                ..Reply::error(format!("Validation failed: {explanation}"))
+            },
+        })
+    }
+}
+
+/// Make a random value that fits a Malli schema.
+#[derive(Deserialize, JsonSchema)]
+pub struct GenerateSample {
+    /// EDN, such as [:map [:id :int]].
+    #[schemars(with = "String")]
+    schema: Value,
+    /// The same seed gives the same value.
+    seed: Option<i64>,
+}
+
+impl Tool for GenerateSample {
+    const NAME: &str = "generate-sample";
+    const TITLE: &str = "Generate with Malli";
+    const HINTS: Hints = Hints { idempotent: None, ..Hints::READ_ONLY };
+    const AS_SENT: &[&str] = &["schema"];
+
+    async fn run(self, call: &Call) -> Result<Reply> {
+        let seed = self.seed.map_or("nil".into(), |seed| seed.to_string());
+        let sample = async { library::run(call, "generate", &[&schema(&self.schema)?, &seed]).await };
+        Ok(reply("Generated sample", "sample", sample.await.context("Error generating sample")?))
+    }
+}
+
+/// Infer a Malli schema from sample values.
+#[derive(Deserialize, JsonSchema)]
+pub struct InferSchema {
+    /// A vector of samples, as EDN or JSON.
+    #[schemars(with = "String")]
+    data: Value,
+}
+
+impl Tool for InferSchema {
+    const NAME: &str = "infer-schema";
+    const TITLE: &str = "Infer with Malli";
+    const HINTS: Hints = Hints::READ_ONLY;
+    const AS_SENT: &[&str] = &["data"];
+
+    async fn run(self, call: &Call) -> Result<Reply> {
+        let inferred = async {
+            let (data, notation) = data(&self.data)?;
+            library::run(call, "infer", &[&data, notation]).await
+        };
+        Ok(reply("Inferred schema", "schema", inferred.await.context("Error inferring schema")?))
+    }
+}
 
 pub fn schema(sent: &Value) -> Result<String> {
     let text = match sent {
@@ -41,7 +123,7 @@ pub fn data(sent: &Value) -> Result<(String, &'static str)> {
 }
 
 /// The structured result has the value as JSON, and as EDN since JSON loses its types.
-pub fn reply(label: &str, key: &str, printed: String) -> Reply {
+fn reply(label: &str, key: &str, printed: String) -> Reply {
     let value = edn::read(&printed).map_or(Value::Null, |value| Value::from(&value));
     Reply { structured: Some(json!({key: value, "edn": printed})), ..format!("{label}: {printed}").into() }
 }
@@ -98,45 +180,4 @@ fn type_name(name: &str) -> Edn {
 fn keyword(name: &str) -> Edn {
     let keyword = Edn::Keyword(name.trim_start_matches(':').into());
     if edn::read(&keyword.to_string()).as_ref() == Ok(&keyword) { keyword } else { Edn::Str(name.into()) }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn json_schemas_become_mallis() {
-        for (sent, expected) in [
-            (json!("string"), ":string"),
-            (json!("pos-int?"), "pos-int?"),
-            (json!("[:re #\"a+\"]"), "[:re #\"a+\"]"),
-            (json!("[\"vector\", \"int\"]"), "[:vector :int]"),
-            (
-                json!(["map", {"closed": true}, ["enum", {"optional": true}, ["enum", "a", 1]], ["a b", "int?"]]),
-                r#"[:map {:closed true} [:enum {:optional true} [:enum "a" 1]] ["a b" int?]]"#,
-            ),
-            (json!(["multi", {"dispatch": "type"}, ["a", "map"]]), r#"[:multi {:dispatch :type} ["a" :map]]"#),
-        ] {
-            assert_eq!(schema(&sent).unwrap(), expected);
-        }
-    }
-
-    #[test]
-    fn text_is_edn_unless_it_is_json_or_plain_words() {
-        for (sent, expected) in [
-            ("{:a #{1}}", "edn {:a #{1}}"),
-            ("42", "edn 42"),
-            ("1.5M", "edn 1.5M"),
-            ("nil", "edn nil"),
-            ("\"42\"", "edn \"42\""),
-            ("[{\"a\": null}]", "json [{\"a\" nil}]"),
-            ("hello", "json \"hello\""),
-            ("two words", "json \"two words\""),
-            ("2024-01-31", "json \"2024-01-31\""),
-            ("", "json \"\""),
-        ] {
-            let (text, notation) = data(&json!(sent)).unwrap();
-            assert_eq!(format!("{notation} {text}"), expected);
-        }
-    }
 }

@@ -1,5 +1,7 @@
 //! Built-in and custom prompts.
 
+use clj_mcp::tools::prompts::template;
+
 use super::*;
 
 #[test]
@@ -235,4 +237,21 @@ fn the_pad_is_loaded_from_its_default_file_or_a_named_one() {
         {"steps" [...2_elements]}
     "#]],
     );
+}
+
+#[test]
+fn renders_mustache_and_leaves_clojure_alone() {
+    let values = [("f", "(-> a <b> \"{{f}}\")"), ("n", "1"), ("blank", "")];
+    let values = values.map(|(name, value)| (name.into(), value.into())).into();
+    for (template, rendered) in [
+        ("{{f}}", "(-> a <b> \"{{f}}\")"),
+        ("{{ n }}{{{n}}}{{& n}}{{absent}}é", "111é"),
+        ("a\n  {{#n}}\nis {{.}}\n{{/n}}\n{{^n}}\nnot {{n}}\n{{/n}}\nz", "a\nis 1\nz"),
+        ("{{#blank}}a{{#n}}b{{/n}}c{{/blank}}{{^blank}}none{{/blank}}{{! a: note }}", "none"),
+        ("(fn [{{:keys [a]} :b}] #{{:x {{n}}}})", "(fn [{{:keys [a]} :b}] #{{:x 1}})"),
+        ("{{=<% %>=}}<% n %> {{n}}", "1 {{n}}"),
+        ("{{n", "{{n"),
+    ] {
+        assert_eq!(template::render(template, &values), rendered, "{template}");
+    }
 }

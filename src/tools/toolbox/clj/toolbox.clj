@@ -1,6 +1,7 @@
 (ns clj-mcp.toolbox
   "Calls Malli and zprint, which are looked up only when needed. Arguments are read, never evaluated."
-  (:require [clojure.java.io :as io]
+  (:require [clj-mcp.runtime :as runtime]
+            [clojure.java.io :as io]
             [clojure.set :as set]
             [clojure.string :as str]
             [clojure.walk :as walk]))
@@ -20,12 +21,9 @@
   (binding [*read-eval* false]
     (read-string text)))
 
-(defn- shorten [^String text limit]
-  (if (> (count text) limit) (str (subs text 0 limit) "…") text))
-
 (defn- brief [value]
   (binding [*print-length* 20 *print-level* 6]
-    (shorten (pr-str value) 300)))
+    (runtime/shorten (pr-str value) 300)))
 
 (defn- read-schema
   "A symbol may name a var that holds a schema."
@@ -83,7 +81,7 @@
     (case type
       :malli.core/invalid-schema (str (brief (:schema data)) " is not a schema that Malli knows here")
       :malli.core/sci-not-available "a schema that holds code is not run here; use clojure_eval for it"
-      (str (shorten (or (.getMessage e) (str e)) 2000) (when data (str " " (brief data)))))))
+      (str (runtime/shorten (or (.getMessage e) (str e)) 2000) (when data (str " " (brief data)))))))
 
 (defn- attempt [operation arguments]
   (let [[function path library] (operations (keyword operation))]

@@ -1,3 +1,5 @@
+//! The tools that search a project, by content or by name.
+
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
@@ -8,13 +10,12 @@ use serde::Deserialize;
 
 use super::reading::Cut;
 use super::{Hints, Reply, Tool};
-use crate::base::blocking;
 use crate::base::text::{self, Rows};
 use crate::fs::pattern::LineSearch;
 use crate::fs::{self, Found, Walk};
 use crate::session::Call;
 
-pub(super) const DEFAULT_MAX_RESULTS: usize = 1000;
+const DEFAULT_MAX_RESULTS: usize = 1000;
 pub(super) const MAX_LINE_CHARACTERS: usize = 500;
 const MAX_CONTEXT: usize = 100;
 
@@ -39,8 +40,7 @@ impl Tool for Grep {
     const HINTS: Hints = Hints::READ_ONLY;
 
     async fn run(self, call: &Call) -> Result<Reply> {
-        let call = call.clone();
-        Ok(blocking(move || self.search(&call)).await?.into())
+        Ok(call.blocking(move |call| self.search(call)).await?.into())
     }
 }
 
@@ -121,7 +121,7 @@ impl Grep {
 }
 
 /// Lists one path a line, as many as `max` and the size of a reply allow.
-pub(super) fn listing(found: &Found, max: usize) -> String {
+fn listing(found: &Found, max: usize) -> String {
     let mut rows = Rows::default();
     let shown = found.paths.iter().take(max).take_while(|path| rows.add(path.display())).count();
     if found.paths.is_empty() {
@@ -142,4 +142,41 @@ fn note_failures(found: &Found, rows: &mut Rows) {
 
 pub(super) fn count_matches(matches: usize) -> String {
     format!("{matches} match{}", if matches == 1 { "" } else { "es" })
+}
+
+/// Find files by glob, newest first. `*.clj` looks in one folder and `**/*.clj` in all below. Skips git-ignored files.
+#[derive(Deserialize, JsonSchema)]
+pub struct GlobFiles {
+    pattern: String,
+    /// Default: the project.
+    path: Option<String>,
+    /// Default 1000.
+    max_results: Option<usize>,
+}
+
+impl Tool for GlobFiles {
+    const NAME: &str = "glob_files";
+    const TITLE: &str = "Find files";
+    const HINTS: Hints = Hints::READ_ONLY;
+
+    async fn run(self, call: &Call) -> Result<Reply> {
+        let max = self.max_results.filter(|max| *max > 0).unwrap_or(DEFAULT_MAX_RESULTS);
+        call.blocking(move |call| Ok(listing(&self.find(call)?, max).into())).await
+    }
+}
+
+impl GlobFiles {
+    fn find(&self, call: &Call) -> Result<Found> {
+        let base = call.path(self.path.as_deref().unwrap_or("."))?.into_folder()?;
+        // The folders that the pattern spells out are entered directly, even if they are hidden or ignored.
+        let plain = self.pattern.split(['*', '?', '[', '{', '\\']).next().unwrap_or_default();
+        let (folders, glob) = self.pattern.split_at(plain.rfind('/').map_or(0, |slash| slash + 1));
+        let root = call.path(base.join(folders))?;
+        if !root.is_dir() {
+            return Ok(Found::default());
+        }
+        let glob = if glob.is_empty() { "*" } else { glob };
+        let max_depth = (!glob.contains("**")).then(|| glob.split('/').count());
+        Walk { max_depth, ..Walk::in_project(&root, call.root()) }.matching(&format!("/{glob}"))?.all(&call.job.cancel)
+    }
 }

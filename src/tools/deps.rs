@@ -1,24 +1,69 @@
-use std::path::Path;
+//! The tools that list, search and read the libraries on a project's classpath.
 
-use anyhow::{Result, anyhow, bail, ensure};
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use globset::Glob;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::grep::{MAX_LINE_CHARACTERS, count_matches};
-use super::reading::Cut;
+use super::reading::{Cut, Numbering};
+use super::search::{MAX_LINE_CHARACTERS, count_matches};
 use super::{Hints, Reply, Tool};
 use crate::base::text::{self, Rows};
 use crate::base::{Job, blocking};
-use crate::fs::has_extension;
-use crate::fs::pattern::LineSearch;
+use crate::fs::pattern::{self, LineSearch};
+use crate::fs::{self, Document, has_extension};
+use crate::os::real_path;
 use crate::project::Workspace;
-use crate::project::classpath::{self, Contents, Entry};
+use crate::project::classpath::{self, Classpath, Contents, Entry};
 use crate::session::Call;
 
 /// Each fetch costs one run of the build tool.
 const MAX_SOURCE_FETCHES: usize = 4;
 const BINARY_EXTENSIONS: [&str; 10] = ["class", "jar", "so", "dll", "dylib", "png", "jpg", "gif", "gz", "zip"];
+const NUMBERING: Numbering = Numbering { separator: '→', max_characters: 2000, offset_name: "offset" };
+
+/// List the libraries on the classpath, with their versions.
+#[derive(Deserialize, JsonSchema)]
+pub struct DepsList {
+    /// Regex on `group/artifact`.
+    pattern: Option<String>,
+}
+
+impl Tool for DepsList {
+    const NAME: &str = "deps_list";
+    const TITLE: &str = "List dependencies";
+    const HINTS: Hints = Hints::READ_ONLY;
+
+    async fn run(self, call: &Call) -> Result<Reply> {
+        let pattern = blocking(move || pattern::regex(self.pattern.as_deref().unwrap_or_default(), true)).await?;
+        let classpath = call.classpath().await?;
+        Ok(blocking(move || list(&classpath, &pattern)).await?.into())
+    }
+}
+
+fn list(classpath: &Classpath, pattern: &fancy_regex::Regex) -> Result<String> {
+    let mut libraries = BTreeSet::new();
+    for (library, _) in classpath.libraries() {
+        let whole = format!("{}/{}", library.group, library.artifact);
+        if pattern.is_match(&library.group)? || pattern.is_match(&library.artifact)? || pattern.is_match(&whole)? {
+            libraries.insert(library);
+        }
+    }
+    let mut rows = Rows::default();
+    match libraries.len() {
+        0 => rows.note("No dependencies found."),
+        1 => rows.note("1 dependency found:"),
+        count => rows.note(format_args!("{count} dependencies found:")),
+    }
+    if !libraries.iter().all(|library| rows.add(library)) {
+        rows.note("(Cut here. Give a `pattern`.)");
+    }
+    classpath.notes.iter().for_each(|note| rows.note(note));
+    Ok(rows.into())
+}
 
 /// Search the source of a dependency by regex. Read a result with deps_read.
 #[derive(Deserialize, JsonSchema)]
@@ -144,5 +189,64 @@ impl DepsGrep {
             OutputMode::Count => format!("Found {}", count_matches(results)),
         };
         Ok(format!("{heading}\n{}", String::from(rows)).trim_matches('\n').into())
+    }
+}
+
+/// Read a file of a dependency.
+#[derive(Deserialize, JsonSchema)]
+pub struct DepsRead {
+    /// As deps_grep gives it: `/path/lib.jar:entry`.
+    file_path: String,
+    /// Lines to skip.
+    offset: Option<usize>,
+    limit: Option<usize>,
+}
+
+impl Tool for DepsRead {
+    const NAME: &str = "deps_read";
+    const TITLE: &str = "Read a dependency";
+    const HINTS: Hints = Hints::READ_ONLY;
+
+    async fn run(self, call: &Call) -> Result<Reply> {
+        let (place, name) = self.locate(call).await?;
+        let mut rows = Rows::within(call.config.max_read_bytes);
+        blocking(move || {
+            let bytes = Contents::open(&place)?.read(&name)?;
+            fs::ensure_text(&bytes, &name)?;
+            let limit = self.limit.filter(|limit| *limit > 0).unwrap_or(usize::MAX);
+            NUMBERING.add_text(&mut rows, Document::new(bytes).text(), self.offset.unwrap_or(0), limit)?;
+            Ok(String::from(rows).into())
+        })
+        .await
+    }
+}
+
+impl DepsRead {
+    /// Gives a jar or folder that the client may read, and the file's name in it.
+    async fn locate(&self, call: &Call) -> Result<(PathBuf, String)> {
+        let (workspace, shown) = (call.workspace(), text::shorten(&self.file_path, 300));
+        let Some((jar, name)) = self.file_path.split_once(".jar:") else {
+            let given = call.root().join(&self.file_path);
+            let (path, classpath) = (blocking(move || real_path(&given)).await?, call.classpath().await?);
+            let within = |place: &Path| Some((place.into(), path.strip_prefix(place).ok()?.to_str()?.into()));
+            let found = classpath.entries.iter().filter(|it| it.path != path).find_map(|it| within(&it.path));
+            let problem = "is neither `<jar>:<entry>` nor a file on the classpath. deps_grep gives such paths.";
+            return found.with_context(|| format!("{shown} {problem}"));
+        };
+        let given = call.root().join(format!("{jar}.jar"));
+        let confine = move |workspace: &Workspace| {
+            let (jar, repository) = (real_path(&given)?, real_path(&workspace.env.home()?.join(".m2/repository"))?);
+            Ok((jar.starts_with(repository) || workspace.path(&jar).is_ok(), jar))
+        };
+        let (is_allowed, jar) = workspace.blocking(confine).await?;
+        if !is_allowed {
+            let outside =
+                || format!("{} is not on the classpath, in ~/.m2/repository or in an allowed directory", jar.display());
+            let (classpath, wanted) = (call.classpath().await.with_context(outside)?, jar.clone());
+            let is_wanted = move |known: &PathBuf| known.canonicalize().is_ok_and(|real| real == wanted);
+            let known = blocking(move || Ok(classpath.entries.iter().flat_map(Entry::with_sources).find(is_wanted)));
+            known.await?.with_context(outside)?;
+        }
+        Ok((jar, name.trim_start_matches('/').into()))
     }
 }

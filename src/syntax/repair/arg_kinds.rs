@@ -1,4 +1,4 @@
-//! Says how well each kind of argument in `shapes.txt` takes a token, and what it makes of a collection.
+//! Says how well each kind of argument in `config/repair-shapes.txt` takes a token, and what it makes of a collection.
 
 use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
@@ -77,7 +77,7 @@ const UNLIKELY: Cost = 37;
 
 impl ArgKind {
     pub fn named(name: &str) -> Self {
-        Self::deserialize(StrDeserializer::<Error>::new(name)).expect("shapes.txt has only known kinds")
+        Self::deserialize(StrDeserializer::<Error>::new(name)).expect("the table has only known kinds")
     }
 
     /// Gives the slot that a keyword opens for the next token, in a binding vector, a pattern or a libspec.

@@ -1,4 +1,4 @@
-//! Reads the table in `shapes.txt`, which says what follows each well-known name.
+//! Reads the table in `config/repair-shapes.txt`, which says what follows each well-known name.
 
 use std::sync::LazyLock;
 
@@ -124,7 +124,7 @@ struct Table {
 static TABLE: LazyLock<Table> = LazyLock::new(|| {
     let mut table = Table::default();
     let mut is_macro = false;
-    for line in include_str!("shapes.txt").lines().filter(|line| !line.starts_with('#')) {
+    for line in include_str!("../../../config/repair-shapes.txt").lines().filter(|line| !line.starts_with('#')) {
         if line.starts_with('[') {
             is_macro = line == "[macros]";
             continue;

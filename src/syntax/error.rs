@@ -5,19 +5,11 @@ use super::{MAX_DEPTH, Position};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorKind {
     /// The text ended with this delimiter open.
-    Unclosed {
-        open: char,
-    },
-    /// A closer is of another type than the delimiter that is open.
-    Mismatched {
-        open: char,
-        open_offset: usize,
-        found: char,
-    },
+    Unclosed,
+    /// A closer is of another type than the delimiter that is open, whose offset this holds.
+    Mismatched(usize),
     /// A closer came with nothing open.
-    Stray {
-        found: char,
-    },
+    Stray,
     UnterminatedString,
     /// Reader sugar has no form after it.
     MissingForm,
@@ -35,27 +27,24 @@ pub struct SyntaxError {
 impl SyntaxError {
     /// Says whether adding or removing closers could cure it.
     pub fn is_delimiter(&self) -> bool {
-        matches!(self.kind, ErrorKind::Unclosed { .. } | ErrorKind::Mismatched { .. } | ErrorKind::Stray { .. })
+        matches!(self.kind, ErrorKind::Unclosed | ErrorKind::Mismatched(_) | ErrorKind::Stray)
     }
 
     /// Gives the error with its place, such as "line 2, column 3: `(` is never closed".
     pub fn describe(&self, text: &str) -> String {
-        format!("{}: {}", Position::of(text, self.offset), self.cause(text))
-    }
-
-    /// Gives the error in words, without its place.
-    pub fn cause(&self, text: &str) -> String {
-        match self.kind {
-            ErrorKind::Unclosed { open } => format!("`{open}` is never closed"),
-            ErrorKind::Mismatched { open, open_offset, found } => {
-                format!("`{found}` does not close the `{open}` at {}", Position::of(text, open_offset))
+        let at = |offset: usize| char::from(text.as_bytes()[offset]);
+        let cause = match self.kind {
+            ErrorKind::Unclosed => format!("`{}` is never closed", at(self.offset)),
+            ErrorKind::Mismatched(open) => {
+                format!("`{}` does not close the `{}` at {}", at(self.offset), at(open), Position::of(text, open))
             }
-            ErrorKind::Stray { found } => format!("`{found}` closes nothing"),
+            ErrorKind::Stray => format!("`{}` closes nothing", at(self.offset)),
             ErrorKind::UnterminatedString => "this string has no closing quote".into(),
             ErrorKind::MissingForm => "a form must follow this reader prefix".into(),
             ErrorKind::Unreadable => "this is not a readable form".into(),
             ErrorKind::TooDeep => format!("forms nest more than {MAX_DEPTH} deep"),
             ErrorKind::TooLarge => "the text is 2 GiB or more".into(),
-        }
+        };
+        format!("{}: {cause}", Position::of(text, self.offset))
     }
 }

@@ -24,6 +24,12 @@ pub fn parse(text: &str) -> Tree<'_> {
     parser.tree
 }
 
+/// Gives the tree of a text that has no errors, or else the first of them in words.
+pub fn parse_whole(text: &str) -> Result<Tree<'_>, String> {
+    let tree = parse(text);
+    tree.first_error().map_or(Ok(tree), Err)
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Awaits {
     Closer(u8),
@@ -65,9 +71,8 @@ impl Parser<'_> {
             }
         }
         while let Some(&awaits) = self.open.last() {
-            let (open, offset) = self.opener();
             match awaits {
-                Awaits::Closer(_) => self.error(ErrorKind::Unclosed { open }, offset),
+                Awaits::Closer(_) => self.error(ErrorKind::Unclosed, self.opener()),
                 Awaits::Forms(_) => self.error(ErrorKind::MissingForm, self.parent_start()),
             }
             self.abandon(text.len());
@@ -91,10 +96,9 @@ impl Parser<'_> {
         self.tree.nodes[self.parent as usize].start as usize
     }
 
-    /// Gives the last byte of the innermost node's first token, and its offset.
-    fn opener(&self) -> (char, usize) {
-        let offset = self.tree.nodes[self.parent as usize + 1].end as usize - 1;
-        (char::from(self.tree.text.as_bytes()[offset]), offset)
+    /// Gives the offset of the last byte of the innermost node's first token.
+    fn opener(&self) -> usize {
+        self.tree.nodes[self.parent as usize + 1].end as usize - 1
     }
 
     #[inline]
@@ -156,9 +160,8 @@ impl Parser<'_> {
 
     #[inline]
     fn close(&mut self, token: Token) {
-        let closer = self.tree.text.as_bytes()[token.start];
-        let wanted = Awaits::Closer(closer);
-        if self.open.last() != Some(&wanted) && !self.recover(token, closer) {
+        let wanted = Awaits::Closer(self.tree.text.as_bytes()[token.start]);
+        if self.open.last() != Some(&wanted) && !self.recover(token, wanted) {
             return self.add(Kind::Invalid, token.start, token.end);
         }
         self.add(Kind::Close, token.start, token.end);
@@ -168,22 +171,20 @@ impl Parser<'_> {
 
     /// Reports an unexpected closer, and ends the nodes inside the one it closes, if there is one.
     #[cold]
-    fn recover(&mut self, token: Token, closer: u8) -> bool {
-        let (wanted, found) = (Awaits::Closer(closer), char::from(closer));
+    fn recover(&mut self, token: Token, wanted: Awaits) -> bool {
         let closes_outer = self.open.contains(&wanted);
         loop {
             match self.open.last() {
                 Some(&awaits) if awaits == wanted => return true,
                 Some(Awaits::Forms(_)) => self.error(ErrorKind::MissingForm, self.parent_start()),
                 Some(Awaits::Closer(_)) => {
-                    let (open, open_offset) = self.opener();
-                    self.error(ErrorKind::Mismatched { open, open_offset, found }, token.start);
+                    self.error(ErrorKind::Mismatched(self.opener()), token.start);
                     if !closes_outer {
                         return false;
                     }
                 }
                 None => {
-                    self.error(ErrorKind::Stray { found }, token.start);
+                    self.error(ErrorKind::Stray, token.start);
                     return false;
                 }
             }

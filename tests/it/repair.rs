@@ -28,7 +28,7 @@ fn refusal(text: &str) -> String {
 }
 
 fn summary(text: &str) -> String {
-    repair(text).unwrap().unwrap().summary()
+    repair(text).unwrap().unwrap().summary().into()
 }
 
 #[test]

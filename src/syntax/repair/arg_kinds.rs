@@ -7,7 +7,7 @@ use super::Cost;
 use super::shapes::Part;
 use super::tokens::Class;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ArgKind {
     /// This is a top-level form.
@@ -44,6 +44,7 @@ pub enum ArgKind {
     /// These two are a call that `->` gives its first argument, and one that `->>` gives its last.
     Step,
     LastStep,
+    /// The kinds from here on are the syntax of a macro, so what they do not name will not compile.
     Name,
     Member,
     /// A name, a docstring and an attribute map are skipped when something else stands there.
@@ -152,24 +153,8 @@ impl ArgKind {
             (Self::Lib, Value | Unknown | Function | Macro | Text) => 24,
             (Self::LibPart, Vector | List | Map) => 16,
             (Self::LibPart | Self::Destructured, _) => 0,
-            (
-                Self::Name
-                | Self::Member
-                | Self::Binder
-                | Self::Pattern
-                | Self::Bindings
-                | Self::Params
-                | Self::Methods
-                | Self::Arity
-                | Self::Method
-                | Self::Signature
-                | Self::SignaturePart
-                | Self::NsClause
-                | Self::Feature
-                | Self::Names
-                | Self::Lib,
-                _,
-            ) => MISFIT,
+            (Self::Binder | Self::Feature, _) => MISFIT,
+            _ if self >= Self::Name => MISFIT,
 
             (Self::Step | Self::LastStep, List | Function | Macro | Unknown | Keyword) => 0,
             (Self::Step | Self::LastStep, Value) => 30,

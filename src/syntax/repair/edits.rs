@@ -1,15 +1,26 @@
-//! Turns a reading into the fewest changes of text.
+//! Turns a reading into the fewest changes of text, and those into words.
 
-use super::report::Change;
 use super::search::{Fix, Reading};
 use super::tokens::{Class, Gap, Tokens};
 use super::typo_costs::shared_ends;
-use crate::syntax::{LineIndex, Position, TextEdit};
+use crate::syntax::{Position, TextEdit, TextEdits};
 
-pub fn describe(edit: &TextEdit, text: &str, lines: &LineIndex) -> Change {
-    let (at, line_start) = (edit.range.start, lines.line_start(edit.range.start));
-    let position = Position { line: lines.line(at), ..Position::of(&text[line_start..], at - line_start) };
-    Change { position, removed: text[edit.range.clone()].into(), added: edit.text.clone() }
+/// A summary spells out this many changes.
+const MAX_LISTED: usize = 12;
+
+/// Says what the edits change. The places are those in `text`, as it was given.
+pub fn summary(text: &str, edits: &TextEdits) -> String {
+    let describe = |edit: &TextEdit| {
+        let position = Position::of(text, edit.range.start);
+        match (&text[edit.range.clone()], edit.text.as_str()) {
+            ("", added) => format!("added `{added}` at {position}"),
+            (removed, "") => format!("removed `{removed}` at {position}"),
+            (removed, added) => format!("replaced `{removed}` with `{added}` at {position}"),
+        }
+    };
+    let listed = edits.iter().take(MAX_LISTED).map(describe).collect::<Vec<_>>().join("; ");
+    let more = edits.iter().skip(MAX_LISTED).count();
+    if more == 0 { listed } else { format!("{listed}; and {more} more") }
 }
 
 /// Gives the edits of closers that a reading asks for, in order.
@@ -37,15 +48,11 @@ pub fn of_reading(tokens: &Tokens, reading: &Reading) -> Vec<TextEdit> {
 fn edit_gap(tokens: &Tokens, gap: &Gap, meant: &[u8], edits: &mut Vec<TextEdit>) {
     let offsets = &tokens.closer_offsets[gap.closers.clone()];
     let (start, end) = shared_ends(tokens.written(gap), meant);
-    let mut wrong = offsets[start..offsets.len() - end].iter();
-    let mut right = meant[start..meant.len() - end].iter();
+    let (wrong, right) = (&offsets[start..offsets.len() - end], &meant[start..meant.len() - end]);
     let mut at = start.checked_sub(1).map_or(gap.start, |last_kept| offsets[last_kept] + 1);
-    loop {
-        let (range, added) = match (wrong.next(), right.next().map(|&closer| char::from(closer))) {
-            (None, None) => return,
-            (Some(&offset), added) => (offset..offset + 1, added),
-            (None, added) => (at..at, added),
-        };
+    for index in 0..wrong.len().max(right.len()) {
+        let range = wrong.get(index).map_or(at..at, |&offset| offset..offset + 1);
+        let added = right.get(index).map(|&closer| char::from(closer));
         at = range.end;
         match edits.last_mut().filter(|last| last.range.end == range.start) {
             Some(last) => {

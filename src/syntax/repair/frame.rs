@@ -44,11 +44,14 @@ impl Hash for Frame<'_> {
     }
 }
 
-impl<'w> Frame<'w> {
-    pub fn top_level() -> Self {
+/// A reading starts at the top level.
+impl Default for Frame<'_> {
+    fn default() -> Self {
         Self::new(Part::Top, ArgKind::Top, Class::Vector, 0)
     }
+}
 
+impl<'w> Frame<'w> {
     fn new(part: Part, role: ArgKind, class: Class, inside: i32) -> Self {
         Self {
             closer: class.closer(),
@@ -81,13 +84,10 @@ impl<'w> Frame<'w> {
     /// Takes in the next child, which stands `shift` columns further right once the line is repaired.
     pub fn add(&mut self, token: &FormToken, callee: &'w Callee, shift: i32, indent_style: IndentStyle) -> Cost {
         let (previous_slot, previous_class) = (self.previous_slot, self.previous_class);
-        let indent_style = if indent_style == IndentStyle::Wrapper && self.role != ArgKind::Top {
-            IndentStyle::Indented
-        } else {
-            indent_style
+        let indent_style = match indent_style {
+            IndentStyle::Wrapper if self.role != ArgKind::Top => IndentStyle::Indented,
+            other => other,
         };
-        let placed =
-            |slot| Placed { token, column: token.column + shift, slot, previous_slot, previous_class, indent_style };
         let follows_annotation = std::mem::replace(&mut self.is_dangling, token.prefix == Prefix::Annotation);
         let (slot, cost) = match token.prefix {
             Prefix::Annotation | Prefix::Discard => {
@@ -96,8 +96,9 @@ impl<'w> Frame<'w> {
             }
             _ => self.fill(token, callee),
         };
+        let placed = Placed { token, column: token.column + shift, slot, previous_slot, previous_class, indent_style };
         // A token and its annotation are laid out as one.
-        cost + if follows_annotation && !token.starts_line { 0 } else { self.layout.add(&placed(slot)) }
+        cost + if follows_annotation && !token.starts_line { 0 } else { self.layout.add(&placed) }
     }
 
     fn fill(&mut self, token: &FormToken, callee: &'w Callee) -> (ArgKind, Cost) {
@@ -142,10 +143,10 @@ impl<'w> Frame<'w> {
         self.next_slot = self.shape.after(index);
         let most = if self.arguments >= MANY { ONE_OF_MANY } else { Cost::MAX };
         match self.shape.slot(index) {
-            _ if self.is_spliced => (ArgKind::Any, Need::Sometimes.when_filled().min(most)),
+            _ if self.is_spliced => (ArgKind::Any, Need::SOMETIMES.when_filled.min(most)),
             None if class == Class::Splice => (ArgKind::Any, FURTHER_SURPLUS),
             Some((slot, _)) if slot.is_skippable() => (slot, 0),
-            Some((slot, need)) => (slot, need.when_filled().min(most)),
+            Some((slot, need)) => (slot, need.when_filled.min(most)),
             None if index > 0 && self.shape.slot(index - 1).is_none() => (ArgKind::Expression, FURTHER_SURPLUS),
             None => (ArgKind::Expression, MALFORMED),
         }
@@ -165,7 +166,7 @@ impl<'w> Frame<'w> {
 
     /// A key or a name still lacks its value.
     pub fn has_half_pair(&self) -> bool {
-        !self.is_spliced && self.shape.slot(self.next_slot) == Some((ArgKind::Value, Need::Always))
+        !self.is_spliced && self.shape.slot(self.next_slot) == Some((ArgKind::Value, Need::ALWAYS))
     }
 
     /// Gives the cost of ending here.
@@ -178,7 +179,7 @@ impl<'w> Frame<'w> {
         }
         let (mut index, mut arguments, mut cost) = (self.next_slot, usize::from(self.arguments), 0);
         if self.role == ArgKind::LastStep {
-            cost = self.shape.slot(index).map_or(MALFORMED, |(_, need)| need.when_filled());
+            cost = self.shape.slot(index).map_or(MALFORMED, |(_, need)| need.when_filled);
             (index, arguments) = (self.shape.after(index), arguments + 1);
         }
         while self.shape.slot(index).is_some_and(|(slot, _)| slot.is_skippable()) {
@@ -186,14 +187,14 @@ impl<'w> Frame<'w> {
         }
         cost += match self.shape.slot(index) {
             _ if self.announced.is_some() => MALFORMED,
-            Some((ArgKind::Head, _)) => Need::Usually.when_empty(),
+            Some((ArgKind::Head, _)) => Need::USUALLY.when_empty,
             // The string or the map was the value after all.
             Some((ArgKind::Body | ArgKind::Branch, _))
                 if matches!(self.previous_slot, ArgKind::Doc | ArgKind::Attrs) =>
             {
                 0
             }
-            slot => slot.map_or(0, |(_, need)| need.when_empty()),
+            slot => slot.map_or(0, |(_, need)| need.when_empty),
         };
         cost + self.callee.map_or(0, |callee| callee.arity_cost(arguments))
     }

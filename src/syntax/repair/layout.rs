@@ -54,7 +54,7 @@ const TWO_AT_TOP: Cost = 15;
 const NOWHERE: i32 = -9;
 
 /// This holds the columns of an open collection, and of its children so far.
-#[derive(Clone, Copy, Hash)]
+#[derive(Clone, Copy, Default, Hash)]
 pub struct Layout {
     /// This column is just past the opener.
     inside: i32,
@@ -84,18 +84,7 @@ pub struct Placed<'w> {
 impl Layout {
     pub fn new(inside: i32, is_list: bool) -> Self {
         let (anchor, first_line, latest_line, previous) = (NOWHERE, NOWHERE, NOWHERE, NOWHERE);
-        Self {
-            inside,
-            anchor,
-            first_line,
-            latest_line,
-            previous,
-            previous_line: 0,
-            previous_opens: false,
-            children: 0,
-            is_list,
-            packs_lines: false,
-        }
+        Self { inside, anchor, first_line, latest_line, previous, is_list, ..Self::default() }
     }
 
     /// Takes in the next child.

@@ -14,15 +14,13 @@ mod indent_style;
 mod layout;
 mod names;
 mod regions;
-mod report;
 mod search;
 mod shapes;
 mod tokens;
 mod typo_costs;
 
-pub use report::{Change, Refusal, Repaired};
-
-use super::{ErrorKind, Kind, Lexer, LineIndex, SyntaxError, TextEdit, TextEdits, parse};
+use super::{ErrorKind, Kind, Lexer, SyntaxError, TextEdit, TextEdits, parse};
+pub use causes::Refusal;
 use indent_style::IndentStyle;
 use names::Names;
 use regions::Region;
@@ -43,6 +41,19 @@ const MAX_STEPS: usize = 20_000_000;
 const MAX_BROKEN_FORMS: usize = 200;
 const MAX_FORM_BYTES: usize = 1 << 20;
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Repaired {
+    pub text: String,
+    summary: String,
+}
+
+impl Repaired {
+    /// A summary looks like "added `)` at line 2, column 17; removed `]` at line 5, column 3".
+    pub fn summary(&self) -> &str {
+        &self.summary
+    }
+}
+
 /// Gives `Ok(None)` when the text has no delimiter error and is to be left alone.
 pub fn repair(text: &str) -> Result<Option<Repaired>, Refusal> {
     let tree = parse(text);
@@ -50,9 +61,7 @@ pub fn repair(text: &str) -> Result<Option<Repaired>, Refusal> {
     if !tree.errors().iter().any(is_ours) {
         return Ok(None);
     }
-    if let Some(refusal) = causes::beyond_closers(text) {
-        return Err(refusal);
-    }
+    causes::ensure_closers_can_help(text)?;
     if let Some(error) = tree.errors().iter().find(|error| is_ours(error) && !error.is_delimiter()) {
         return Err(causes::reader_error(text, error));
     }
@@ -65,15 +74,13 @@ pub fn repair(text: &str) -> Result<Option<Repaired>, Refusal> {
     let mut budget = MAX_STEPS;
     let mut edits = TextEdits::default();
     for region in &regions {
-        repair_region(text, region, &names, &mut budget)?
-            .into_iter()
-            .for_each(|edit| edits.push(edit.range, edit.text));
+        for edit in repair_region(text, region, &names, &mut budget)? {
+            edits.push(edit.range, edit.text);
+        }
     }
     let repaired = edits.apply(text);
     if parse(&repaired).errors().is_empty() && all_but_closers(text).eq(all_but_closers(&repaired)) {
-        let lines = LineIndex::new(text);
-        let changes = edits.iter().map(|edit| edits::describe(edit, text, &lines)).collect();
-        return Ok(Some(Repaired { text: repaired, changes }));
+        return Ok(Some(Repaired { text: repaired, summary: edits::summary(text, &edits) }));
     }
     let errors = tree.errors();
     Err(causes::reader_error(text, errors.iter().find(|error| !error.is_delimiter()).unwrap_or(&errors[0])))
@@ -91,13 +98,9 @@ fn repair_region(text: &str, region: &Region, names: &Names<'_>, budget: &mut us
         return Err(refuse("A form of more than 1 MiB is too large to repair"));
     }
     let tokens = Tokens::read(text, region, names);
-    if let Some(refusal) = causes::runaway_string(text, &tokens) {
-        return Err(refusal);
-    }
-    let readings = search::readings(&tokens, budget).map_err(|_| refuse("It allows too many readings to repair"))?;
-    let Some(best) = readings.first() else {
-        return Err(refuse("No small change of closers balances this form"));
-    };
+    causes::ensure_quotes_pair_up(text, &tokens)?;
+    let readings = search::readings(&tokens, budget).ok_or_else(|| refuse("It allows too many readings to repair"))?;
+    let best = readings.first().ok_or_else(|| refuse("No small change of closers balances this form"))?;
     let margin = |reading: &Reading| match region.indent_style {
         IndentStyle::Unindented => UNINDENTED_MARGIN,
         _ if reading.lacks_opener() => OPENER_MARGIN,
@@ -111,8 +114,6 @@ fn repair_region(text: &str, region: &Region, names: &Names<'_>, budget: &mut us
         return Err(refuse("The code seems cut short: it ends on a key or a name that has no value"));
     }
     let edits = edits::of_reading(&tokens, best);
-    match causes::lost_empty_opener(text, &tokens, &edits) {
-        Some(refusal) => Err(refusal),
-        None => Ok(edits),
-    }
+    causes::ensure_no_lost_opener(text, &tokens, &edits)?;
+    Ok(edits)
 }

@@ -9,21 +9,10 @@ use super::tokens::Class;
 use crate::syntax::{Kind, Node, Tree};
 
 /// This holds counts of arguments as a set of bits. The last bit stands for all higher counts.
-#[derive(Clone, Copy, Default)]
-struct Arities(u16);
+type Arities = u16;
 
-impl Arities {
-    fn exactly(count: usize) -> Self {
-        Self(1 << count.min(15))
-    }
-
-    fn at_least(count: usize) -> Self {
-        Self(u16::MAX << count.min(15))
-    }
-
-    fn allows(self, count: usize) -> bool {
-        self.0 & Self::exactly(count).0 != 0
-    }
+fn exactly(count: usize) -> Arities {
+    1 << count.min(15)
 }
 
 /// This says what is expected of a list that starts with some token.
@@ -33,33 +22,24 @@ pub struct Callee {
     defined: Arities,
     /// It is called with these counts elsewhere in the text.
     seen: Arities,
-    calls: u8,
 }
 
 impl Callee {
-    fn of(shape: &'static Shape) -> Self {
-        Self { shape, defined: Arities::default(), seen: Arities::default(), calls: 0 }
-    }
-
-    pub fn unknown() -> Self {
-        Self::of(Part::Unknown.shape())
-    }
-
-    pub fn keyword() -> Self {
-        Self::of(Part::Keyword.shape())
+    pub fn of(shape: &'static Shape) -> Self {
+        Self { shape, defined: 0, seen: 0 }
     }
 
     /// Says how odd a call with this many arguments is, beyond what its shape says.
     pub fn arity_cost(&self, count: usize) -> Cost {
         let by_definition = match self.defined {
-            Arities(0) => 0,
-            defined if defined.allows(count) => -7,
+            0 => 0,
+            defined if defined & exactly(count) != 0 => -7,
             _ => MALFORMED - 15,
         };
-        let by_use = match self.calls {
+        let by_use = match self.seen {
             0 => 0,
-            _ if self.seen.allows(count) => -11,
-            _ if self.seen.0.count_ones() > 2 => 0,
+            seen if seen & exactly(count) != 0 => -11,
+            seen if seen.count_ones() > 2 => 0,
             _ => 22,
         };
         by_definition + by_use
@@ -86,17 +66,15 @@ impl<'t> Names<'t> {
     /// The tree is wrong around each fault, so a list in a broken form counts only if it fits on a line.
     pub fn gather(tree: &'t Tree<'t>, regions: &[Region]) -> Self {
         let mut names = Self(FxHashMap::default());
-        let mut ahead = regions.iter().map(|region| &region.range).peekable();
+        let is_broken = |node: Node<'_>| {
+            let region = regions.get(regions.partition_point(|region| region.range.end <= node.start()));
+            region.is_some_and(|region| region.range.start <= node.start())
+        };
         for node in tree.root().descendants() {
-            if !matches!(node.kind(), Kind::List | Kind::Fn | Kind::Symbol) {
-                continue;
-            }
-            while ahead.next_if(|range| range.end <= node.start()).is_some() {}
-            let is_broken = ahead.peek().is_some_and(|range| range.start <= node.start());
             match node.kind() {
-                Kind::Symbol if is_broken => names.note_mention(node),
-                Kind::Symbol => {}
-                _ => names.note_list(node, is_broken),
+                Kind::Symbol if is_broken(node) => names.note_mention(node),
+                Kind::List | Kind::Fn => names.note_list(node, is_broken(node)),
+                _ => {}
             }
         }
         names
@@ -121,7 +99,7 @@ impl<'t> Names<'t> {
             match head.text() {
                 "def" | "defonce" => uses.is_var = true,
                 _ if is_broken && !has_one_sound_arity(list) => {}
-                _ => uses.defined.0 |= defined_arities(list).0,
+                _ => uses.defined |= defined_arities(list),
             }
         }
         let calls = &mut self.0.entry(head.text()).or_default().calls;
@@ -139,7 +117,7 @@ impl<'t> Names<'t> {
         let is_head = uses.calls.len() == MAX_CALLS || uses.calls.iter().any(|(at, _)| *at == offset);
         let is_bound = uses.bound_at.is_some_and(|at| at < offset);
         let (listed, guessed) = (shapes::listed(symbol), shapes::guessed(symbol));
-        let is_defined = uses.defined.0 != 0;
+        let is_defined = uses.defined != 0;
         let last_part = symbol.rsplit(['/', '.']).next().unwrap_or(symbol);
 
         let class = match listed {
@@ -158,11 +136,10 @@ impl<'t> Names<'t> {
             (Some(shape), _) if !is_defined && (shape.is_macro || !is_bound) => return (class, Callee::of(shape)),
             (_, Some(shape)) if shape.is_macro => Callee::of(shape),
             _ if is_defined && !is_bound => Callee { defined: uses.defined, ..Callee::of(Part::Defined.shape()) },
-            (_, guessed) => guessed.map_or_else(Callee::unknown, Callee::of),
+            (_, guessed) => Callee::of(guessed.unwrap_or(Part::Unknown.shape())),
         };
         for count in other_calls().filter_map(|(_, count)| *count) {
-            callee.seen.0 |= Arities::exactly(count).0;
-            callee.calls += 1;
+            callee.seen |= exactly(count);
         }
         (class, callee)
     }
@@ -186,11 +163,11 @@ fn defined_arities(definition: Node<'_>) -> Arities {
     let parts = || definition.forms().skip(2).map(Node::without_meta);
     let is_vector = |node: &Node<'_>| node.kind() == Kind::Vector;
     let of_params = |params: Node<'_>| match params.forms().position(|param| param.text() == "&") {
-        Some(fixed) => Arities::at_least(fixed),
-        None => Arities::exactly(params.forms().count()),
+        Some(fixed) => Arities::MAX << fixed.min(15),
+        None => exactly(params.forms().count()),
     };
     parts().find(is_vector).map(of_params).unwrap_or_else(|| {
         let each = parts().filter_map(|arity| arity.forms().next().map(Node::without_meta).filter(is_vector));
-        Arities(each.fold(0, |all, params| all | of_params(params).0))
+        each.fold(0, |all, params| all | of_params(params))
     })
 }

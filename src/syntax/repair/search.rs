@@ -41,9 +41,6 @@ impl Reading {
     }
 }
 
-/// The search ran out of steps.
-pub struct Exhausted;
-
 /// This is a list that readings share, with a hash of all that it holds.
 struct ChainNode<T> {
     item: T,
@@ -62,7 +59,7 @@ fn link<T: std::hash::Hash>(item: T, rest: Chain<T>) -> Chain<T> {
 }
 
 /// This is a reading of the tokens so far.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct Partial<'w> {
     cost: Cost,
     /// This is the cost, plus the least that it has yet to pay.
@@ -89,45 +86,24 @@ impl Partial<'_> {
 
 struct Search<'w> {
     tokens: &'w Tokens,
-    lacking_openers: Vec<Class>,
     next: Vec<Partial<'w>>,
     best_rank: Cost,
     meant: Vec<u8>,
     steps: usize,
 }
 
-/// Gives the readings that survive, best first and all different. It spends from `budget`.
-pub fn readings(tokens: &Tokens, budget: &mut usize) -> Result<Vec<Reading>, Exhausted> {
+/// Gives the readings that survive, best first and all different. It gives up when `budget` runs out.
+pub fn readings(tokens: &Tokens, budget: &mut usize) -> Option<Vec<Reading>> {
     let indents = tokens.list.iter().skip(1).filter(|token| token.starts_line).map(|token| token.column);
-    let mut search = Search {
-        tokens,
-        lacking_openers: tokens.lacking_openers(),
-        next: Vec::new(),
-        best_rank: 0,
-        meant: Vec::new(),
-        steps: 0,
-    };
-    let innermost = Frame::top_level();
-    let start = Partial {
-        cost: 0,
-        rank: 0,
-        innermost,
-        outer: None,
-        depth: 0,
-        shift: 0,
-        fixes: None,
-        typos: 0,
-        has_typo: false,
-        is_cut_short: false,
-    };
-    let mut beam = vec![start.clone()];
+    let mut search = Search { tokens, next: Vec::new(), best_rank: 0, meant: Vec::new(), steps: 0 };
+    let mut beam = vec![Partial::default()];
     if let Some(shift @ 1..) = indents.min().map(|least| least - tokens.margin - 2) {
-        beam.push(Partial { cost: FIRST_LINE_MOVED, shift, ..start });
+        beam.push(Partial { cost: FIRST_LINE_MOVED, shift, ..Partial::default() });
     }
     for index in 0..tokens.gaps.len() {
         search.best_rank = Cost::MAX / 2;
         beam.drain(..).for_each(|partial| search.cross_gap(&partial, index));
-        *budget = budget.checked_sub(std::mem::take(&mut search.steps)).ok_or(Exhausted)?;
+        *budget = budget.checked_sub(std::mem::take(&mut search.steps))?;
         search.prune(index);
         std::mem::swap(&mut beam, &mut search.next);
     }
@@ -140,7 +116,7 @@ pub fn readings(tokens: &Tokens, budget: &mut usize) -> Result<Vec<Reading>, Exh
             readings.push(Reading { cost: partial.cost, fixes, is_cut_short: partial.is_cut_short });
         }
     }
-    Ok(readings)
+    Some(readings)
 }
 
 impl<'w> Search<'w> {
@@ -194,8 +170,7 @@ impl<'w> Search<'w> {
         let balance = gap.balance_after - i32::from(token.opens.is_some());
         let has_spare_closer = partial.depth as i32 + gap.balance_after < 0;
         if has_spare_closer && partial.typos < MAX_TYPOS {
-            for lacking in 0..self.lacking_openers.len() {
-                let class = self.lacking_openers[lacking];
+            for &class in &self.tokens.lacking_openers {
                 let mut supposed = partial.clone();
                 supposed.cost += typo_costs::DROPPED_OPENER;
                 supposed.assume(index, Fix::Opener(class));

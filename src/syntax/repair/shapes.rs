@@ -7,38 +7,22 @@ use rustc_hash::FxHashMap;
 use super::Cost;
 use super::arg_kinds::ArgKind;
 
-/// This says how surely a slot is filled.
+/// This says how surely a slot is filled, by what it costs either way.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Need {
-    Always,
-    Usually,
-    Sometimes,
-    Seldom,
-    Rarely,
+pub struct Need {
+    pub when_filled: Cost,
+    pub when_empty: Cost,
 }
 
 /// This is for a form that lacks a part it must have, or has one too many.
 pub const MALFORMED: Cost = 73;
 
 impl Need {
-    pub fn when_filled(self) -> Cost {
-        match self {
-            Self::Always | Self::Usually => 0,
-            Self::Sometimes => 2,
-            Self::Seldom => 13,
-            Self::Rarely => 35,
-        }
-    }
-
-    pub fn when_empty(self) -> Cost {
-        match self {
-            Self::Always => MALFORMED,
-            Self::Usually => 40,
-            Self::Sometimes => 10,
-            Self::Seldom => 8,
-            Self::Rarely => 0,
-        }
-    }
+    pub const ALWAYS: Self = Self { when_filled: 0, when_empty: MALFORMED };
+    pub const USUALLY: Self = Self { when_filled: 0, when_empty: 40 };
+    pub const SOMETIMES: Self = Self { when_filled: 2, when_empty: 10 };
+    const SELDOM: Self = Self { when_filled: 13, when_empty: 8 };
+    const RARELY: Self = Self { when_filled: 35, when_empty: 0 };
 }
 
 #[derive(Debug, Default)]
@@ -55,11 +39,11 @@ impl Shape {
         for token in slots.split_whitespace() {
             let name = token.trim_end_matches(['?', '~']);
             let need = match &token[name.len()..] {
-                "" => Need::Always,
-                "~" => Need::Usually,
-                "?" => Need::Sometimes,
-                "??" => Need::Seldom,
-                _ => Need::Rarely,
+                "" => Need::ALWAYS,
+                "~" => Need::USUALLY,
+                "?" => Need::SOMETIMES,
+                "??" => Need::SELDOM,
+                _ => Need::RARELY,
             };
             match name {
                 "&" => shape.repeats_from = Some(shape.slots.len() as u8),

@@ -6,6 +6,7 @@ use super::arg_kinds::ArgKind;
 use super::indent_style::IndentStyle;
 use super::names::{Callee, Names};
 use super::regions::Region;
+use super::shapes::Part;
 use crate::syntax::{Kind, Lexer, Token};
 
 const TAB_WIDTH: i32 = 8;
@@ -120,6 +121,8 @@ pub struct Tokens {
     pub gaps: Vec<Gap>,
     pub closers: Vec<u8>,
     pub closer_offsets: Vec<usize>,
+    /// These kinds of collection are closed more often than opened.
+    pub lacking_openers: Vec<Class>,
     pub margin: i32,
     pub indent_style: IndentStyle,
 }
@@ -160,24 +163,21 @@ impl Tokens {
                         _ if all.list.last().is_some_and(|last| &text[last.start..last.end] == ":-") => Prefix::Discard,
                         _ => prefix,
                     };
-                    let announces = ArgKind::announced_by(source);
-                    let opens = (token.kind == Kind::Open).then_some(plain);
                     let ends_form = column <= region.margin && region.indent_style != IndentStyle::Unindented;
                     let line_end = if ends_form { Place::FormEnd } else { Place::LineEnd };
                     all.end_gap(base, start, if starts_line { line_end } else { Place::MidLine });
-                    let (end, inside) = (token.end, next_column);
                     all.list.push(FormToken {
                         start,
-                        end,
+                        end: token.end,
                         class,
-                        opens,
+                        opens: (token.kind == Kind::Open).then_some(plain),
                         prefix,
                         callee,
-                        announces,
+                        announces: ArgKind::announced_by(source),
                         line,
                         starts_line,
                         column,
-                        inside,
+                        inside: next_column,
                     });
                     starts_line = false;
                 }
@@ -187,6 +187,8 @@ impl Tokens {
         }
         all.end_gap(base, usize::MAX, Place::FormEnd);
         all.count_balances();
+        all.lacking_openers =
+            [Class::List, Class::Vector, Class::Map].into_iter().filter(|it| all.lacks(*it)).collect();
         all
     }
 
@@ -210,13 +212,9 @@ impl Tokens {
         &self.closers[gap.closers.clone()]
     }
 
-    /// Gives the kinds of collection that are closed more often than opened.
-    pub fn lacking_openers(&self) -> Vec<Class> {
-        let is_lacking = |class: &Class| {
-            let opened = self.list.iter().filter(|token| token.opens.map(Class::closer) == Some(class.closer()));
-            self.closers.iter().filter(|&&closer| closer == class.closer()).count() > opened.count()
-        };
-        [Class::List, Class::Vector, Class::Map].into_iter().filter(is_lacking).collect()
+    fn lacks(&self, class: Class) -> bool {
+        let opened = self.list.iter().filter(|token| token.opens.map(Class::closer) == Some(class.closer()));
+        self.closers.iter().filter(|&&closer| closer == class.closer()).count() > opened.count()
     }
 }
 
@@ -249,12 +247,12 @@ fn classify(token: Token, source: &str, names: &Names<'_>) -> (Class, Callee) {
         (Kind::Open, _) => Class::Lambda,
         (Kind::Char, _) | (Kind::Symbol, "nil" | "true" | "false") => Class::Constant,
         (Kind::Symbol, _) => return names.describe(source, token.start),
-        (Kind::Keyword, _) => return (Class::Keyword, Callee::keyword()),
+        (Kind::Keyword, _) => return (Class::Keyword, Callee::of(Part::Keyword.shape())),
         (Kind::Number, _) => Class::Number,
         (Kind::Str | Kind::Regex, _) => Class::Text,
         _ => Class::Opaque,
     };
-    (class, Callee::unknown())
+    (class, Callee::of(Part::Unknown.shape()))
 }
 
 fn apply_sugar(markers: &str, class: Class) -> (Prefix, Class) {

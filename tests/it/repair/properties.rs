@@ -30,7 +30,7 @@ fn check_only_closers_change(text: &str) -> Result<(), TestCaseError> {
         Ok(Some(repaired)) => {
             prop_assert_eq!(parse(&repaired.text).first_error(), None);
             prop_assert_eq!(all_but_closers(&repaired.text), all_but_closers(text));
-            prop_assert!(!repaired.changes.is_empty());
+            prop_assert!(!repaired.summary().is_empty());
         }
         Ok(None) => prop_assert!(!parse(text).errors().iter().any(|error| error.is_delimiter())),
         Err(_) => prop_assert!(parse(text).first_error().is_some()),

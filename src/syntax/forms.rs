@@ -69,21 +69,17 @@ impl<'t> Form<'t> {
 
     /// Gives the lists that this form wraps. A definition's body is its own, and wraps none.
     pub fn wrapped(self) -> Vec<Self> {
-        let mut found = Vec::new();
-        self.collect_wrapped(MAX_NESTING, &mut found);
-        found
+        self.wrapped_within(MAX_NESTING)
     }
 
-    fn collect_wrapped(self, depth: usize, found: &mut Vec<Self>) {
+    fn wrapped_within(self, depth: usize) -> Vec<Self> {
         if depth == 0 || self.is_definition() || matches!(self.head(), None | Some("quote" | "ns")) {
-            return;
+            return Vec::new();
         }
         let mut inner = Vec::new();
         self.node.without_meta().forms().for_each(|node| unfold(Form { node, ..self }, &mut inner));
-        for form in inner.into_iter().filter(|form| form.head().is_some()) {
-            found.push(form);
-            form.collect_wrapped(depth - 1, found);
-        }
+        let lists = inner.into_iter().filter(|form| form.head().is_some());
+        lists.flat_map(|form| std::iter::once(form).chain(form.wrapped_within(depth - 1))).collect()
     }
 }
 

@@ -102,6 +102,11 @@ impl<'t> Node<'t> {
         (next < self.parent()?.data().after).then(|| self.at(next))
     }
 
+    /// Gives the later children of the same parent.
+    pub fn following(self) -> impl Iterator<Item = Self> {
+        std::iter::successors(self.next_sibling(), |node| node.next_sibling())
+    }
+
     /// Gives every node that starts before this one, the nearest first.
     pub fn preceding(self) -> impl Iterator<Item = Self> {
         (1..self.index).rev().map(move |index| self.at(index))

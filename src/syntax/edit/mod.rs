@@ -16,7 +16,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 pub use sexp::{Matching, edit_matching};
 
-use super::{Kind, Lexer, LineIndex, Node, TextEdits, Tree, parse};
+use super::{Kind, Lexer, LineIndex, Node, TextEdits, Tree};
 
 type Result<T> = std::result::Result<T, EditError>;
 
@@ -70,8 +70,7 @@ fn is_splice(kind: Kind) -> bool {
 }
 
 fn parse_whole(text: &str, input: Input) -> Result<Tree<'_>> {
-    let tree = parse(text);
-    tree.first_error().map_or(Ok(tree), |error| Err(EditError::Unreadable { input, error }))
+    super::parse_whole(text).map_err(|error| EditError::Unreadable { input, error })
 }
 
 /// Narrows several candidates to those that start on `line`, or else to those that span it.

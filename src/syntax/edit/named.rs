@@ -1,10 +1,11 @@
 //! Edits a form that is addressed by its type and name.
 
+use super::sexp::tokens_of;
 use super::splice::Run;
 use super::{Ambiguity, Code, Edit, EditError, Input, Operation, Place, Result, on_line, parse_whole};
 use crate::base::text;
 use crate::syntax::forms::{Form, on_one_line, top_level, unqualified};
-use crate::syntax::{Kind, Lexer, Node, Position, Tree, parse};
+use crate::syntax::{Kind, Node, Position, Tree, parse};
 
 pub struct Named<'a> {
     /// This is the head as the file spells it. `defn` also finds `defn-`.
@@ -180,8 +181,6 @@ fn first_dispatch_value(code: &str) -> Option<String> {
 }
 
 fn same_tokens(left: &str, right: &str) -> bool {
-    fn tokens(code: &str) -> impl Iterator<Item = &str> {
-        Lexer::new(code).filter(|token| !token.kind.is_trivia()).map(|token| &code[token.range()])
-    }
+    let tokens = |code| tokens_of(code, false).map(|(token, _)| token);
     tokens(left).eq(tokens(right))
 }

@@ -19,7 +19,7 @@ pub struct Matching<'a> {
 
 pub fn edit_matching(source: &str, target: &Matching<'_>, operation: Operation, content: &str) -> Result<Edit> {
     let (wanted, code) = (Code::new(target.code, Input::Pattern)?, Code::new(content, Input::NewCode)?);
-    if Lexer::new(wanted.text).all(|token| token.kind.is_trivia()) {
+    if tokens_of(wanted.text, false).next().is_none() {
         return Err(EditError::PatternHasNoForm);
     }
     let tree = parse_whole(source, Input::Source)?;
@@ -136,20 +136,17 @@ struct Pattern<'p> {
     minds_comments: bool,
 }
 
+/// Gives the tokens that count, each with its end.
+pub fn tokens_of(code: &str, minds_comments: bool) -> impl Iterator<Item = (&str, usize)> {
+    Lexer::new(code).filter_map(move |token| match token.kind {
+        Kind::Comment if minds_comments => Some((code[token.range()].trim_end(), token.end)),
+        kind => (!kind.is_trivia()).then(|| (&code[token.range()], token.end)),
+    })
+}
+
 impl<'p> Pattern<'p> {
     fn new(code: &'p str, minds_comments: bool) -> Self {
-        let mut pattern = Self { tokens: Vec::new(), minds_comments };
-        pattern.tokens = pattern.tokens_of(code).map(|(token, _)| token).collect();
-        pattern
-    }
-
-    /// Gives the tokens that count, each with its end.
-    fn tokens_of<'c>(&self, code: &'c str) -> impl Iterator<Item = (&'c str, usize)> + use<'c> {
-        let minds_comments = self.minds_comments;
-        Lexer::new(code).filter_map(move |token| match token.kind {
-            Kind::Comment if minds_comments => Some((code[token.range()].trim_end(), token.end)),
-            kind => (!kind.is_trivia()).then(|| (&code[token.range()], token.end)),
-        })
+        Self { tokens: tokens_of(code, minds_comments).map(|(token, _)| token).collect(), minds_comments }
     }
 
     /// Gives each node at which the pattern's first token stands, with how many tokens match from there, and their end.
@@ -162,7 +159,7 @@ impl<'p> Pattern<'p> {
                 && !is_tag()
         });
         starts.map(move |node| {
-            let pairs = self.tokens_of(&source[node.start()..]).zip(&self.tokens);
+            let pairs = tokens_of(&source[node.start()..], self.minds_comments).zip(&self.tokens);
             let same = pairs.take_while(|((token, _), wanted)| token == *wanted);
             let (count, length) = same.fold((0, 0), |(count, _), ((_, end), _)| (count + 1, end));
             (node, count, node.start() + length)
@@ -187,7 +184,7 @@ impl<'p> Pattern<'p> {
         near.sort_by_key(|(_, count, _)| std::cmp::Reverse(*count));
         near.truncate(MAX_NEAR_MISSES);
         let describe = |(node, count, end): &(Node<'_>, usize, usize)| {
-            let found = self.tokens_of(&tree.text()[*end..]).next().map_or("", |(token, _)| token);
+            let found = tokens_of(&tree.text()[*end..], self.minds_comments).next().map_or("", |(token, _)| token);
             let (found, sent) = (text::shorten(found, 40), text::shorten(self.tokens[*count], 40));
             let label = format!("{}  has `{found}` where you sent `{sent}`", on_one_line(node.text()));
             Place { offset: node.start(), label }

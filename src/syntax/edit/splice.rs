@@ -40,6 +40,7 @@ impl<'t> Run<'t> {
             }
         };
         let (mut before, mut after) = (String::new(), String::new());
+        let at = |offset: usize| offset..offset;
         let mut range = match operation {
             Operation::Replace if code.text.is_empty() => {
                 self.delete(source, edits);
@@ -53,7 +54,7 @@ impl<'t> Run<'t> {
                 at(self.comments_start())
             }
             Operation::InsertAfter => {
-                let remark = self.following().find(|node| !is_blank(node.kind()));
+                let remark = self.last.following().find(|node| !is_blank(node.kind()));
                 let remark = remark.filter(|node| node.kind() == Kind::Comment);
                 before = if remark.is_some() && !stands_apart { self.new_line(source) } else { gap() };
                 at(remark.unwrap_or(self.last).end())
@@ -86,7 +87,7 @@ impl<'t> Run<'t> {
     fn delete(self, source: &str, edits: &mut TextEdits) {
         let is_space = |node: &Node<'_>| is_blank(node.kind()) || node.kind() == Kind::Newline;
         let (previous, next) =
-            (self.first.preceding().find(|it| !is_space(it)), self.following().find(|it| !is_space(it)));
+            (self.first.preceding().find(|it| !is_space(it)), self.last.following().find(|it| !is_space(it)));
         let Range { start, end } = self.range();
         let (from, to) = (previous.map_or(0, Node::end), next.map_or(source.len(), Node::start));
         let (above, below) = (&source[from..start], &source[end..to]);
@@ -107,24 +108,16 @@ impl<'t> Run<'t> {
         edits.push(range, if needs_gap { " " } else { "" });
     }
 
-    fn following(self) -> impl Iterator<Item = Node<'t>> {
-        std::iter::successors(self.last.next_sibling(), |node| node.next_sibling())
-    }
-
     /// Says where the comment lines directly above the run start, or else the run does.
     fn comments_start(self) -> usize {
+        let mut above = self.first.preceding().filter(|node| !is_blank(node.kind()));
         let mut top = self.first;
-        loop {
-            let mut above = top.preceding().filter(|node| !is_blank(node.kind()));
-            match (above.next().map(Node::kind), above.next()) {
-                (Some(Kind::Newline), Some(line))
-                    if line.kind() == Kind::Comment && line.text().starts_with(';') && starts_line(line) =>
-                {
-                    top = line
-                }
-                _ => return top.start(),
-            }
+        while above.next().is_some_and(|end| end.kind() == Kind::Newline)
+            && let Some(line) = above.next().filter(|line| line.text().starts_with(';') && starts_line(*line))
+        {
+            top = line;
         }
+        top.start()
     }
 
     /// Gives a line break that leads to the run's column.
@@ -134,10 +127,6 @@ impl<'t> Run<'t> {
         let line = before.rsplit('\n').next().unwrap_or_default();
         std::iter::once('\n').chain(line.chars().map(|it| if it == '\t' { it } else { ' ' })).collect()
     }
-}
-
-fn at(offset: usize) -> Range<usize> {
-    offset..offset
 }
 
 fn starts_line(node: Node<'_>) -> bool {

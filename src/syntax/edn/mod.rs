@@ -4,7 +4,7 @@ mod typed;
 
 use std::fmt::{self, Write};
 
-use super::{Kind, Node, parse};
+use super::{Kind, Node, parse_whole};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Edn {
@@ -43,10 +43,7 @@ impl NotData {
 
 /// Reads the one value in `text`; `nil` when it holds none. The error gives line and column.
 pub fn read(text: &str) -> Result<Edn, String> {
-    let tree = parse(text);
-    if let Some(error) = tree.first_error() {
-        return Err(error);
-    }
+    let tree = parse_whole(text)?;
     let mut forms = tree.root().forms();
     match (forms.next(), forms.next()) {
         (None, _) => Ok(Edn::Nil),
@@ -93,15 +90,13 @@ impl Edn {
     }
 
     fn qualify_keys(mut self, namespace: &str) -> Self {
-        if let Self::Map(entries) = &mut self {
-            for (key, _) in entries {
-                if let Self::Keyword(name) | Self::Symbol(name) = key {
-                    if let Some(bare) = name.strip_prefix("_/") {
-                        *name = bare.into();
-                    } else if !name.contains('/') {
-                        *name = format!("{namespace}/{name}");
-                    }
-                }
+        let Self::Map(entries) = &mut self else { return self };
+        for (key, _) in entries {
+            let (Self::Keyword(name) | Self::Symbol(name)) = key else { continue };
+            if let Some(bare) = name.strip_prefix("_/") {
+                *name = bare.into();
+            } else if !name.contains('/') {
+                *name = format!("{namespace}/{name}");
             }
         }
         self
@@ -142,38 +137,23 @@ impl Edn {
 
     /// Prints the value on one line when that fits in 80 columns, and else with one entry a line.
     pub fn pretty(&self) -> String {
-        let mut out = String::new();
-        self.write_pretty(&mut out, 0);
-        out
+        self.pretty_at(0)
     }
 
-    fn write_pretty(&self, out: &mut String, column: usize) {
+    fn pretty_at(&self, column: usize) -> String {
         let flat = self.to_string();
-        let separate = |out: &mut String, index: usize| {
-            if index > 0 {
-                let _ = write!(out, "\n{:1$}", "", column + 1);
-            }
+        let stacked = |rows: Vec<String>| rows.join(&format!("\n{:1$}", "", column + 1));
+        let entry = |(key, value): &(Self, Self)| {
+            let key = format!("{key} ");
+            format!("{key}{}", value.pretty_at(column + 1 + key.chars().count().min(40)))
         };
         match self {
-            Self::Map(entries) if column + flat.len() > 80 => {
-                out.push('{');
-                for (index, (key, value)) in entries.iter().enumerate() {
-                    separate(out, index);
-                    let key = format!("{key} ");
-                    out.push_str(&key);
-                    value.write_pretty(out, column + 1 + key.chars().count().min(40));
-                }
-                out.push('}');
+            _ if column + flat.len() <= 80 => flat,
+            Self::Map(entries) => format!("{{{}}}", stacked(entries.iter().map(entry).collect())),
+            Self::Vector(items) if items.iter().any(|item| !item.entries().is_empty()) => {
+                format!("[{}]", stacked(items.iter().map(|item| item.pretty_at(column + 1)).collect()))
             }
-            Self::Vector(items) if column + flat.len() > 80 && items.iter().any(|item| !item.entries().is_empty()) => {
-                out.push('[');
-                for (index, item) in items.iter().enumerate() {
-                    separate(out, index);
-                    item.write_pretty(out, column + 1);
-                }
-                out.push(']');
-            }
-            _ => out.push_str(&flat),
+            _ => flat,
         }
     }
 }
@@ -229,11 +209,7 @@ pub fn quote(text: &str) -> String {
     out.push('"');
     for character in text.chars() {
         match character {
-            '"' => out.push_str("\\\""),
-            '\\' => out.push_str("\\\\"),
-            '\n' => out.push_str("\\n"),
-            '\r' => out.push_str("\\r"),
-            '\t' => out.push_str("\\t"),
+            '"' | '\\' | '\n' | '\r' | '\t' => out.extend(character.escape_default()),
             control if control.is_control() => {
                 let _ = write!(out, "\\u{:04x}", u32::from(control));
             }

@@ -1,10 +1,8 @@
 //! Lines up the elements of maps and binding vectors in columns, by changing the spaces before tokens.
 
-use std::cell::Cell;
 use std::ops::Range;
 
 use super::names::Names;
-use super::options::Alignment;
 use super::{FormatError, MAX_GROWTH, Options, Region, is_compound_prefix, is_element, last_line, push_spaces, width};
 use crate::syntax::{Kind, Node, Tree};
 
@@ -14,15 +12,14 @@ const STEPS_ALLOWED_PER_BYTE: usize = 50;
 
 pub fn align(tree: &Tree<'_>, region: &Region, options: &Options) -> Result<String, FormatError> {
     let names = Names::new(tree, options);
-    let settings = &options.align;
     let mut page = Page::new(tree, region.extent.end);
     let forms = || region.nodes(tree).filter(|node| !node.is_leaf() && region.contains(*node));
-    let maps = forms().filter(|form| settings.maps && form.kind() == Kind::Map);
-    let selected = forms().filter(|form| settings.forms && settings.aligned_forms.selects(*form, &names));
+    let maps = forms().filter(|form| options.align_maps && form.kind() == Kind::Map);
+    let selected = forms().filter(|form| options.align_forms && options.aligned_forms.selects(*form, &names));
     for form in maps.chain(selected) {
         let rows = rows(form);
-        for group in rows.chunk_by(|_, row| !(settings.stops_at_blank_lines && row.follows_blank_line)) {
-            page.align_rows(group, settings)?;
+        for group in rows.chunk_by(|_, row| !(options.align_each_paragraph && row.follows_blank_line)) {
+            page.align_rows(group, options)?;
         }
     }
     page.print(tree.text())
@@ -74,7 +71,8 @@ impl Word<'_> {
 
 struct Page<'t> {
     words: Vec<Word<'t>>,
-    steps_left: Cell<usize>,
+    steps: usize,
+    max_steps: usize,
 }
 
 impl<'t> Page<'t> {
@@ -85,12 +83,12 @@ impl<'t> Page<'t> {
             let space = &tree.text()[std::mem::replace(&mut copied, token.end())..token.start()];
             Word { token, space, padding: None }
         });
-        Self { words: words.collect(), steps_left: Cell::new(STEPS_ALLOWED + STEPS_ALLOWED_PER_BYTE * end) }
+        Self { words: words.collect(), steps: 0, max_steps: STEPS_ALLOWED + STEPS_ALLOWED_PER_BYTE * end }
     }
 
-    fn align_rows(&mut self, rows: &[Row<'t>], settings: &Alignment) -> Result<(), FormatError> {
+    fn align_rows(&mut self, rows: &[Row<'t>], options: &Options) -> Result<(), FormatError> {
         let is_lone = |row: &Row<'_>| row.starts_line && row.cells.len() == 1;
-        let mut rows: Vec<_> = rows.iter().filter(|row| settings.counts_lone_elements || !is_lone(row)).collect();
+        let mut rows: Vec<_> = rows.iter().filter(|row| options.align_lone_elements || !is_lone(row)).collect();
         for column in 1.. {
             if rows.iter().all(|row| row.cells.len() <= column) {
                 break;
@@ -101,18 +99,14 @@ impl<'t> Page<'t> {
                 let words = self.words_of(row.cells[column]);
                 let gap = self.words[words.start].gap() as isize;
                 let shift = target as isize - self.column_of(words.start) as isize;
-                let is_too_wide = settings.widest_gap.is_some_and(|widest| gap + shift > widest as isize);
+                let is_too_wide = options.widest_aligned_gap.is_some_and(|widest| gap + shift > widest.get() as isize);
                 self.shift(words, if is_too_wide { 1 - gap } else { shift });
             }
-            if self.steps_left.get() == 0 {
+            if self.steps >= self.max_steps {
                 return Err(FormatError::TooMuchToAlign);
             }
         }
         Ok(())
-    }
-
-    fn spend(&self, steps: usize) {
-        self.steps_left.set(self.steps_left.get().saturating_sub(steps));
     }
 
     fn word_at(&self, offset: usize) -> usize {
@@ -124,13 +118,13 @@ impl<'t> Page<'t> {
     }
 
     /// Gives the nearest word before `index` that holds a line end.
-    fn line_break_before(&self, index: usize) -> Option<usize> {
+    fn line_break_before(&mut self, index: usize) -> Option<usize> {
         let found = self.words[..index].iter().rposition(|word| word.token.text().contains(['\n', '\r']));
-        self.spend(index - found.unwrap_or(0));
+        self.steps += index - found.unwrap_or(0);
         found
     }
 
-    fn column_of(&self, index: usize) -> usize {
+    fn column_of(&mut self, index: usize) -> usize {
         let line_break = self.line_break_before(index);
         let carried = line_break.map_or(0, |at| width(last_line(self.words[at].token.text())));
         let before = &self.words[line_break.map_or(0, |at| at + 1)..index];
@@ -141,7 +135,7 @@ impl<'t> Page<'t> {
 
     /// Gives the width of the widest line of `cell` and its commas. Like cljfmt, this also counts the lines of a form
     /// that ends on the line where `cell` starts, and leaves out lines that start with `;`.
-    fn right_edge(&self, cell: Node<'t>) -> usize {
+    fn right_edge(&mut self, cell: Node<'t>) -> usize {
         let Range { start, mut end } = self.words_of(cell);
         end += self.words[end..].iter().take_while(|word| word.token.kind() == Kind::Comma && word.gap() == 0).count();
         let first = self.line_break_before(start).map(|at| {
@@ -152,7 +146,7 @@ impl<'t> Page<'t> {
         let (mut widest, mut line, mut is_comment) = (0, 0, false);
         for index in first.unwrap_or(0)..end {
             let word = &self.words[index];
-            self.spend(1 + word.token.text().len() / 16);
+            self.steps += 1 + word.token.text().len() / 16;
             line += if Some(index) == first { 0 } else { word.gap() };
             for (number, text) in word.token.text().split('\n').enumerate() {
                 if number > 0 {
@@ -168,7 +162,7 @@ impl<'t> Page<'t> {
 
     /// Moves a form sideways, with the first form of each of its later lines. Comments and strings stay.
     fn shift(&mut self, words: Range<usize>, by: isize) {
-        self.spend(words.len());
+        self.steps += words.len();
         let starts_form = |word: &Word<'_>| !word.token.kind().is_trivia() && word.token.kind() != Kind::Close;
         self.pad(words.start, by);
         let first_inner = (words.start + 1..words.end).find(|index| starts_form(&self.words[*index]));

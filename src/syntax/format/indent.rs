@@ -39,11 +39,10 @@ pub struct Indents {
 }
 
 impl Indents {
+    /// Deeper rules win, and between others the order of `entries` decides.
     pub fn new(mut entries: Vec<(Key, Vec<Rule>)>) -> Self {
         let deepest = |rules: &[Rule]| rules.iter().map(Rule::depth).max().unwrap_or(0);
-        entries.sort_by(|(a, a_rules), (b, b_rules)| {
-            (Reverse(deepest(a_rules)), a.precedence()).cmp(&(Reverse(deepest(b_rules)), b.precedence()))
-        });
+        entries.sort_by_key(|(_, rules)| Reverse(deepest(rules)));
         let deepest = entries.first().map_or(0, |(_, rules)| deepest(rules));
         let mut ranks = 0..;
         let ranked = entries.into_iter().map(|(key, rules)| (key, ranks.by_ref().zip(rules).collect()));
@@ -52,17 +51,13 @@ impl Indents {
 }
 
 /// This is a place in the output. Most never need their column, so it is measured on demand.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Place {
     offset: usize,
     column: Option<u32>,
 }
 
 impl Place {
-    fn new(offset: usize) -> Self {
-        Self { offset, column: None }
-    }
-
     fn column(&mut self, out: &str) -> usize {
         *self.column.get_or_insert_with(|| width(last_line(&out[..self.offset])) as u32) as usize
     }
@@ -83,7 +78,7 @@ struct Frame<'t> {
 
 impl<'t> Frame<'t> {
     fn new(form: Node<'t>, end: usize, starts: usize) -> Self {
-        Self { form, end, inside: Place::new(0), starts: starts..starts, forms: 0, rules: None }
+        Self { form, end, inside: Place::default(), starts: starts..starts, forms: 0, rules: None }
     }
 }
 
@@ -92,7 +87,7 @@ pub struct Nesting<'t> {
     names: &'t Names<'t>,
     /// The frames run from the root inwards. Those past `depth` have ended, and stay until their gap is written.
     frames: Vec<Frame<'t>>,
-    depth: usize,
+    pub depth: usize,
     starts: Vec<Place>,
     rules: Vec<Ranked>,
     rules_by_symbol: FxHashMap<&'t str, Range<usize>>,
@@ -102,10 +97,6 @@ impl<'t> Nesting<'t> {
     pub fn new(root: Node<'t>, options: &'t Options, names: &'t Names<'t>) -> Self {
         let frames = vec![Frame::new(root, usize::MAX, 0)];
         Self { options, names, frames, depth: 0, starts: vec![], rules: vec![], rules_by_symbol: FxHashMap::default() }
-    }
-
-    pub fn depth(&self) -> usize {
-        self.depth
     }
 
     pub fn form_at(&self, depth: usize) -> Node<'t> {
@@ -122,7 +113,7 @@ impl<'t> Nesting<'t> {
         self.frames.truncate(self.depth + 1);
         let frame = &mut self.frames[self.depth];
         self.starts.truncate(frame.starts.end);
-        self.starts.push(Place::new(offset));
+        self.starts.push(Place { offset, column: None });
         frame.starts.end += 1;
         frame.forms += usize::from(element.kind() != Kind::Discard);
         if !element.is_leaf() {
@@ -132,7 +123,7 @@ impl<'t> Nesting<'t> {
     }
 
     pub fn open_at(&mut self, offset: usize) {
-        self.frames[self.depth].inside = Place::new(offset);
+        self.frames[self.depth].inside = Place { offset, column: None };
     }
 
     #[inline]

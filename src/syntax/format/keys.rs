@@ -70,8 +70,8 @@ pub enum Shape {
 pub struct Key {
     namespace: Option<Pattern>,
     name: Pattern,
-    shape: Shape,
-    spelling: String,
+    /// The precedence is also a key's identity: a later entry replaces one with the same.
+    pub precedence: (Shape, String),
 }
 
 impl Key {
@@ -91,12 +91,7 @@ impl Key {
             _ => (None, part(key)?, Shape::Regex),
         };
         let spelling = regex_source(key).map_or_else(|| key.to_string(), String::from);
-        Ok(Self { namespace, name, shape, spelling })
-    }
-
-    /// The precedence is also a key's identity: a later entry replaces one with the same.
-    pub fn precedence(&self) -> (Shape, &str) {
-        (self.shape, &self.spelling)
+        Ok(Self { namespace, name, precedence: (shape, spelling) })
     }
 }
 

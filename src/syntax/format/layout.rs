@@ -106,7 +106,7 @@ impl<'t> Layout<'t> {
 
     #[inline]
     fn widen_gap(&mut self, part: Part, token: Node<'t>) {
-        self.gap.push(part, self.text, token.start(), token.end(), self.nesting.depth());
+        self.gap.push(part, self.text, token.start(), token.end(), self.nesting.depth);
     }
 
     /// Writes the gap before `next`, or before the end of a span.
@@ -125,7 +125,7 @@ impl<'t> Layout<'t> {
     /// Applies the rules in cljfmt's order.
     fn rewrite_gap(&mut self, next: Option<Node<'t>>) {
         let (spacing, next_kind) = (self.spacing, next.map(Node::kind));
-        let (parent, depth) = (self.nesting.parent(), self.nesting.depth());
+        let (parent, depth) = (self.nesting.parent(), self.nesting.depth);
         if spacing.limit_blank_lines && next.is_some() {
             self.gap.limit_blank_lines(depth);
         }
@@ -181,8 +181,8 @@ impl<'t> Layout<'t> {
 
     fn element_after(&mut self, comment: Node<'t>) -> Option<Node<'t>> {
         if self.code_ahead.is_none_or(|code| code.start() < comment.start()) {
-            let mut siblings = std::iter::successors(Some(comment), |node| node.next_sibling());
-            self.code_ahead = siblings.find(|node| !node.kind().is_trivia() || node.next_sibling().is_none());
+            self.code_ahead =
+                comment.following().find(|node| !node.kind().is_trivia() || node.next_sibling().is_none());
         }
         self.code_ahead.filter(|code| is_element(code.kind()))
     }

@@ -17,9 +17,9 @@ mod region;
 
 use std::ops::Range;
 
-use super::{Kind, Lexer, Node, Tree, parse};
-use excerpt::Excerpt;
+use super::{Kind, Lexer, Node, Tree, parse_whole};
 pub use options::Options;
+use options::Spacing;
 use region::Region;
 
 /// Formatting may add this many bytes. Only a very long line with many lines hanging from its end needs more.
@@ -50,7 +50,7 @@ pub fn format(text: &str, options: &Options) -> Result<String, FormatError> {
 /// The first of them stays at its column, and bytes outside `range` never change.
 /// A comment that was in line with the code under it moves with that code.
 pub fn format_range(text: &str, range: Range<usize>, options: &Options) -> Result<String, FormatError> {
-    let Some(Excerpt { before, window, after }) = Excerpt::around(text, &range) else {
+    let Some((before, window, after)) = excerpt::around(text, &range) else {
         return run(text, Some(range), options);
     };
     let moved = |offset: usize| offset.clamp(window.start, window.end) - window.start + before.len();
@@ -59,27 +59,26 @@ pub fn format_range(text: &str, range: Range<usize>, options: &Options) -> Resul
     Ok([&text[..window.start], &formatted[before.len()..formatted.len() - after.len()], &text[window.end..]].concat())
 }
 
-type Pass = fn(&Tree<'_>, &Region, &Options) -> Result<String, FormatError>;
+type Pass<'p> = &'p dyn Fn(&Tree<'_>, &Region) -> Result<String, FormatError>;
 
 fn run(text: &str, mut range: Option<Range<usize>>, options: &Options) -> Result<String, FormatError> {
-    let aligns = options.align.maps || options.align.forms;
+    let aligns = options.align_maps || options.align_forms;
     // The passes are in cljfmt's order. Alignment measures lines before their trailing blanks go.
-    let passes: [(bool, Pass); 6] = [
-        (options.sort_ns_references, |tree, region, _| Ok(rearrange::sort_ns_references(tree, region))),
-        (options.split_map_entries, |tree, region, _| Ok(rearrange::split_map_entries(tree, region))),
-        (!aligns, |tree, region, options| layout::lay_out(tree, region, options, options.spacing)),
-        (aligns, |tree, region, options| layout::lay_out(tree, region, options, options.spacing.before_aligning())),
-        (aligns, align::align),
-        (aligns, |tree, region, options| layout::lay_out(tree, region, options, options.spacing.after_aligning())),
+    let Spacing { trim_line_ends, remove_blank_lines, .. } = options.spacing;
+    let early = Spacing { trim_line_ends: false, remove_blank_lines: false, ..options.spacing };
+    let late = Spacing { trim_line_ends, remove_blank_lines, ..Spacing::default() };
+    let passes: [(bool, Pass<'_>); 5] = [
+        (options.sort_ns_references, &|tree, region| Ok(rearrange::sort_ns_references(tree, region))),
+        (options.split_map_entries, &|tree, region| Ok(rearrange::split_map_entries(tree, region))),
+        (true, &|tree, region| layout::lay_out(tree, region, options, if aligns { early } else { options.spacing })),
+        (aligns, &|tree, region| align::align(tree, region, options)),
+        (aligns, &|tree, region| layout::lay_out(tree, region, options, late)),
     ];
     let mut formatted: Option<String> = None;
     for (_, pass) in passes.into_iter().filter(|(wanted, _)| *wanted) {
         let before = formatted.as_deref().unwrap_or(text);
-        let tree = parse(before);
-        if let Some(error) = tree.first_error() {
-            return Err(FormatError::Syntax(error));
-        }
-        let after = pass(&tree, &Region::new(&tree, range.clone()), options)?;
+        let tree = parse_whole(before).map_err(FormatError::Syntax)?;
+        let after = pass(&tree, &Region::new(&tree, range.clone()))?;
         if let Some(range) = &mut range {
             range.end = range.end.min(before.len()) + after.len() - before.len();
         }

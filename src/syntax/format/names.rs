@@ -83,8 +83,7 @@ impl Declared {
     }
 
     fn add(&mut self, keyword: Node<'_>) -> Option<()> {
-        let mut siblings = std::iter::successors(keyword.next_sibling(), |node| node.next_sibling());
-        let value = siblings.find(|node| node.kind().is_form())?.without_meta();
+        let value = keyword.following().find(|node| node.kind().is_form())?.without_meta();
         let library = library_of(keyword.parent()?)?;
         if keyword.text() == ":as" {
             self.aliases.insert(symbol(value)?.into(), library);

@@ -1,8 +1,10 @@
 //! Checks cljfmt's options once, and holds them in the form that formatting needs.
 
+use std::num::NonZeroUsize;
 use std::sync::{Arc, LazyLock};
 
 use rustc_hash::FxHashMap;
+use serde::Deserialize;
 
 use super::indent::{Indents, Rule};
 use super::keys::{Key, KeyTable, Pattern, Selection};
@@ -10,9 +12,6 @@ use crate::syntax::edn::{self, Edn};
 
 static DEFAULT_RULES: LazyLock<Edn> =
     LazyLock::new(|| edn::read(include_str!("../../../config/format-rules.edn")).expect("the built-in rules are EDN"));
-
-static DEFAULT: LazyLock<Options> =
-    LazyLock::new(|| Options::from_edn(&Edn::Nil).expect("the built-in rules are valid"));
 
 /// These options only steer cljfmt's own programs. Any value is accepted, and none changes the output.
 const WITHOUT_EFFECT: [&str; 9] = [
@@ -30,15 +29,20 @@ const WITHOUT_EFFECT: [&str; 9] = [
 #[derive(Clone, Debug)]
 pub struct Options {
     pub(super) spacing: Spacing,
-    /// This says whether the configuration itself chose `spacing.collapse_spaces`.
-    chose_collapse_spaces: bool,
+    /// This is `spacing.collapse_spaces` for the editing tools, where it has another default.
+    edits_collapse_spaces: bool,
     pub(super) indents: Arc<Indents>,
     pub(super) argument_style: ArgumentStyle,
     pub(super) indent_line_comments: bool,
     pub(super) aliases: FxHashMap<String, String>,
     pub(super) refers: FxHashMap<String, String>,
     pub(super) blank_line_forms: Arc<KeyTable<Selection>>,
-    pub(super) align: Alignment,
+    pub(super) align_maps: bool,
+    pub(super) align_forms: bool,
+    pub(super) aligned_forms: Arc<KeyTable<Selection>>,
+    pub(super) align_lone_elements: bool,
+    pub(super) align_each_paragraph: bool,
+    pub(super) widest_aligned_gap: Option<NonZeroUsize>,
     pub(super) sort_ns_references: bool,
     pub(super) split_map_entries: bool,
     pub(super) end_with_one_newline: bool,
@@ -58,27 +62,8 @@ pub(super) struct Spacing {
     pub remove_blank_lines: bool,
 }
 
-impl Spacing {
-    pub fn before_aligning(self) -> Self {
-        Self { trim_line_ends: false, remove_blank_lines: false, ..self }
-    }
-
-    pub fn after_aligning(self) -> Self {
-        Self { trim_line_ends: self.trim_line_ends, remove_blank_lines: self.remove_blank_lines, ..Self::default() }
-    }
-}
-
-#[derive(Clone, Debug)]
-pub(super) struct Alignment {
-    pub maps: bool,
-    pub forms: bool,
-    pub aligned_forms: Arc<KeyTable<Selection>>,
-    pub counts_lone_elements: bool,
-    pub stops_at_blank_lines: bool,
-    pub widest_gap: Option<usize>,
-}
-
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub(super) enum ArgumentStyle {
     Community,
     Cursive,
@@ -87,7 +72,7 @@ pub(super) enum ArgumentStyle {
 
 impl Default for Options {
     fn default() -> Self {
-        DEFAULT.clone()
+        Self::from_edn(&Edn::Nil).expect("the built-in rules are valid")
     }
 }
 
@@ -97,38 +82,36 @@ impl Options {
         if !matches!(config, Edn::Map(_) | Edn::Nil) {
             return Err("the options must be a map, such as {:sort-ns-references? true}".into());
         }
-        let mut config = Reader { config, known: WITHOUT_EFFECT.to_vec() };
-        let collapse_spaces = config.read("remove-multiple-non-indenting-spaces?", boolean)?;
+        let mut config = Reader { config, known: WITHOUT_EFFECT.map(String::from).into() };
         let merges_indents = config.flag("legacy/merge-indents?", false)?;
+        let style = config.data("function-arguments-indentation", ":community, :cursive or :zprint")?;
         let options = Self {
             spacing: Spacing {
                 limit_blank_lines: config.flag("remove-consecutive-blank-lines?", true)?,
                 trim_inside_delimiters: config.flag("remove-surrounding-whitespace?", true)?,
                 separate_elements: config.flag("insert-missing-whitespace?", true)?,
-                collapse_spaces: collapse_spaces.unwrap_or(false),
+                collapse_spaces: config.flag("remove-multiple-non-indenting-spaces?", false)?,
                 indent: config.flag("indentation?", true)?,
                 trim_line_ends: config.flag("remove-trailing-whitespace?", true)?,
                 remove_blank_lines: config.flag("remove-blank-lines-in-forms?", false)?,
             },
-            chose_collapse_spaces: collapse_spaces.is_some(),
-            indents: Arc::new(Indents::new(config.table("indents", "extra-indents", merges_indents, rules)?)),
-            argument_style: config.read("function-arguments-indentation", style)?.unwrap_or(ArgumentStyle::Community),
+            edits_collapse_spaces: config.flag("remove-multiple-non-indenting-spaces?", true)?,
+            indents: Arc::new(Indents::new(config.table("indents", merges_indents, rules)?)),
+            argument_style: style.unwrap_or(ArgumentStyle::Community),
             indent_line_comments: config.flag("indent-line-comments?", false)?,
             aliases: config.read("alias-map", name_map)?.unwrap_or_default(),
             refers: config.read("refer-map", name_map)?.unwrap_or_default(),
-            blank_line_forms: config.selections("blank-line-forms", "extra-blank-line-forms")?,
-            align: Alignment {
-                maps: config.flag("align-map-columns?", false)?,
-                forms: config.flag("align-form-columns?", false)?,
-                aligned_forms: config.selections("aligned-forms", "extra-aligned-forms")?,
-                counts_lone_elements: config.flag("align-single-column-lines?", false)?,
-                stops_at_blank_lines: config.flag("blank-lines-separate-alignment?", false)?,
-                widest_gap: config.read("max-column-alignment-gap", gap_limit)?.flatten(),
-            },
+            blank_line_forms: config.selections("blank-line-forms")?,
+            align_maps: config.flag("align-map-columns?", false)?,
+            align_forms: config.flag("align-form-columns?", false)?,
+            aligned_forms: config.selections("aligned-forms")?,
+            align_lone_elements: config.flag("align-single-column-lines?", false)?,
+            align_each_paragraph: config.flag("blank-lines-separate-alignment?", false)?,
+            widest_aligned_gap: config.data("max-column-alignment-gap", "a positive integer or nil")?.flatten(),
             sort_ns_references: config.flag("sort-ns-references?", false)?,
             split_map_entries: config.flag("split-keypairs-over-multiple-lines?", false)?,
             end_with_one_newline: config.flag("normalize-newlines-at-file-end?", false)?,
-            paths: config.read("paths", paths)?,
+            paths: config.data("paths", "a vector of strings")?,
             file_pattern: config.read("file-pattern", Pattern::regex)?,
         };
         config.refuse_unknown().map(|()| options)
@@ -136,9 +119,7 @@ impl Options {
 
     /// Gives the editing tools' variant: runs of spaces inside a line shrink to one, unless the configuration says not.
     pub fn for_edits(&self) -> Self {
-        let mut options = self.clone();
-        options.spacing.collapse_spaces |= !self.chose_collapse_spaces;
-        options
+        Self { spacing: Spacing { collapse_spaces: self.edits_collapse_spaces, ..self.spacing }, ..self.clone() }
     }
 
     /// Gives `:paths`, if it is set.
@@ -155,50 +136,50 @@ impl Options {
 /// The reader remembers which options were asked for, so that the rest can be refused.
 struct Reader<'c> {
     config: &'c Edn,
-    known: Vec<&'static str>,
+    known: Vec<String>,
 }
 
 type Parse<T> = fn(&Edn) -> Result<T, String>;
 
-impl Reader<'_> {
-    fn read<T>(&mut self, name: &'static str, parse: impl Fn(&Edn) -> Result<T, String>) -> Result<Option<T>, String> {
-        self.known.push(name);
+impl<'c> Reader<'c> {
+    fn read<T>(&mut self, name: &str, parse: impl Fn(&'c Edn) -> Result<T, String>) -> Result<Option<T>, String> {
+        self.known.push(name.into());
         self.config.get(name).map(parse).transpose().map_err(|cause| format!("in :{name}, {cause}"))
     }
 
-    fn flag(&mut self, name: &'static str, default: bool) -> Result<bool, String> {
-        Ok(self.read(name, boolean)?.unwrap_or(default))
+    /// Reads an option whose type is all that it needs checked. The error says what was `expected`.
+    fn data<T: Deserialize<'c>>(&mut self, name: &str, expected: &str) -> Result<Option<T>, String> {
+        self.read(name, |value| value.decode().map_err(|_| format!("{value} is not {expected}")))
     }
 
-    /// Gives the entries of `name`, which replace the built-in ones unless it `merges`, and then those of `extra`.
-    fn table<V>(
-        &mut self,
-        name: &'static str,
-        extra: &'static str,
-        merges: bool,
-        parse: Parse<V>,
-    ) -> Result<Vec<(Key, V)>, String> {
+    fn flag(&mut self, name: &str, default: bool) -> Result<bool, String> {
+        Ok(self.data(name, "true or false")?.map_or(default, |flag: Option<bool>| flag == Some(true)))
+    }
+
+    /// Gives the entries of `name`, which replace the built-in ones unless it `merges`, and then its extra ones.
+    /// They are in order of precedence.
+    fn table<V>(&mut self, name: &str, merges: bool, parse: Parse<V>) -> Result<Vec<(Key, V)>, String> {
         let entries = |map: &Edn| -> Result<Vec<_>, String> {
             entries(map)?.iter().map(|(key, value)| Ok((Key::from_edn(key)?, parse(value)?))).collect()
         };
         let own = self.read(name, entries)?;
         let built_in = DEFAULT_RULES.get(name).filter(|_| merges || own.is_none()).map(entries).transpose()?;
         // The latest comes first, so that it is the one to survive.
-        let layers = [built_in, own, self.read(extra, entries)?];
+        let layers = [built_in, own, self.read(&format!("extra-{name}"), entries)?];
         let mut table: Vec<_> = layers.into_iter().flatten().flatten().rev().collect();
-        table.sort_by(|(a, _), (b, _)| a.precedence().cmp(&b.precedence()));
-        table.dedup_by(|(a, _), (b, _)| a.precedence() == b.precedence());
+        table.sort_by(|(a, _), (b, _)| a.precedence.cmp(&b.precedence));
+        table.dedup_by(|(a, _), (b, _)| a.precedence == b.precedence);
         Ok(table)
     }
 
-    fn selections(&mut self, name: &'static str, extra: &'static str) -> Result<Arc<KeyTable<Selection>>, String> {
-        Ok(Arc::new(self.table(name, extra, false, selection)?.into_iter().collect()))
+    fn selections(&mut self, name: &str) -> Result<Arc<KeyTable<Selection>>, String> {
+        Ok(Arc::new(self.table(name, false, selection)?.into_iter().collect()))
     }
 
     fn refuse_unknown(&self) -> Result<(), String> {
-        let is_known = |key: &Edn| matches!(key, Edn::Keyword(name) if self.known.contains(&name.as_str()));
+        let is_known = |key: &Edn| matches!(key, Edn::Keyword(name) if self.known.contains(name));
         let Some((key, _)) = self.config.entries().iter().find(|(key, _)| !is_known(key)) else { return Ok(()) };
-        let distance = |known: &&&str| strsim::levenshtein(known, key.name().unwrap_or_default());
+        let distance = |known: &&String| strsim::levenshtein(known, key.name().unwrap_or_default());
         let near = self.known.iter().min_by_key(distance).filter(|known| distance(known) <= 3);
         let hint = near.map(|known| format!("; did you mean :{known}")).unwrap_or_default();
         Err(format!("{key} is not an option of cljfmt 0.16.4{hint}"))
@@ -209,53 +190,15 @@ fn entries(value: &Edn) -> Result<&[(Edn, Edn)], String> {
     if matches!(value, Edn::Map(_) | Edn::Nil) { Ok(value.entries()) } else { Err(format!("{value} is not a map")) }
 }
 
-fn items<T>(value: &Edn, parse: impl Fn(&Edn) -> Option<T>) -> Option<Vec<T>> {
-    let is_sequence = matches!(value, Edn::Vector(_) | Edn::List(_) | Edn::Set(_));
-    value.items().iter().map(parse).collect::<Option<_>>().filter(|_| is_sequence)
-}
-
-fn boolean(value: &Edn) -> Result<bool, String> {
-    match value {
-        Edn::Bool(flag) => Ok(*flag),
-        Edn::Nil => Ok(false),
-        _ => Err(format!("{value} is not true or false")),
-    }
-}
-
-fn index(value: &Edn) -> Option<usize> {
-    if let Edn::Int(number) = value { u32::try_from(*number).ok().map(|number| number as usize) } else { None }
-}
-
-fn gap_limit(value: &Edn) -> Result<Option<usize>, String> {
-    match index(value) {
-        Some(limit @ 1..) => Ok(Some(limit)),
-        _ if *value == Edn::Nil => Ok(None),
-        _ => Err(format!("{value} is not a positive integer or nil")),
-    }
-}
-
-fn style(value: &Edn) -> Result<ArgumentStyle, String> {
-    match value.name() {
-        Some("community") => Ok(ArgumentStyle::Community),
-        Some("cursive") => Ok(ArgumentStyle::Cursive),
-        Some("zprint") => Ok(ArgumentStyle::Zprint),
-        _ => Err(format!("{value} is not :community, :cursive or :zprint")),
-    }
-}
-
 fn name_map(value: &Edn) -> Result<FxHashMap<String, String>, String> {
     let name = |name: &Edn| name.name().map(String::from).ok_or_else(|| format!("{name} is not a symbol or a string"));
     entries(value)?.iter().map(|(from, to)| Ok((name(from)?, name(to)?))).collect()
 }
 
-fn paths(value: &Edn) -> Result<Vec<String>, String> {
-    items(value, |path| path.name().map(String::from)).ok_or_else(|| format!("{value} is not a vector of strings"))
-}
-
 fn rules(value: &Edn) -> Result<Vec<Rule>, String> {
     let rule = |rule: &Edn| {
         let (kind, numbers) = rule.items().split_first()?;
-        match (kind.name()?, &numbers.iter().map(index).collect::<Option<Vec<_>>>()?[..]) {
+        match (kind.name()?, &numbers.iter().map(|number| number.decode().ok()).collect::<Option<Vec<_>>>()?[..]) {
             ("inner", &[depth]) => Some(Rule::Inner { depth, argument: None }),
             ("inner", &[depth, argument]) => Some(Rule::Inner { depth, argument: Some(argument) }),
             ("block", &[arguments, ..]) => Some(Rule::Block(arguments)),
@@ -263,14 +206,15 @@ fn rules(value: &Edn) -> Result<Vec<Rule>, String> {
             _ => None,
         }
     };
-    items(value, rule).ok_or_else(|| format!("{value} is not a vector of rules such as [[:block 1] [:inner 0]]"))
+    let is_sequence = matches!(value, Edn::Vector(_) | Edn::List(_) | Edn::Set(_));
+    let rules = value.items().iter().map(rule).collect::<Option<_>>().filter(|_| is_sequence);
+    rules.ok_or_else(|| format!("{value} is not a vector of rules such as [[:block 1] [:inner 0]]"))
 }
 
 fn selection(value: &Edn) -> Result<Selection, String> {
-    if value.name() == Some("all") {
-        return Ok(Selection::WholeForm);
+    match value.decode() {
+        Ok(indexes) => Ok(Selection::Arguments(indexes)),
+        Err(_) if value.name() == Some("all") => Ok(Selection::WholeForm),
+        Err(_) => Err(format!("{value} is not :all or a set of indexes such as #{{0}}")),
     }
-    let indexes =
-        items(value, index).ok_or_else(|| format!("{value} is not :all or a set of indexes such as #{{0}}"))?;
-    Ok(Selection::Arguments(indexes))
 }

@@ -32,7 +32,6 @@ pub enum Seen {
     Parts,
     /// These lines, from 0, and whether the last of them ends the file.
     Lines(Range<usize>, bool),
-    All,
     /// The caller wrote it, and so knows it all.
     Written,
 }
@@ -61,7 +60,7 @@ impl Reads {
         let mut records = self.records.lock();
         let before = records.get(path).filter(|record| record.hash == hash).map_or(0, |record| record.lines_seen);
         let lines_seen = match &seen {
-            Seen::All | Seen::Written => ALL_LINES,
+            Seen::Written => ALL_LINES,
             Seen::Lines(lines, true) if lines.start <= before => ALL_LINES,
             Seen::Lines(lines, false) if lines.start <= before => before.max(lines.end),
             _ => before,

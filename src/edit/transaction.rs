@@ -67,12 +67,9 @@ struct LockedFile {
     destination: Option<AllowedPath>,
 }
 
-/// A commit notes each of its steps, so that it can take them back.
-enum Step<'c> {
-    MadeFolder(&'c Path),
-    Moved { from: &'c Path, to: &'c Path },
-    Wrote(&'c FileChange),
-}
+/// An undo takes back one step of a commit at that path, and says whether it could.
+/// What someone else has put there since is left alone.
+type Undo<'c> = (&'c Path, Box<dyn FnOnce() -> bool + 'c>);
 
 impl<'r> Transaction<'r> {
     /// Locks and reads every file that may be changed, created, moved or moved to. `reads` are the author's.
@@ -148,15 +145,16 @@ impl<'r> Transaction<'r> {
         if cancel.is_cancelled() {
             return Err(TransactionError::Cancelled);
         }
-        let mut steps = Vec::new();
-        if let Err(failure) = planned.iter().try_for_each(|(change, stamp, _)| change.apply(*stamp, &mut steps)) {
-            let paths: Vec<PathBuf> = steps.iter().rev().filter_map(|step| step.take_back().err()).collect();
-            return Err(if paths.is_empty() {
-                failure
-            } else {
-                TransactionError::NotRestored { failure: failure.into(), paths }
+        let mut undos = Vec::new();
+        if let Err(failure) = planned.iter().try_for_each(|(change, stamp, _)| change.apply(*stamp, &mut undos)) {
+            let paths: Vec<_> =
+                undos.into_iter().rev().filter_map(|(path, undo)| (!undo()).then(|| path.into())).collect();
+            return Err(match paths[..] {
+                [] => failure,
+                _ => TransactionError::NotRestored { failure: failure.into(), paths },
             });
         }
+        drop(undos);
         // The locks are still held, so the author's next edit finds these records.
         for (change, _, is_guarded) in &planned {
             if *is_guarded {
@@ -174,7 +172,7 @@ impl FileChange {
         self.moved_from.as_ref().unwrap_or(&self.path)
     }
 
-    fn apply<'c>(&'c self, stamp: Stamp, steps: &mut Vec<Step<'c>>) -> Result<()> {
+    fn apply<'c>(&'c self, stamp: Stamp, undos: &mut Vec<Undo<'c>>) -> Result<()> {
         let Self { path, moved_from, before, after } = self;
         let failed = |error: io::Error| TransactionError::WriteFailed(path.clone(), error.into());
         // Our locks do not hold back other programs. A stamp that is too fresh to tell leaves it to the bytes.
@@ -186,38 +184,24 @@ impl FileChange {
         for folder in missing.into_iter().rev() {
             // Another transaction may make the same folder at the same time, which `create_dir` would refuse.
             std::fs::create_dir_all(folder).map_err(failed)?;
-            steps.push(Step::MadeFolder(folder));
+            undos.push((folder, Box::new(move || std::fs::remove_dir(folder).is_ok() || folder.is_dir())));
         }
         if let Some(from) = moved_from {
             if path.exists() {
                 return Err(TransactionError::Taken(path.clone()));
             }
             std::fs::rename(from, path).map_err(failed)?;
-            steps.push(Step::Moved { from, to: path });
+            undos.push((from, Box::new(move || !from.exists() && std::fs::rename(path, from).is_ok())));
         }
         if before.as_ref().is_none_or(|before| before.bytes() != after.bytes()) {
             write_atomically(path, after.bytes()).map_err(failed)?;
-            steps.push(Step::Wrote(self));
+            let restore = move || match before {
+                Some(before) => write_atomically(path, before.bytes()),
+                None => std::fs::remove_file(path),
+            };
+            undos.push((path, Box::new(move || after.is_at(path) && restore().is_ok())));
         }
         Ok(())
-    }
-}
-
-impl Step<'_> {
-    /// Fails with the path that is not as it was. What someone else has put there since is left alone.
-    fn take_back(&self) -> std::result::Result<(), PathBuf> {
-        let (path, is_restored) = match *self {
-            Self::MadeFolder(folder) => (folder, std::fs::remove_dir(folder).is_ok() || folder.is_dir()),
-            Self::Moved { from, to } => (from, !from.exists() && std::fs::rename(to, from).is_ok()),
-            Self::Wrote(FileChange { path, before, after, .. }) => {
-                let restore = || match before {
-                    Some(before) => write_atomically(path, before.bytes()),
-                    None => std::fs::remove_file(path),
-                };
-                (&**path, after.is_at(path) && restore().is_ok())
-            }
-        };
-        if is_restored { Ok(()) } else { Err(path.into()) }
     }
 }
 

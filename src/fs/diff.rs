@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use similar::{Algorithm, DiffOp, DiffTag};
+use similar::{Algorithm, ChangeTag, DiffOp, DiffTag};
 
 use crate::base::text;
 
@@ -85,16 +85,12 @@ pub fn unified(old: &str, new: &str) -> String {
             let before = span(first.old_range().start, last.old_range().end);
             let _ = write!(out, "\n@@ -{before} +{} @@", span(first.new_range().start, last.new_range().end));
         }
-        for (tag, old_lines, new_lines) in hunk.iter().map(DiffOp::as_tag_tuple) {
-            let (sign, new_lines) = if tag == DiffTag::Equal { (' ', 0..0) } else { ('-', new_lines) };
-            let old_rows = diff.old[old_lines].iter().map(|line| (sign, line));
-            for (sign, line) in old_rows.chain(diff.new[new_lines].iter().map(|line| ('+', line))) {
-                match sign {
-                    _ if out.len() < MAX_DIFF_BYTES => write_row(&mut out, sign, line),
-                    '-' => removed_unseen += 1,
-                    '+' => added_unseen += 1,
-                    _ => {}
-                }
+        for change in hunk.iter().flat_map(|step| step.iter_changes(&diff.old, &diff.new)) {
+            match change.tag() {
+                sign if out.len() < MAX_DIFF_BYTES => write_row(&mut out, sign, change.value()),
+                ChangeTag::Delete => removed_unseen += 1,
+                ChangeTag::Insert => added_unseen += 1,
+                ChangeTag::Equal => {}
             }
         }
     }
@@ -104,7 +100,7 @@ pub fn unified(old: &str, new: &str) -> String {
     out
 }
 
-fn write_row(out: &mut String, sign: char, line: &str) {
+fn write_row(out: &mut String, sign: ChangeTag, line: &str) {
     let _ = write!(out, "\n{sign}{}", text::shorten(line.trim_end_matches(['\r', '\n']), MAX_LINE_BYTES));
     if !line.ends_with('\n') {
         out.push_str("\n\\ No newline at end of file");

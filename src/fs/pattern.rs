@@ -3,11 +3,13 @@
 //! ripgrep's engine serves where it can. Look-around and back-references, which Java has, take a slower one.
 
 use std::io::{self, Read};
+use std::sync::LazyLock;
 
 use anyhow::{Result, anyhow, ensure};
 use grep_matcher::{Match, Matcher, NoCaptures};
 use grep_regex::{ErrorKind, RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+use regex::{Captures, Regex};
 
 const MAX_PATTERN_BYTES: usize = 10_000;
 const READ_BYTES: usize = 64 << 10;
@@ -25,20 +27,10 @@ pub fn regex(pattern: &str, ignores_case: bool) -> Result<fancy_regex::Regex> {
 /// Spells out Java's `\Q…\E`.
 fn unquoted(pattern: &str) -> Result<String> {
     ensure!(pattern.len() <= MAX_PATTERN_BYTES, "A pattern may have at most {MAX_PATTERN_BYTES} bytes.");
-    let (mut out, mut rest) = (String::new(), pattern);
-    while let Some((plain, escape)) = rest.split_once('\\') {
-        out.push_str(plain);
-        if let Some(quoted) = escape.strip_prefix('Q') {
-            let (literal, after) = quoted.split_once("\\E").unwrap_or((quoted, ""));
-            out.push_str(&regex::escape(literal));
-            rest = after;
-        } else {
-            let (escaped, after) = escape.split_at(escape.ceil_char_boundary(1));
-            out.extend(["\\", escaped]);
-            rest = after;
-        }
-    }
-    Ok(out + rest)
+    // Other escapes are matched too, so that `\\Q` starts no quotation.
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?s)\\Q(.*?)(?:\\E|$)|\\.").expect("it is valid"));
+    let spell = |escape: &Captures<'_>| escape.get(1).map_or(escape[0].into(), |quoted| regex::escape(quoted.as_str()));
+    Ok(ESCAPE.replace_all(pattern, spell).into())
 }
 
 #[derive(Clone)]

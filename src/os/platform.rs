@@ -74,28 +74,23 @@ fn start_mark(pid: u32) -> Option<u64> {
 }
 
 #[derive(Clone, Copy)]
+#[repr(i32)]
 pub enum Signal {
-    Terminate,
-    Interrupt,
-    Hangup,
-    Kill,
-    Continue,
+    Terminate = libc::SIGTERM,
+    Interrupt = libc::SIGINT,
+    Hangup = libc::SIGHUP,
+    Kill = libc::SIGKILL,
+    Continue = libc::SIGCONT,
 }
 
 impl Signal {
     /// From now on the signal comes through the stream, and no longer ends this process.
     pub fn listen(self) -> io::Result<Signals> {
-        tokio::signal::unix::signal(self.number().as_raw().into())
+        tokio::signal::unix::signal((self as i32).into())
     }
 
     fn number(self) -> process::Signal {
-        match self {
-            Self::Terminate => process::Signal::TERM,
-            Self::Interrupt => process::Signal::INT,
-            Self::Hangup => process::Signal::HUP,
-            Self::Kill => process::Signal::KILL,
-            Self::Continue => process::Signal::CONT,
-        }
+        process::Signal::from_named_raw(self as i32).expect("each of these has a name")
     }
 }
 

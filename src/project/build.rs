@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::path::Path;
 
 use crate::syntax::edn::{self, Edn};
-use crate::syntax::{Node, Tree, parse};
+use crate::syntax::{Node, Tree, parse_whole};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BuildTool {
@@ -105,10 +105,7 @@ impl BuildFile {
         if tool != BuildTool::Leiningen {
             return Ok(Self { tool, data: Edn::Map(edn::read(text)?.entries().to_vec()), project: None });
         }
-        let tree = parse(text);
-        if let Some(error) = tree.first_error() {
-            return Err(error);
-        }
+        let tree = parse_whole(text)?;
         let value = |node: Node<'_>| Edn::from_node(node).unwrap_or_else(|_| Edn::Other(node.text().into()));
         let forms: Vec<Edn> = defproject(&tree).ok_or("it has no `defproject`")?.forms().skip(1).map(value).collect();
         let [name, version, options @ ..] = &forms[..] else {
@@ -123,12 +120,8 @@ impl BuildFile {
     }
 
     pub fn source_paths(&self) -> Vec<String> {
-        let (key, has_default) = match self.tool {
-            BuildTool::Deps => ("paths", true),
-            BuildTool::Leiningen => ("source-paths", true),
-            BuildTool::Babashka => ("paths", false),
-            BuildTool::Shadow => ("source-paths", false),
-        };
+        let key = if matches!(self.tool, BuildTool::Deps | BuildTool::Babashka) { "paths" } else { "source-paths" };
+        let has_default = matches!(self.tool, BuildTool::Deps | BuildTool::Leiningen);
         if has_default && self.data.get(key).is_none() { vec!["src".into()] } else { self.paths(&self.data, &[key]) }
     }
 

@@ -36,7 +36,7 @@ impl Store {
     /// A damaged database is moved aside, never overwritten.
     pub fn open(path: &Path) -> Result<Self> {
         let connection = match connect(path) {
-            Err(error) if is_damage(&error) => {
+            Err(error) if error.downcast_ref().is_some_and(is_damage) => {
                 let aside = format!("{}.damaged-{}", path.display(), now());
                 tracing::error!("the database is damaged ({error:#}); it is kept as {aside}");
                 for suffix in ["-wal", "-shm"] {
@@ -68,7 +68,7 @@ impl Store {
             Some(ErrorCode::DiskFull) => {
                 anyhow!("The disk that holds the daemon's database is full, so nothing was stored.")
             }
-            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
+            _ if is_damage(&error) => {
                 anyhow!(
                     "The daemon's database is damaged. `clj-mcp daemon restart` sets it aside and starts a new one."
                 )
@@ -114,9 +114,8 @@ fn connect(path: &Path) -> Result<Connection> {
     Ok(connection)
 }
 
-fn is_damage(error: &anyhow::Error) -> bool {
-    let code = error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code);
-    matches!(code, Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
+fn is_damage(error: &rusqlite::Error) -> bool {
+    matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
 }
 
 /// Milliseconds since 1970, as the tables hold time.

@@ -57,13 +57,10 @@ impl Library {
     }
 
     fn from_git(parts: &[&str]) -> Option<Self> {
-        parts.windows(4).find_map(|window| match window {
-            ["libs", group, artifact, commit]
-                if commit.len() == 40 && commit.bytes().all(|it| it.is_ascii_hexdigit()) =>
-            {
-                Some(Self::new(&format!("{group}/{artifact}"), &commit[..7]))
-            }
-            _ => None,
+        parts.windows(4).find_map(|window| {
+            let ["libs", group, artifact, commit] = window else { return None };
+            let is_commit = commit.len() == 40 && commit.bytes().all(|it| it.is_ascii_hexdigit());
+            is_commit.then(|| Self::new(&format!("{group}/{artifact}"), &commit[..7]))
         })
     }
 

@@ -21,6 +21,7 @@ const MAX_CLASSPATH_BYTES: usize = 1 << 20;
 const LEININGEN_LISTS: [&str; 2] = [":dependencies", ":managed-dependencies"];
 const LEININGEN_SETTINGS: [&str; 4] = [":repositories", ":mirrors", ":exclusions", ":offline?"];
 const LEININGEN_DEFAULT_PROFILES: [&str; 2] = [":provided", ":dev"];
+const CODE: [Kind; 6] = [Kind::List, Kind::Fn, Kind::Eval, Kind::Unquote, Kind::UnquoteSplicing, Kind::Tagged];
 
 pub async fn paths(workspace: &Workspace, file: &BuildFile, notes: &mut Vec<String>) -> Result<Vec<PathBuf>> {
     let dependencies = file.dependencies();
@@ -89,12 +90,7 @@ fn plain_project(text: &str, root: &Path, extra: Option<String>) -> Result<(Stri
     let options: Vec<Node<'_>> = defproject(&tree).context("it has no `defproject`")?.forms().skip(3).collect();
     let mut is_whole = true;
     let mut plain = |node: Node<'_>| {
-        let is_code = |it: Node<'_>| {
-            matches!(
-                it.kind(),
-                Kind::List | Kind::Fn | Kind::Eval | Kind::Unquote | Kind::UnquoteSplicing | Kind::Tagged
-            )
-        };
+        let is_code = |it: Node<'_>| CODE.contains(&it.kind());
         let is_plain = !is_code(node) && !node.descendants().any(is_code);
         is_whole &= is_plain;
         if is_plain { format!("{}\n", node.text()) } else { String::new() }

@@ -148,7 +148,7 @@ fn a_stale_plan_or_a_cancelled_commit_writes_nothing() {
 fn a_read_follows_an_unguarded_move_and_none_is_made_up() {
     let folder = Folder::with(&[("read", b"1"), ("unread", b"2")]);
     let (mut transaction, [read, moved, unread]) = folder.begin(["read", "moved", "unread"]);
-    folder.reads.record(&read, b"1", Seen::All);
+    folder.reads.record(&read, b"1", Seen::Lines(0..1, true));
     [&read, &unread].into_iter().for_each(|path| transaction.write(path, "3".into()).unwrap());
     transaction.rename(&read, &moved).unwrap();
     commit(transaction).unwrap();

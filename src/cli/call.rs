@@ -14,7 +14,7 @@ use crate::cli::client;
 use crate::os::home::{self, Home};
 
 #[derive(clap::Args)]
-struct Server {
+pub struct Server {
     /// A Streamable HTTP server to use instead of the daemon
     #[arg(long, conflicts_with_all = ["project", "profile"])]
     url: Option<String>,
@@ -31,13 +31,6 @@ struct Server {
     flags: SessionFlags,
 }
 
-/// List the tools that a client in this project is offered
-#[derive(clap::Args)]
-pub struct Tools {
-    #[command(flatten)]
-    server: Server,
-}
-
 /// Call a tool. Exits 1 if it reports an error
 #[derive(clap::Args)]
 pub struct Call {
@@ -47,21 +40,6 @@ pub struct Call {
     arguments: String,
     #[command(flatten)]
     server: Server,
-}
-
-impl Tools {
-    pub fn run(self) -> Result<()> {
-        let result = self.server.request(None)?;
-        if self.server.json {
-            return say(format!("{result:#}"));
-        }
-        for tool in result["tools"].as_array().into_iter().flatten() {
-            let description = tool["description"].as_str().and_then(|text| text.lines().next()).unwrap_or_default();
-            let sentence = description.split_inclusive(". ").next().unwrap_or_default().trim_end();
-            say(format!("{:26} {sentence}", tool["name"].as_str().unwrap_or_default()))?;
-        }
-        Ok(())
-    }
 }
 
 impl Call {
@@ -85,15 +63,24 @@ impl Call {
 }
 
 impl Server {
-    /// Gives the result of `tools/call` with these parameters, or else of `tools/list`.
-    fn request(&self, call: Option<Value>) -> Result<Value> {
-        match &self.url {
-            Some(url) => self.over_http(url, call),
-            None => self.over_socket(call),
+    pub fn list_tools(self) -> Result<()> {
+        let result = self.request(None)?;
+        if self.json {
+            return say(format!("{result:#}"));
         }
+        for tool in result["tools"].as_array().into_iter().flatten() {
+            let description = tool["description"].as_str().and_then(|text| text.lines().next()).unwrap_or_default();
+            let sentence = description.split_inclusive(". ").next().unwrap_or_default().trim_end();
+            say(format!("{:26} {sentence}", tool["name"].as_str().unwrap_or_default()))?;
+        }
+        Ok(())
     }
 
-    fn over_socket(&self, call: Option<Value>) -> Result<Value> {
+    /// Gives the result of `tools/call` with these parameters, or else of `tools/list`.
+    fn request(&self, call: Option<Value>) -> Result<Value> {
+        if let Some(url) = &self.url {
+            return self.over_http(url, call);
+        }
         let profile = option(":config-profile", self.profile.as_ref());
         let mut daemon = client::connect_or_start(&Home::find()?)?;
         daemon.send(&client::hello([self.flags.options(), profile].concat())?)?;

@@ -28,9 +28,8 @@ impl Action {
         let home = Home::find()?;
         match self {
             Self::Start => start(&home),
-            Self::Stop { all: true } => stop_all(&home),
-            Self::Stop { all: false } => stop(&home),
-            Self::Restart => stop(&home).and_then(|()| start(&home)),
+            Self::Stop { all } => stop(&home, all),
+            Self::Restart => stop(&home, false).and_then(|()| start(&home)),
         }
     }
 }
@@ -39,12 +38,20 @@ fn start(home: &Home) -> Result<()> {
     say(format!("The daemon is running, with pid {}.", client::connect_or_start(home)?.greeting.pid))
 }
 
-fn stop(home: &Home) -> Result<()> {
-    if !client::is_running(home) {
+fn stop(home: &Home, with_repls: bool) -> Result<()> {
+    // Only a daemon knows how to end the REPLs that an earlier one left.
+    let has_repls_to_end = with_repls && home.repls().read_dir().is_ok_and(|mut repls| repls.next().is_some());
+    if !has_repls_to_end && !client::is_running(home) {
         return say("The daemon is not running.");
     }
-    let repls = client::status(home).ok().flatten().map(|status| status.repls).unwrap_or_default();
+    if with_repls {
+        let ended = client::connect_or_start(home)?.ask(Command::StopRepls)?;
+        client::stop(home)?;
+        return say(format!("The daemon has stopped. {ended}"));
+    }
+    let status = client::connect(home).ok().flatten().and_then(|connection| connection.status().ok());
     client::stop(home)?;
+    let repls = status.unwrap_or_default().repls;
     match repls.iter().filter(|repl| repl.ownership == "managed" && repl.pid.is_some()).count() {
         0 => say("The daemon has stopped."),
         left => say(format!(
@@ -52,15 +59,4 @@ fn stop(home: &Home) -> Result<()> {
             text::count(left, "managed REPL")
         )),
     }
-}
-
-fn stop_all(home: &Home) -> Result<()> {
-    // Only a daemon knows how to end the REPLs that an earlier one left.
-    let has_repls = home.repls().read_dir().is_ok_and(|mut repls| repls.next().is_some());
-    if !has_repls && !client::is_running(home) {
-        return say("The daemon is not running.");
-    }
-    let ended = client::connect_or_start(home)?.ask(Command::StopRepls)?;
-    client::stop(home)?;
-    say(format!("The daemon has stopped. {ended}"))
 }

@@ -32,11 +32,11 @@ pub struct Arguments {
     #[arg(short = 'H', long)]
     host: Option<String>,
     /// Interrupt after this many milliseconds
-    #[arg(short, long, value_name = "MS", default_value_t = 120_000)]
-    timeout: u64,
+    #[arg(short, long = "timeout", value_name = "MS", default_value_t = 120_000)]
+    timeout_ms: u64,
     /// Begin a fresh nREPL session; vars are kept
-    #[arg(short, long)]
-    reset_session: bool,
+    #[arg(short, long = "reset-session")]
+    reset: bool,
     /// List this session's nREPL connections
     #[arg(short, long, conflicts_with_all = ["code", "discover_ports"])]
     connected_ports: bool,
@@ -66,18 +66,12 @@ impl Arguments {
         };
         let code =
             code.map(|code| code.trim_start_matches('\u{feff}').to_owned()).filter(|code| !code.trim().is_empty());
-        ensure!(code.is_some() || self.reset_session, "give the code as an argument, or on standard input");
+        ensure!(code.is_some() || self.reset, "give the code as an argument, or on standard input");
         if self.start {
             repl::manage(&self.flags, json!({"action": "start", "name": self.repl}))?;
         }
-        let request = Eval {
-            code,
-            repl: self.repl,
-            port: self.port,
-            ns: self.ns,
-            timeout_ms: self.timeout,
-            reset: self.reset_session,
-        };
+        let Self { repl, port, ns, timeout_ms, reset, .. } = self;
+        let request = Eval { code, repl, port, ns, timeout_ms, reset };
         let outcome = self.flags.run(&option(":host", self.host), Command::Eval(request))?;
         if !outcome.text.is_empty() {
             writeln!(std::io::stderr(), "{}", outcome.text)?;

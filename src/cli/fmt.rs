@@ -10,9 +10,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
 
-use super::{exit_code, overwrite, say};
+use super::{exit_code, print, say};
+use crate::base::text;
 use crate::fs::{Walk, is_clojure};
 use crate::os::platform::input_is_redirected;
+use crate::os::write_atomically;
 use crate::project::cljfmt_config::CljfmtConfig;
 use crate::syntax::format::{Options, format};
 
@@ -58,8 +60,7 @@ impl Arguments {
     fn filter(&self, input: &str) -> Result<ExitCode> {
         let formatted = format(input, &CljfmtConfig::find(Path::new("."))?.options).context("standard input")?;
         let output = if self.check { diff(Path::new("stdin"), input, &formatted) } else { formatted };
-        io::stdout().write_all(output.as_bytes())?;
-        io::stdout().flush()?;
+        print(&output)?;
         Ok(exit_code(self.check && !output.is_empty()))
     }
 
@@ -98,7 +99,7 @@ impl Arguments {
             if self.check {
                 return Ok(Some(diff(path, &text, &formatted)));
             }
-            overwrite(path, &formatted)?;
+            write_atomically(path, formatted.as_bytes())?;
             Ok(Some(format!("Formatted {}", path.display())))
         };
         attempt().with_context(|| format!("{} was left as it is", path.display()))
@@ -116,8 +117,7 @@ impl Arguments {
             let _ = writeln!(io::stderr(), "clj-mcp: {error}");
         }
         let verb = if self.check { "Need formatting" } else { "Changed" };
-        let _ =
-            writeln!(io::stderr(), "{verb}: {} of {read} {}", changes.len(), if read == 1 { "file" } else { "files" });
+        let _ = writeln!(io::stderr(), "{verb}: {} of {}", changes.len(), text::count(read, "file"));
         Ok(exit_code(!errors.is_empty() || self.check && !changes.is_empty()))
     }
 }

@@ -18,6 +18,7 @@ mod status;
 mod trust;
 
 use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -43,26 +44,49 @@ enum Command {
     },
     Eval(eval::Arguments),
     Repl(repl::Arguments),
-    Tools(call::Tools),
+    /// List the tools that a client in this project is offered
+    Tools(call::Server),
     Call(call::Call),
     Fmt(fmt::Arguments),
     Prompt(prompt::Arguments),
-    Repair(repair::Arguments),
-    Status(status::Arguments),
+    /// Repair unbalanced delimiters in place, or standard input to standard output, without formatting
+    Repair {
+        /// Clojure files, or `-` for standard input [default: piped input]
+        #[arg(value_name = "FILE")]
+        files: Vec<PathBuf>,
+    },
+    /// Show the daemon, its REPLs and its sessions. Starts nothing; exits 3 if no daemon runs
+    Status {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
     #[command(subcommand)]
     Daemon(daemon::Action),
     #[command(subcommand)]
-    Service(service::command::Action),
-    Setup(setup::command::Arguments),
-    Doctor(doctor::Arguments),
+    Service(service::Action),
+    Setup(setup::Arguments),
+    /// Check the daemon, the service, this project and the clients, and give each fault's fix. Exits 1 if there is one
+    Doctor {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
     Trust(trust::Arguments),
     Hook(hook::Hook),
-    Completions(completions::Completions),
-    Man(completions::Man),
+    /// Print a shell's completion script
+    Completions {
+        shell: clap_complete::Shell,
+    },
+    /// Print the man page, or write every command's page into a folder
+    Man {
+        /// Such as ~/.local/share/man/man1
+        dir: Option<PathBuf>,
+    },
     /// The parent process of one managed REPL
     #[command(hide = true)]
     Keeper {
-        folder: std::path::PathBuf,
+        folder: PathBuf,
     },
 }
 
@@ -73,21 +97,21 @@ impl Command {
             Self::Eval(command) => return command.run(),
             Self::Call(command) => return command.run(),
             Self::Fmt(command) => return command.run(),
-            Self::Repair(command) => return command.run(),
-            Self::Status(command) => return command.run(),
-            Self::Doctor(command) => return command.run(),
+            Self::Repair { files } => return repair::run(&files),
+            Self::Status { json } => return status::run(json),
+            Self::Doctor { json } => return doctor::run(json),
             Self::Hook(command) => return command.run(),
             Self::Stdio { options } => client::shim::run(options)?,
             Self::Keeper { folder } => keeper::run(&keeper::ReplDir(folder))?,
             Self::Repl(command) => command.run()?,
-            Self::Tools(command) => command.run()?,
+            Self::Tools(server) => server.list_tools()?,
             Self::Prompt(command) => command.run()?,
             Self::Daemon(command) => command.run()?,
             Self::Service(command) => command.run()?,
             Self::Trust(command) => command.run()?,
             Self::Setup(command) => command.run()?,
-            Self::Completions(command) => command.run()?,
-            Self::Man(command) => command.run()?,
+            Self::Completions { shell } => completions::script(shell)?,
+            Self::Man { dir } => completions::man(dir)?,
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -132,9 +156,10 @@ fn say(line: impl std::fmt::Display) -> Result<()> {
     Ok(writeln!(std::io::stdout(), "{line}")?)
 }
 
-fn overwrite(path: &std::path::Path, text: &str) -> Result<()> {
-    anyhow::ensure!(!std::fs::metadata(path)?.permissions().readonly(), "it is read-only");
-    Ok(crate::os::write_atomically(path, text.as_bytes())?)
+/// Prints text at once, whether or not it ends a line.
+fn print(text: &str) -> Result<()> {
+    std::io::stdout().write_all(text.as_bytes())?;
+    Ok(std::io::stdout().flush()?)
 }
 
 fn exit_code(failed: bool) -> ExitCode {

@@ -43,6 +43,7 @@ impl Arguments {
         let mut options = option(":config-profile", self.config_profile);
         options.extend(self.port.into_iter().flat_map(|port| [":port".into(), port.to_string()]));
         let prompt = Prompt { prompt: self.prompt, model: self.model, agent: agent.transpose()?, resume: self.resume };
-        say(SessionFlags::new(self.dir, "prompt").run(&options, Command::Prompt(prompt))?.into_text()?)
+        let flags = SessionFlags { project: self.dir, session: "prompt".into() };
+        say(flags.run(&options, Command::Prompt(prompt))?.into_text()?)
     }
 }

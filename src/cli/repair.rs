@@ -6,39 +6,24 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{exit_code, overwrite, say};
+use super::{exit_code, print, say};
 use crate::fs::is_clojure;
+use crate::os::write_atomically;
 use crate::syntax::parse;
 use crate::syntax::repair::{Repaired, repair};
 
-/// Repair unbalanced delimiters in place, or standard input to standard output, without formatting
-#[derive(clap::Args)]
-pub struct Arguments {
-    /// Clojure files, or `-` for standard input [default: piped input]
-    #[arg(value_name = "FILE")]
-    files: Vec<PathBuf>,
-}
-
-impl Arguments {
-    pub fn run(self) -> Result<ExitCode> {
-        match self.files.as_slice() {
-            [] if io::stdin().is_terminal() => no_input(),
-            [] => match read_input()? {
-                input if input.is_empty() => no_input(),
-                input => filter(&input),
-            },
-            [only] if only == "-" => filter(&read_input()?),
-            files => Ok(repair_files(files)),
+pub fn run(files: &[PathBuf]) -> Result<ExitCode> {
+    let read_input = || io::read_to_string(io::stdin()).context("standard input");
+    match files {
+        [] => {
+            let input = if io::stdin().is_terminal() { String::new() } else { read_input()? };
+            let advice = "Name files or pipe code in: clj-mcp repair [FILE]...";
+            ensure!(!input.is_empty(), "there is nothing to repair. {advice}");
+            filter(&input)
         }
+        [only] if only == "-" => filter(&read_input()?),
+        files => Ok(repair_files(files)),
     }
-}
-
-fn read_input() -> Result<String> {
-    io::read_to_string(io::stdin()).context("standard input")
-}
-
-fn no_input() -> Result<ExitCode> {
-    bail!("there is nothing to repair. Name files or pipe code in: clj-mcp repair [FILE]...")
 }
 
 /// Text with a fault that is no delimiter's fails too, so that success means it reads.
@@ -57,9 +42,7 @@ fn filter(input: &str) -> Result<ExitCode> {
     if let Some(repaired) = &repaired {
         let _ = writeln!(io::stderr(), "Repaired: {}", repaired.summary());
     }
-    let mut out = io::stdout();
-    out.write_all(repaired.as_ref().map_or(input, |repaired| &repaired.text).as_bytes())?;
-    out.flush()?;
+    print(repaired.as_ref().map_or(input, |repaired| &repaired.text))?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -82,6 +65,6 @@ fn repair_file(path: &Path) -> Result<String> {
     let text = std::fs::read_to_string(path)?;
     ensure!(is_clojure(path, &text), "it is not a Clojure file");
     let Some(repaired) = repair_or_fail(&text)? else { return Ok("No changes needed".into()) };
-    overwrite(path, &repaired.text)?;
+    write_atomically(path, repaired.text.as_bytes())?;
     Ok(format!("{} [delimiter-fixed]", repaired.summary()))
 }

@@ -1,6 +1,7 @@
 //! `clj-mcp repl list|start|attach|stop|restart|logs`
 
 use anyhow::{Result, bail, ensure};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::remote::SessionFlags;
@@ -18,7 +19,9 @@ pub struct Arguments {
     flags: SessionFlags,
 }
 
-#[derive(clap::Subcommand)]
+// As JSON, those that change a REPL are the arguments of `clojure_repl`.
+#[derive(clap::Subcommand, Serialize)]
+#[serde(tag = "action", rename_all = "lowercase")]
 enum Action {
     /// List the project's REPLs
     List {
@@ -51,7 +54,7 @@ enum Action {
     },
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Serialize)]
 struct Launch {
     /// The REPL's name [default: `default` for start, the project's only REPL for restart]
     name: Option<String>,
@@ -65,16 +68,12 @@ struct Launch {
 
 impl Arguments {
     pub fn run(self) -> Result<()> {
-        let launching = |action, launch: Launch| json!({"action": action, "name": launch.name, "aliases": launch.aliases, "launcher": launch.launcher});
         let mut arguments = match self.action {
             Action::List { all } => return list(&self.flags, all),
             Action::Logs { name, follow } => {
                 return self.flags.run(&[], Command::Logs { name, follow })?.into_text().map(drop);
             }
-            Action::Start(launch) => launching("start", launch),
-            Action::Restart(launch) => launching("restart", launch),
-            Action::Attach { port, name } => json!({"action": "attach", "port": port, "name": name}),
-            Action::Stop { name } => json!({"action": "stop", "name": name}),
+            change => json!(change),
         };
         if arguments["name"].is_null() && (arguments["action"] == "stop" || arguments["action"] == "restart") {
             arguments["name"] = only_repl(&self.flags)?.into();
@@ -102,9 +101,8 @@ pub fn manage(flags: &SessionFlags, arguments: Value) -> Result<Value> {
 
 fn repls(flags: &SessionFlags, all: bool) -> Result<Vec<ReplStatus>> {
     // REPLs outlive the daemon, and only a daemon can tell of them.
-    let home = Home::find()?;
-    client::connect_or_start(&home)?;
-    let (root, mut repls) = (flags.root()?, client::status(&home)?.unwrap_or_default().repls);
+    let mut repls = client::connect_or_start(&Home::find()?)?.status()?.repls;
+    let root = flags.project.as_deref().unwrap_or(".".as_ref()).canonicalize()?;
     repls.retain(|repl| all || repl.project == root);
     Ok(repls)
 }

@@ -12,23 +12,14 @@ use crate::os::home::Home;
 /// Init scripts exit with this code for a service that is not running.
 const NOT_RUNNING: u8 = 3;
 
-/// Show the daemon, its REPLs and its sessions. Starts nothing; exits 3 if no daemon runs
-#[derive(clap::Args)]
-pub struct Arguments {
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-}
-
-impl Arguments {
-    pub fn run(self) -> Result<ExitCode> {
-        let Some(status) = client::status(&Home::find()?)? else {
-            say(if self.json { r#"{"pid":null}"# } else { "The daemon is not running. Any client starts it." })?;
-            return Ok(NOT_RUNNING.into());
-        };
-        if self.json { say(serde_json::to_string_pretty(&status)?) } else { show(&status) }?;
-        Ok(ExitCode::SUCCESS)
-    }
+pub fn run(json: bool) -> Result<ExitCode> {
+    let Some(connection) = client::connect(&Home::find()?)? else {
+        say(if json { r#"{"pid":null}"# } else { "The daemon is not running. Any client starts it." })?;
+        return Ok(NOT_RUNNING.into());
+    };
+    let status = connection.status()?;
+    if json { say(serde_json::to_string_pretty(&status)?) } else { show(&status) }?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn show(status: &Status) -> Result<()> {

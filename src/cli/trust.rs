@@ -28,7 +28,7 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> Result<()> {
-        let flags = SessionFlags::new(Some(self.dir), "cli");
+        let flags = SessionFlags { project: Some(self.dir), session: "cli".into() };
         let ask_daemon = |action| flags.run(&[], Command::Trust(action))?.into_text();
         if self.revoke {
             ask_daemon(TrustAction::Revoke)?;

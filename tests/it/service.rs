@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use clj_mcp::cli::service::{Launchd, Manager};
+use clj_mcp::cli::service::Manager::Launchd;
 use serde_json::json;
 
 use crate::files::transcript::{printed, without_build};

@@ -3,7 +3,7 @@
 pub mod shim;
 mod start;
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, IsTerminal, Write};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -57,12 +57,6 @@ pub fn connect(home: &Home) -> Result<Option<Connection>> {
     Ok(Some(Connection { greeting, stream }))
 }
 
-/// Gives `None` when no daemon runs.
-pub fn status(home: &Home) -> Result<Option<Status>> {
-    let Some(connection) = connect(home)? else { return Ok(None) };
-    Ok(Some(serde_json::from_str(&connection.ask(Command::Status)?)?))
-}
-
 /// Introduces this process, with its folder and its environment.
 pub fn hello(options: Vec<String>) -> Result<Hello> {
     let cwd = std::env::current_dir().context("the working folder is gone")?;
@@ -74,25 +68,43 @@ impl Connection {
         self.stream.get_mut().write_all(&wire::line(message)?).context("the daemon hung up")
     }
 
-    /// Runs a command that needs no session.
-    pub fn ask(self, command: Command) -> Result<String> {
-        self.run(Hello::default(), command, |_| Ok(()))?.into_text()
+    pub fn status(self) -> Result<Status> {
+        Ok(serde_json::from_str(&self.ask(Command::Status)?)?)
     }
 
-    /// Runs a command, passing on each frame but the last.
-    pub fn run(
-        mut self,
-        hello: Hello,
-        command: Command,
-        mut show: impl FnMut(Frame) -> Result<()>,
-    ) -> Result<CommandResult> {
+    /// Runs a command that needs no session.
+    pub fn ask(self, command: Command) -> Result<String> {
+        self.run(Hello::default(), command)?.into_text()
+    }
+
+    /// Runs a command, and prints its output as it comes.
+    pub fn run(mut self, hello: Hello, command: Command) -> Result<CommandResult> {
         self.send(&Hello { command: Some(command), ..hello })?;
-        for line in self.stream.lines().map_while(Result::ok) {
+        let mut spinner = None;
+        for (turn, line) in self.stream.lines().map_while(Result::ok).enumerate() {
+            drop(spinner.take());
             match serde_json::from_str(&line)? {
+                Frame::Out(text) => super::print(&text)?,
+                Frame::Err(text) => std::io::stderr().write_all(text.as_bytes())?,
+                Frame::Progress(message) => spinner = std::io::stderr().is_terminal().then(|| spin(turn, &message)),
                 Frame::Done { text, failed } => return Ok(CommandResult { text, failed }),
-                frame => show(frame)?,
             }
         }
         bail!("the daemon stopped before it answered, so the outcome is unknown")
+    }
+}
+
+/// A line of progress on the terminal, which is erased when this is dropped.
+struct Spinner;
+
+fn spin(turn: usize, message: &str) -> Spinner {
+    let message: String = message.chars().filter(|letter| !letter.is_control()).take(76).collect();
+    let _ = write!(std::io::stderr(), "{} {message}", ['|', '/', '-', '\\'][turn % 4]);
+    Spinner
+}
+
+impl Drop for Spinner {
+    fn drop(&mut self) {
+        let _ = write!(std::io::stderr(), "\r\x1b[K");
     }
 }

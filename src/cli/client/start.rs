@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::{Connection, connect};
 use crate::base::wire;
@@ -30,13 +30,8 @@ pub fn connect_or_start(home: &Home) -> Result<Connection> {
     }
     home.create()?;
     let turn = home::open_lock(&home.start_lock())?;
-    if !poll(START_TIMEOUT, || turn.try_lock().is_ok()) {
-        bail!(
-            "another client has been starting the daemon for {} s; see {}",
-            START_TIMEOUT.as_secs(),
-            home.log().display()
-        );
-    }
+    let (has_turn, seconds) = (poll(START_TIMEOUT, || turn.try_lock().is_ok()), START_TIMEOUT.as_secs());
+    ensure!(has_turn, "another client has been starting the daemon for {seconds} s; see {}", home.log().display());
     let connection = reach(home)?;
     if !is_older(&connection) {
         return Ok(connection);
@@ -68,8 +63,8 @@ fn reach(home: &Home) -> Result<Connection> {
 
 /// A service that cannot start, as in a container that shares this `HOME`, must not keep clients from working.
 fn start(home: &Home) -> Result<()> {
-    let is_starting = Service::of(home).is_some_and(|service| service.start().is_ok());
-    if is_starting && poll(SERVICE_START_TIMEOUT, || is_running(home)) { Ok(()) } else { spawn() }
+    let is_starting = Service::of(home).is_some_and(|service| service.manager.start(&service.file).is_ok());
+    if is_starting && poll(SERVICE_START_TIMEOUT, || is_running(home)) { Ok(()) } else { spawn(home) }
 }
 
 /// Stops the daemon, if one runs, and leaves managed REPLs running. Signals reach one that has hung, too.
@@ -128,13 +123,13 @@ pub fn is_older(connection: &Connection) -> bool {
 }
 
 /// Starts a detached daemon, and waits until it is ready or says why not.
-fn spawn() -> Result<()> {
+fn spawn(home: &Home) -> Result<()> {
     let program = home::sibling_program("clj-mcpd")?;
     let is_passed = |name: &str| name.starts_with("CLJ_MCP_") || DAEMON_VARIABLES.split(' ').any(|known| known == name);
     let mut command = Command::new(&program);
     command.arg("--detached").current_dir("/").stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
     command.env_clear().envs(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_passed)));
-    command.env("CLJ_MCP_HOME", Home::find()?.dir());
+    command.env("CLJ_MCP_HOME", home.dir());
     let mut launcher =
         platform::detach(&mut command).spawn().with_context(|| format!("cannot run {}", program.display()))?;
     let report = launcher.stderr.take().context("no pipe from the daemon")?;

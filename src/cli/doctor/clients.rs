@@ -7,7 +7,7 @@ use clap::ValueEnum;
 
 use crate::base::Env;
 use crate::base::wire::Finding;
-use crate::cli::setup::{self, Client, Registration, Setup};
+use crate::cli::setup::{Client, Setup};
 use crate::config::Options;
 
 pub fn examine(project: &Path) -> Vec<Finding> {
@@ -33,15 +33,15 @@ pub fn examine(project: &Path) -> Vec<Finding> {
 }
 
 fn server(setup: &Setup) -> Result<Option<Finding>> {
-    let Some(Registration { program, options, is_stale }) = setup.registration()? else { return Ok(None) };
+    let Some(entry) = setup.entry()? else { return Ok(None) };
     let (name, file) = (setup.client.name(), setup.settings_file()?);
     let again = format!("Run `{}`.", setup.command());
     let fault = |what: String, fix: &str| Finding::fault(&name, format!("{}: {what}", file.display()), fix);
-    Ok(Some(if let Some(what) = program.as_deref().and_then(program_fault) {
+    Ok(Some(if let Some(what) = entry.command.as_deref().and_then(program_fault) {
         fault(what, &again)
-    } else if is_stale {
+    } else if setup.is_stale()? {
         fault("its skill or package is not this version's".into(), &again)
-    } else if let Err(error) = Options::from_arguments(&options) {
+    } else if let Err(error) = Options::from_arguments(entry.args.get(1..).unwrap_or_default()) {
         fault(format!("{error:#}"), "Mend the entry's `args`.")
     } else {
         Finding::fine(&name, file.display())
@@ -49,7 +49,7 @@ fn server(setup: &Setup) -> Result<Option<Finding>> {
 }
 
 fn hook(setup: &Setup) -> Result<Option<Finding>> {
-    Ok(setup::hook_program(setup.project.as_deref())?.map(|program| match program_fault(&program) {
+    Ok(setup.hook_program()?.map(|program| match program_fault(&program) {
         Some(what) => Finding::fault("hook", what, format!("Run `{} --hooks`.", setup.command())),
         None => Finding::fine("hook", program),
     }))

@@ -15,33 +15,21 @@ use crate::cli::service::Service;
 use crate::cli::{exit_code, say};
 use crate::os::home::{self, Home};
 
-/// Check the daemon, the service, this project and the clients, and give each fault's fix. Exits 1 if there is one
-#[derive(clap::Args)]
-pub struct Arguments {
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-}
-
-impl Arguments {
-    pub fn run(self) -> Result<ExitCode> {
-        let findings = examine()?;
-        let faults = findings.iter().filter(|finding| finding.fix.is_some()).count();
-        if self.json {
-            say(serde_json::to_string_pretty(&findings)?)?;
-        } else {
-            findings.iter().try_for_each(show)?;
-            say(if faults == 0 { "No faults.".into() } else { format!("{}.", text::count(faults, "fault")) })?;
+pub fn run(json: bool) -> Result<ExitCode> {
+    let findings = examine()?;
+    let faults = findings.iter().filter(|finding| finding.fix.is_some()).count();
+    if json {
+        say(serde_json::to_string_pretty(&findings)?)?;
+    } else {
+        for Finding { topic, text, fix } in &findings {
+            match fix {
+                None => say(format!("ok    {topic}: {text}"))?,
+                Some(fix) => say(format!("FAULT {topic}: {text}\n      Fix: {fix}"))?,
+            }
         }
-        Ok(exit_code(faults > 0))
+        say(if faults == 0 { "No faults.".into() } else { format!("{}.", text::count(faults, "fault")) })?;
     }
-}
-
-fn show(Finding { topic, text, fix }: &Finding) -> Result<()> {
-    match fix {
-        None => say(format!("ok    {topic}: {text}")),
-        Some(fix) => say(format!("FAULT {topic}: {text}\n      Fix: {fix}")),
-    }
+    Ok(exit_code(faults > 0))
 }
 
 /// Starts the daemon if none runs, as any client would.
@@ -51,7 +39,7 @@ fn examine() -> Result<Vec<Finding>> {
         let was_running = client::is_running(&home);
         let connection = client::connect_or_start(&home)?;
         findings.push(daemon(&connection, was_running));
-        Ok((home, serde_json::from_str::<Status>(&connection.ask(Command::Status)?)?))
+        Ok((home, connection.status()?))
     });
     match reached {
         Ok((home, status)) => {
@@ -96,23 +84,21 @@ fn service(home: &Home, status: &Status) -> Finding {
         return Finding::fine("service", "none; clients start the daemon when they need it");
     };
     let (file, log) = (service.file.display(), service.manager.log_command(home));
-    let fault = |what: &str, fix: &str| Finding::fault("service", format!("{file} {what}"), fix);
+    let fix = "Run `clj-mcp service install`.";
+    let fault = |what: &str, more: &str| Finding::fault("service", format!("{file} {what}"), format!("{fix}{more}"));
     if !service.runs_our_daemon() {
-        fault("runs another copy of clj-mcpd", "Run `clj-mcp service install`.")
+        fault("runs another copy of clj-mcpd", "")
     } else if service.manager.pid() != Some(status.pid) {
-        fault(
-            "does not run the daemon that answers",
-            &format!("Run `clj-mcp service install`. If it fails, see `{log}`."),
-        )
+        fault("does not run the daemon that answers", &format!(" If it fails, see `{log}`."))
     } else if !service.manager.starts_at_login() {
-        fault("does not start at login", "Run `clj-mcp service install`.")
+        fault("does not start at login", "")
     } else {
         Finding::fine("service", file)
     }
 }
 
 fn project(home: &Home) -> Result<Vec<Finding>> {
-    let outcome = client::connect_or_start(home)?.run(client::hello(Vec::new())?, Command::Examine, |_| Ok(()))?;
+    let outcome = client::connect_or_start(home)?.run(client::hello(Vec::new())?, Command::Examine)?;
     if outcome.failed {
         return Ok(vec![Finding::fault("config", outcome.text, "Mend that file; the next call reads it again.")]);
     }

@@ -7,40 +7,31 @@ use std::time::Duration;
 use anyhow::Result;
 use xxhash_rust::xxh3::xxh3_128;
 
+use super::Event;
 use crate::os::home::Home;
 
 /// A session that crashed never says that it has ended.
 const ABANDONED_AFTER: Duration = Duration::from_secs(7 * 24 * 3600);
 
-pub struct Backup {
-    session: String,
-    name: String,
+pub fn save(event: &Event, file: &Path, text: &str) -> Result<()> {
+    let home = Home::find()?;
+    home.create()?;
+    let path = place(&home, event, file);
+    fs::create_dir_all(path.parent().unwrap_or(&path))?;
+    // Half a backup might parse, and be restored.
+    Ok(crate::os::write_atomically(&path, text.as_bytes())?)
 }
 
-impl Backup {
-    pub fn of(session: &str, tool_use: &str, file: &Path) -> Self {
-        Self { session: file_name(session), name: file_name(&format!("{tool_use} {}", file.display())) }
-    }
+pub fn take(event: &Event, file: &Path) -> Option<String> {
+    let path = place(&Home::find().ok()?, event, file);
+    let text = fs::read_to_string(&path).ok()?;
+    let _ = fs::remove_file(path);
+    Some(text)
+}
 
-    pub fn save(&self, text: &str) -> Result<()> {
-        let home = Home::find()?;
-        home.create()?;
-        let path = self.path(&home);
-        fs::create_dir_all(path.parent().unwrap_or(&path))?;
-        // Half a backup might parse, and be restored.
-        Ok(crate::os::write_atomically(&path, text.as_bytes())?)
-    }
-
-    pub fn take(&self) -> Option<String> {
-        let path = self.path(&Home::find().ok()?);
-        let text = fs::read_to_string(&path).ok()?;
-        let _ = fs::remove_file(path);
-        Some(text)
-    }
-
-    fn path(&self, home: &Home) -> PathBuf {
-        home.backups().join(&self.session).join(&self.name)
-    }
+fn place(home: &Home, event: &Event, file: &Path) -> PathBuf {
+    let name = file_name(&format!("{} {}", event.tool_use_id, file.display()));
+    home.backups().join(file_name(&event.session_id)).join(name)
 }
 
 /// Drops the backups of edits that were refused or failed.

@@ -11,7 +11,6 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use backup::Backup;
 use journal::{Journal, Level};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -77,16 +76,22 @@ impl Hook {
             return Ok(None);
         }
         let Some(path) = tool_input["file_path"].as_str().or(tool_input["path"].as_str()) else { return Ok(None) };
-        let tool_use = ToolUse { hook: self, event, path: event.cwd.join(path) };
+        let path = &event.cwd.join(path);
+        let tool_use = ToolUse { hook: self, event, path };
         let is_edit = EDIT_TOOLS.contains(&tool_name.as_str());
         match hook_event_name.as_str() {
             "PreToolUse" if tool_name == "Write" => Ok(tool_use.before_write()),
             "PreToolUse" if is_edit && !self.no_revert => {
-                tool_use.before_edit();
+                // An edit goes ahead even if it cannot be backed up.
+                if let Some(Err(error)) = read_clojure(path).map(|text| backup::save(event, path, &text)) {
+                    self.journal.log(Level::Warn, format_args!("no backup of {}: {error:#}", path.display()));
+                }
                 Ok(None)
             }
             "PostToolUse" if event.tool_response.is_null() => Ok(None),
-            "PostToolUse" if tool_name == "Write" && self.cljfmt => tool_use.after_write(),
+            "PostToolUse" if tool_name == "Write" && self.cljfmt => {
+                read_clojure(path).map_or(Ok(None), |text| tool_use.finish(&text, None))
+            }
             "PostToolUse" if is_edit => tool_use.after_edit(),
             _ => Ok(None),
         }
@@ -96,12 +101,12 @@ impl Hook {
 struct ToolUse<'a> {
     hook: &'a Hook,
     event: &'a Event,
-    path: PathBuf,
+    path: &'a Path,
 }
 
 impl ToolUse<'_> {
     fn before_write(&self) -> Option<Value> {
-        let content = self.event.tool_input["content"].as_str().filter(|content| is_clojure(&self.path, content))?;
+        let content = self.event.tool_input["content"].as_str().filter(|content| is_clojure(self.path, content))?;
         Some(match self.repair(content).transpose()? {
             Ok(repaired) => {
                 let mut input = self.event.tool_input.clone();
@@ -116,20 +121,9 @@ impl ToolUse<'_> {
         })
     }
 
-    /// An edit goes ahead even if it cannot be backed up.
-    fn before_edit(&self) {
-        if let Some(Err(error)) = read_clojure(&self.path).map(|text| self.backup().save(&text)) {
-            self.hook.journal.log(Level::Warn, format_args!("no backup of {}: {error:#}", self.path.display()));
-        }
-    }
-
-    fn after_write(&self) -> Result<Option<Value>> {
-        read_clojure(&self.path).map_or(Ok(None), |text| self.finish(&text, None))
-    }
-
     fn after_edit(&self) -> Result<Option<Value>> {
-        let before = self.backup().take();
-        let Some(text) = read_clojure(&self.path) else { return Ok(None) };
+        let before = backup::take(self.event, self.path);
+        let Some(text) = read_clojure(self.path) else { return Ok(None) };
         let refusal = match self.repair(&text) {
             Ok(repaired) => return self.finish(&text, repaired),
             Err(refusal) => refusal,
@@ -188,7 +182,7 @@ impl ToolUse<'_> {
     }
 
     fn format(&self, text: &str) -> Result<String> {
-        let result = cljfmt_config::options_for(&self.path).and_then(|options| Ok(format(text, &options)?));
+        let result = cljfmt_config::options_for(self.path).and_then(|options| Ok(format(text, &options)?));
         self.record(match &result {
             Ok(formatted) if formatted == text => &["cljfmt-run", "cljfmt-already-formatted"],
             Ok(_) => &["cljfmt-run", "cljfmt-needed-formatting", "cljfmt-fix-succeeded"],
@@ -212,16 +206,12 @@ impl ToolUse<'_> {
         json!({"hookSpecificOutput": fields})
     }
 
-    fn backup(&self) -> Backup {
-        Backup::of(&self.event.session_id, &self.event.tool_use_id, &self.path)
-    }
-
     fn write(&self, text: &str) -> Result<()> {
-        write_atomically(&self.path, text.as_bytes()).with_context(|| format!("cannot write {}", self.path.display()))
+        write_atomically(self.path, text.as_bytes()).with_context(|| format!("cannot write {}", self.path.display()))
     }
 
     fn record(&self, outcomes: &[&str]) {
-        self.hook.journal.record(outcomes, &self.event.hook_event_name, &self.path);
+        self.hook.journal.record(outcomes, &self.event.hook_event_name, self.path);
     }
 }
 

@@ -2,57 +2,59 @@
 //!
 //! The definition on disk is the only record that one is installed. Stopping the service never ends a REPL.
 
-pub mod command;
-mod launchd;
-mod systemd;
+mod manager;
 
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
-pub use launchd::Launchd;
-pub use systemd::Systemd;
+use anyhow::{Context, Result};
+pub use manager::Manager;
 
+use super::{client, say};
 use crate::os::home::{self, Home};
 use crate::os::write_atomically;
 
 const HOME_VARIABLE: &str = "CLJ_MCP_HOME";
 const PORT_VARIABLE: &str = "CLJ_MCP_HTTP_PORT";
 
-pub trait Manager {
-    /// Says where the definition goes, under the user's home.
-    fn file(&self) -> &'static str;
-    /// `variables` is a series of [`Manager::variable`].
-    fn definition(&self, program: &str, variables: &str) -> String;
-    /// Gives the part of a definition that names the program.
-    fn program(&self, program: &str) -> String;
-    /// Gives the part of a definition that sets a variable.
-    fn variable(&self, name: &str, value: &str) -> String;
-    /// Tells the manager that the definition has changed or gone, if it keeps a copy.
-    fn reload(&self) -> Result<()> {
-        Ok(())
+/// Start the daemon at login, under systemd or launchd
+#[derive(clap::Subcommand)]
+pub enum Action {
+    /// Install the service and move the daemon under it. Managed REPLs keep running
+    Install {
+        /// Print the unit or property list, and change nothing
+        #[arg(long)]
+        print: bool,
+    },
+    /// Stop the service and remove it. Managed REPLs keep running
+    Uninstall,
+}
+
+impl Action {
+    pub fn run(self) -> Result<()> {
+        let service = Service::find()?;
+        match self {
+            Self::Install { print: true } => say(service.definition(&Home::find()?)?.trim_end()),
+            Self::Install { print: false } => service.install(&Home::find()?),
+            Self::Uninstall => service.uninstall(),
+        }
     }
-    fn enable(&self) -> Result<()>;
-    fn disable(&self) -> Result<()>;
-    fn start(&self, file: &Path) -> Result<()>;
-    fn stop(&self) -> Result<()>;
-    fn starts_at_login(&self) -> bool;
-    fn pid(&self) -> Option<u32>;
-    /// Gives the command that shows the daemon's log.
-    fn log_command(&self, home: &Home) -> String;
 }
 
 pub struct Service {
-    pub manager: &'static dyn Manager,
+    pub manager: Manager,
     pub file: PathBuf,
 }
 
 impl Service {
     /// Finds this system's service, installed or not.
-    pub fn find() -> Result<Self> {
-        let manager: &dyn Manager = if cfg!(target_os = "macos") { &Launchd } else { &Systemd };
-        Ok(Self { manager, file: home::user_home()?.join(manager.file()) })
+    fn find() -> Result<Self> {
+        let home = home::user_home()?;
+        Ok(if cfg!(target_os = "macos") {
+            Self { manager: Manager::Launchd, file: home.join("Library/LaunchAgents/clj-mcp.plist") }
+        } else {
+            Self { manager: Manager::Systemd, file: home.join(".config/systemd/user/clj-mcp.service") }
+        })
     }
 
     /// Finds the installed service, if it serves `home`.
@@ -68,7 +70,7 @@ impl Service {
     }
 
     /// Gives what `install` would write now.
-    pub fn definition(&self, home: &Home) -> Result<String> {
+    fn definition(&self, home: &Home) -> Result<String> {
         let mut variables = self.manager.variable(HOME_VARIABLE, home::as_text(home.dir())?);
         if let Some(port) = std::env::var(PORT_VARIABLE).ok().filter(|port| !port.is_empty()) {
             let port: u16 = port.parse().with_context(|| format!("{PORT_VARIABLE} is `{port}`, which is no port"))?;
@@ -83,8 +85,22 @@ impl Service {
         home::lasting_program("clj-mcpd").is_ok_and(|program| definition.contains(&self.manager.program(&program)))
     }
 
+    fn install(&self, home: &Home) -> Result<()> {
+        let failure = "the service was not installed (clients still start the daemon when they need it)";
+        let is_changed = self.enable(home).context(failure)?;
+        let (file, log) = (self.file.display(), self.manager.log_command(home));
+        if !is_changed && self.manager.pid().is_some() {
+            return say(format!("The service in {file} is already installed and running."));
+        }
+        client::stop(home)?;
+        let started = self.manager.start(&self.file);
+        started.with_context(|| format!("the service is installed, but does not start (see `{log}`)"))?;
+        let pid = client::connect_or_start(home)?.greeting.pid;
+        say(format!("Installed {file}.\nThe daemon is running, with pid {pid}, and starts at login. Its log: `{log}`"))
+    }
+
     /// Sets the daemon to start at login, and tells whether the definition changed. A failure leaves things as they were.
-    pub fn install(&self, home: &Home) -> Result<bool> {
+    fn enable(&self, home: &Home) -> Result<bool> {
         let (old, new) = (fs::read(&self.file).ok(), self.definition(home)?);
         let is_changed = old.as_deref() != Some(new.as_bytes());
         if is_changed {
@@ -97,23 +113,16 @@ impl Service {
         })
     }
 
-    /// The definition goes even if the manager cannot be reached; that failure is the inner result.
-    pub fn uninstall(&self) -> Result<Result<()>> {
-        let disabled = self.manager.disable();
-        fs::remove_file(&self.file).with_context(|| format!("cannot remove {}", self.file.display()))?;
-        Ok(disabled.and_then(|()| self.manager.reload()))
+    /// The definition goes even if the manager cannot be reached.
+    fn uninstall(&self) -> Result<()> {
+        if !self.file.exists() {
+            return say("No service is installed.");
+        }
+        let (file, disabled) = (self.file.display(), self.manager.disable());
+        fs::remove_file(&self.file).with_context(|| format!("cannot remove {file}"))?;
+        if let Err(error) = disabled.and_then(|()| self.manager.reload()) {
+            say(format!("The service could not be stopped: {error:#}"))?;
+        }
+        say(format!("Removed {file}.\nManaged REPLs keep running, and clients start the daemon when they need it."))
     }
-
-    pub fn start(&self) -> Result<()> {
-        self.manager.start(&self.file)
-    }
-}
-
-/// Runs a manager's command, and gives what it printed. Nothing reaches the shim's own streams.
-fn output_of(command: &mut Command) -> Result<String> {
-    let words = std::iter::once(command.get_program()).chain(command.get_args());
-    let line = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
-    let output = command.stdin(Stdio::null()).output().with_context(|| format!("cannot run `{line}`"))?;
-    ensure!(output.status.success(), "`{line}` failed: {}", String::from_utf8_lossy(&output.stderr).trim());
-    Ok(String::from_utf8_lossy(&output.stdout).trim().into())
 }

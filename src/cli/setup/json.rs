@@ -33,9 +33,11 @@ pub fn add(text: &str, servers_key: &str, server: &Server) -> Result<String> {
     edit(text, |settings| {
         let entry = object(&object(settings, servers_key)?, NAME)?;
         if server.is_typed {
-            set_text(&entry, "type", "stdio");
+            set(&entry, "type", "stdio".into());
         }
-        set_text(&entry, "command", &server.program);
+        if text_at(&entry, "command").as_ref() != Some(&server.program) {
+            set(&entry, "command", server.program.as_str().into());
+        }
         if replaces_arguments {
             set(&entry, "args", CstInputValue::Array(server.arguments.iter().map(Into::into).collect()));
         }
@@ -97,13 +99,7 @@ pub fn text_at(parent: &CstObject, key: &str) -> Option<String> {
     text_of(&parent.get(key)?.value()?)
 }
 
-pub fn set_text(parent: &CstObject, key: &str, text: &str) {
-    if text_at(parent, key).as_deref() != Some(text) {
-        set(parent, key, text.into());
-    }
-}
-
-fn set(parent: &CstObject, key: &str, value: CstInputValue) {
+pub fn set(parent: &CstObject, key: &str, value: CstInputValue) {
     match parent.get(key) {
         Some(property) => property.set_value(value),
         None => drop(parent.append(key, value)),

@@ -5,23 +5,93 @@
 
 mod claude;
 mod client;
-pub mod command;
 mod json;
 mod pi;
 mod plan;
 mod server;
 mod toml;
 
-use std::path::{Path, PathBuf};
+use std::io::Write;
+use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
-pub use claude::hook_program;
+use anyhow::{Context, Result, ensure};
 pub use client::Client;
-pub use plan::{FileChange, Plan};
-use server::Server;
+use plan::{FileChange, Plan};
+use server::{Server, ServerEntry};
+
+use super::say;
 
 /// Our entry has this name in a client's list of servers.
 const NAME: &str = "clj-mcp";
+
+/// Register the server with an assistant or editor, keeping the rest of its settings
+#[derive(clap::Args)]
+pub struct Arguments {
+    client: Client,
+    /// For the project in this folder, not for the user
+    #[arg(long)]
+    project: bool,
+    /// Install Claude Code's hooks too. With --remove, remove only them
+    #[arg(long)]
+    hooks: bool,
+    /// Print what would be added, and where, and change nothing
+    #[arg(long, conflicts_with = "remove")]
+    print: bool,
+    /// Take out what setup added
+    #[arg(long, conflicts_with = "options")]
+    remove: bool,
+    /// Options for `clj-mcp stdio`, such as `:port 7888`
+    #[arg(value_name = ":KEY VALUE")]
+    options: Vec<String>,
+}
+
+impl Arguments {
+    pub fn run(self) -> Result<()> {
+        ensure!(!self.hooks || self.client == Client::Claude, "--hooks is for `claude` only");
+        let project = self.project.then(std::env::current_dir).transpose().context("the working folder is gone")?;
+        let setup = Setup { client: self.client, project };
+        let mut plan = Plan { is_sample: self.print, ..Plan::default() };
+        match (self.remove, self.hooks) {
+            (true, true) => setup.remove_hooks(&mut plan)?,
+            (true, false) => setup.remove(&mut plan)?,
+            (false, hooks) => setup.add(&self.options, hooks, &mut plan)?,
+        }
+        if self.print { plan.changes.iter().try_for_each(print) } else { self.apply(&setup, &plan) }
+    }
+
+    fn apply(&self, setup: &Setup, plan: &Plan) -> Result<()> {
+        // All are written before any is reported, so that a closed pipe cannot leave the job half done.
+        let is_private = !self.project || !self.client.has_project_settings();
+        plan.changes.iter().try_for_each(|change| change.apply(is_private))?;
+        for FileChange { path, text, is_new, .. } in &plan.changes {
+            let verb = match (text, is_new) {
+                (None, _) => "Removed",
+                (Some(_), true) => "Wrote",
+                (Some(_), false) => "Updated",
+            };
+            say(format!("{verb} {}", path.display()))?;
+        }
+        plan.notes.iter().try_for_each(say)?;
+        let (name, command) = (self.client.name(), setup.command());
+        match (plan.changes.is_empty(), self.remove) {
+            (true, true) => say(format!("Nothing to remove from {name}."))?,
+            (true, false) => say(format!("Nothing to change: {} is set up.", setup.settings_file()?.display()))?,
+            (false, _) => say(format!("Restart {name} for this to take effect."))?,
+        }
+        let lacks_project = |entry: ServerEntry| !entry.args.iter().any(|word| word == ":project-dir");
+        if !self.client.has_project_settings() && setup.entry()?.is_some_and(lacks_project) {
+            say(format!("It has no working folder, so name one: run `{command} --project` in your project."))?;
+        }
+        Ok(())
+    }
+}
+
+/// The names go to standard error, so that a client with one file prints just that file.
+fn print(change: &FileChange) -> Result<()> {
+    let verb = if change.is_settings { "Would add to" } else { "Would write" };
+    writeln!(std::io::stderr(), "{verb} {}", change.path.display())?;
+    change.text.iter().filter(|_| change.is_settings).try_for_each(|text| say(text.trim()))
+}
 
 /// One client, for the user or for one project.
 pub struct Setup {
@@ -29,19 +99,9 @@ pub struct Setup {
     pub project: Option<PathBuf>,
 }
 
-/// What a client's settings now say of us.
-pub struct Registration {
-    /// The settings may name no program, as for HTTP.
-    pub program: Option<String>,
-    pub options: Vec<String>,
-    /// This is set if the skill or package that we wrote differs from this version's.
-    pub is_stale: bool,
-}
-
 impl Setup {
     /// `options` are the shim's, beyond those that suit the client.
-    pub fn add(&self, options: &[String], hooks: bool, plan: &mut Plan) -> Result<()> {
-        ensure!(!hooks || self.client == Client::Claude, "--hooks is for `claude` only");
+    fn add(&self, options: &[String], hooks: bool, plan: &mut Plan) -> Result<()> {
         let file = self.settings_file()?;
         if self.client == Client::Pi {
             ensure!(options.is_empty(), "pi takes its options as flags, such as `pi --clojure-port 7888`");
@@ -53,20 +113,15 @@ impl Setup {
             client => json::add(text, client.servers_key(), &server),
         })?;
         if self.client == Client::Claude {
-            claude::add_skill(self.project(), plan)?;
+            self.put_skill(Some(pi::SKILL), plan)?;
         }
-        if hooks { claude::add_hooks(self.project(), &server.program, plan) } else { Ok(()) }
+        if hooks { self.add_hooks(&server.program, plan) } else { Ok(()) }
     }
 
-    /// With `only_hooks`, the server stays.
-    pub fn remove(&self, only_hooks: bool, plan: &mut Plan) -> Result<()> {
-        ensure!(!only_hooks || self.client == Client::Claude, "--hooks is for `claude` only");
+    fn remove(&self, plan: &mut Plan) -> Result<()> {
         if self.client == Client::Claude {
-            claude::remove_hooks(self.project(), plan)?;
-            if only_hooks {
-                return Ok(());
-            }
-            claude::remove_skill(self.project(), plan)?;
+            self.remove_hooks(plan)?;
+            self.put_skill(None, plan)?;
         }
         let file = self.settings_file()?;
         match self.client {
@@ -76,28 +131,30 @@ impl Setup {
         }
     }
 
-    pub fn registration(&self) -> Result<Option<Registration>> {
+    /// Gives what the client's settings now say of us.
+    pub fn entry(&self) -> Result<Option<ServerEntry>> {
         let file = self.settings_file()?;
-        let entry = match self.client {
-            Client::Pi => return pi::registration(&file),
-            Client::Codex => plan::inspect(&file, toml::entry)?,
-            client => plan::inspect(&file, |text| json::entry(text, client.servers_key()))?,
-        };
-        let Some(entry) = entry else { return Ok(None) };
-        let is_stale = self.client == Client::Claude && claude::is_skill_stale(self.project())?;
-        Ok(Some(Registration { program: entry.command, options: entry.args.into_iter().skip(1).collect(), is_stale }))
+        match self.client {
+            Client::Pi => pi::entry(&file),
+            Client::Codex => plan::inspect(&file, toml::entry),
+            client => plan::inspect(&file, |text| json::entry(text, client.servers_key())),
+        }
     }
 
-    pub fn settings_file(&self) -> Result<PathBuf> {
-        self.client.settings_file(self.project())
+    /// Says whether the skill or package that we wrote differs from this version's, so that it would be written again.
+    pub fn is_stale(&self) -> Result<bool> {
+        let mut plan = Plan::default();
+        match self.client {
+            Client::Claude => self.put_skill(Some(pi::SKILL), &mut plan)?,
+            Client::Pi => pi::put_files(&mut plan)?,
+            _ => {}
+        }
+        // The user may do without the skill.
+        Ok(plan.changes.iter().any(|change| !change.is_new || self.client == Client::Pi))
     }
 
     /// Gives the command that makes this registration.
     pub fn command(&self) -> String {
         format!("clj-mcp setup {}{}", self.client.name(), if self.project.is_some() { " --project" } else { "" })
-    }
-
-    fn project(&self) -> Option<&Path> {
-        self.project.as_deref()
     }
 }

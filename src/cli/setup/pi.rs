@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use jsonc_parser::cst::{CstNode, CstObject};
 
-use super::{Plan, Registration, json, plan};
+use super::{Plan, ServerEntry, json, plan};
 use crate::os::home;
 
 pub const SKILL_PATH: &str = "skills/repl-driven-development/SKILL.md";
@@ -26,7 +26,7 @@ pub fn add(settings_file: &Path, plan: &mut Plan) -> Result<()> {
     let package = package_dir()?;
     let program = serde_json::json!({"program": home::lasting_program("clj-mcp")?});
     plan.put(&package.join(PROGRAM_PATH), Some(&format!("{program:#}\n")))?;
-    FILES.iter().try_for_each(|(name, text)| plan.put(&package.join(name), Some(text)))?;
+    put_files(plan)?;
     let (source, mut has_conflict) = (home::as_text(&package)?, false);
     let add = |settings: &CstObject| {
         let packages = json::array(settings, "packages")?;
@@ -42,6 +42,10 @@ pub fn add(settings_file: &Path, plan: &mut Plan) -> Result<()> {
     Ok(())
 }
 
+pub fn put_files(plan: &mut Plan) -> Result<()> {
+    FILES.iter().try_for_each(|(name, text)| plan.put(&package_dir()?.join(name), Some(text)))
+}
+
 /// `with_package` deletes the package too, which a project's removal must leave for the others.
 pub fn remove(settings_file: &Path, with_package: bool, plan: &mut Plan) -> Result<()> {
     let package = package_dir()?;
@@ -54,18 +58,15 @@ pub fn remove(settings_file: &Path, with_package: bool, plan: &mut Plan) -> Resu
     names.filter(|_| with_package).try_for_each(|name| plan.put(&package.join(name), None))
 }
 
-pub fn registration(settings_file: &Path) -> Result<Option<Registration>> {
+pub fn entry(settings_file: &Path) -> Result<Option<ServerEntry>> {
     let package = package_dir()?;
     let settings = plan::inspect(settings_file, json::read)?;
     let mut packages = settings["packages"].as_array().into_iter().flatten();
     if !packages.any(|entry| entry.get("source").unwrap_or(entry).as_str() == package.to_str()) {
         return Ok(None);
     }
-    let program = plan::inspect(&package.join(PROGRAM_PATH), json::read)?["program"].as_str().map(String::from);
-    let is_stale = FILES
-        .iter()
-        .any(|(name, text)| std::fs::read(package.join(name)).ok().is_none_or(|old| old != text.as_bytes()));
-    Ok(Some(Registration { program, options: Vec::new(), is_stale }))
+    let command = plan::inspect(&package.join(PROGRAM_PATH), json::read)?["program"].as_str().map(String::from);
+    Ok(Some(ServerEntry { command, args: Vec::new() }))
 }
 
 /// An entry is a source, or an object that narrows what is loaded from one.

@@ -29,7 +29,7 @@ pub struct FileChange {
 
 impl Plan {
     /// Edits a client's file. A missing one is taken as empty; its line ends and byte order mark are kept.
-    pub(super) fn edit(&mut self, path: &Path, edit: impl FnOnce(&str) -> Result<String>) -> Result<()> {
+    pub fn edit(&mut self, path: &Path, edit: impl FnOnce(&str) -> Result<String>) -> Result<()> {
         let old = if self.is_sample { None } else { read(path)? };
         let whole = old.as_deref().unwrap_or_default();
         let body = whole.trim_start_matches(BYTE_ORDER_MARK);
@@ -46,7 +46,7 @@ impl Plan {
     }
 
     /// Writes a file of our own, or deletes it.
-    pub(super) fn put(&mut self, path: &Path, text: Option<&str>) -> Result<()> {
+    pub fn put(&mut self, path: &Path, text: Option<&str>) -> Result<()> {
         let old = read(path)?;
         if self.is_sample || old.as_deref() != text {
             let text = text.map(String::from);

@@ -3,7 +3,6 @@
 use genai::chat::{ChatResponse, ContentPart, MessageContent, StopReason, ToolCall};
 use serde_json::Value;
 
-#[derive(Default)]
 pub struct Answer {
     pub content: MessageContent,
     pub thinking: Option<String>,
@@ -12,9 +11,8 @@ pub struct Answer {
     pub tokens_out: u64,
 }
 
-#[derive(Default, PartialEq)]
+#[derive(PartialEq)]
 pub enum Ending {
-    #[default]
     Complete,
     CutOff,
     /// The model refused, for the reason that its provider gives.

@@ -15,11 +15,9 @@ const DEFAULT_THINKING_BUDGET: u64 = 4096;
 const EFFORT_BUDGETS: [(&str, u64); 5] =
     [("low", 1024), ("medium", 4096), ("high", 8192), ("xhigh", 16_384), ("max", 24_576)];
 
-/// An option that is sent as it is written, and its name in each [`Protocol`], in that enum's order.
+/// Each option that is sent as it is written, and its name in each [`Protocol`], in that enum's order.
 /// A protocol that lacks the option has an empty name. Gemini's names lie under `generationConfig`.
-type PlainOption = (&'static str, [&'static str; 5]);
-
-const COMMON_OPTIONS: &[PlainOption] = &[
+const PLAIN_OPTIONS: &[(&str, [&str; 5])] = &[
     ("temperature", ["temperature"; 5]),
     ("top-p", ["top_p", "topP", "top_p", "top_p", "top_p"]),
     ("top-k", ["top_k", "topK", "top_k", "", "top_k"]),
@@ -28,13 +26,9 @@ const COMMON_OPTIONS: &[PlainOption] = &[
     ("seed", ["", "seed", "seed", "", "random_seed"]),
     ("frequency-penalty", ["", "frequencyPenalty", "frequency_penalty", "", "frequency_penalty"]),
     ("presence-penalty", ["", "presencePenalty", "presence_penalty", "", "presence_penalty"]),
-];
-const GOOGLE_OPTIONS: &[PlainOption] = &[
     ("response-logprobs", ["", "responseLogprobs", "", "", ""]),
     ("logprobs", ["", "logprobs", "", "", ""]),
     ("enable-enhanced-civic-answers", ["", "enableEnhancedCivicAnswers", "", "", ""]),
-];
-const OPENAI_OPTIONS: &[PlainOption] = &[
     ("max-completion-tokens", ["", "", "max_completion_tokens", "max_output_tokens", ""]),
     ("logit-bias", ["", "", "logit_bias", "", ""]),
     ("parallel-tool-calls", ["", "", "parallel_tool_calls", "parallel_tool_calls", "parallel_tool_calls"]),
@@ -69,13 +63,9 @@ impl ApiOptions {
         let body = if is_gemini { json!({"generationConfig": {}}) } else { json!({"model": target.name}) };
         let mut applied = Self { protocol, body, headers: Vec::new() };
         let prefix = if is_gemini { "generationConfig." } else { "" };
-        for (given, table) in [
-            (&mut options.plain, COMMON_OPTIONS),
-            (&mut options.google.plain, GOOGLE_OPTIONS),
-            (&mut options.openai.plain, OPENAI_OPTIONS),
-        ] {
+        for given in [&mut options.plain, &mut options.google.plain, &mut options.openai.plain] {
             given.retain(|_, value| *value != json!([]));
-            for (key, names) in table.iter().filter(|(_, names)| !names[protocol as usize].is_empty()) {
+            for (key, names) in PLAIN_OPTIONS.iter().filter(|(_, names)| !names[protocol as usize].is_empty()) {
                 applied.put(&format!("{prefix}{}", names[protocol as usize]), given.shift_remove(*key));
             }
         }

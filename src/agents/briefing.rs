@@ -31,7 +31,7 @@ pub fn tools(agent: &Agent, call: &Call) -> Result<Vec<Arc<Definition>>> {
             bail!("The config of {} names a tool :{name}, which does not exist. Did you mean :{meant}?", agent.name);
         }
     }
-    let (agents, takes_all) = (&call.config.agents.0, agent.enable_tools.iter().any(|name| name == ALL));
+    let (agents, takes_all) = (&call.config.agents, agent.enable_tools.iter().any(|name| name == ALL));
     tools.retain(|tool| {
         let name = tool_name(&tool.name);
         let is_usual = || {
@@ -80,7 +80,7 @@ fn read(written: &str, call: &Call) -> Result<String> {
     let path = call.client.config_source().bases.absolute(written);
     let leaves = !path.starts_with(root) || Path::new(written).components().next() == Some(Component::ParentDir);
     let path: PathBuf = if leaves { path } else { call.path(path)?.to_path_buf() };
-    let bytes = fs::read_bounded(&fs::open_regular(&path)?, &path)?;
-    fs::ensure_text(&bytes, written)?;
-    Ok(fs::Document::new(bytes).text().into())
+    let document = fs::Document::read(&path)?;
+    fs::ensure_text(document.bytes(), written)?;
+    Ok(document.text().into())
 }

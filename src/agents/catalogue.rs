@@ -87,8 +87,7 @@ fn locate(label: String, model: Model, env: &Env) -> Result<Target> {
             let url = parse(&read(url, env)?, &format!("The :base-url of :{label}"))?;
             (url.clone(), hosted_at(&url))
         }
-        // The environment's address is for the environment's key, not for one in the config.
-        (None, Some(provider)) => match url_in_env(provider, env).filter(|_| uses_own_key(provider, &model)) {
+        (None, Some(provider)) => match url_in_env(provider, &model, env) {
             Some((url, variable)) => (parse(&url, variable)?, Some(provider)),
             None => (parse(&provider.url, "The provider's address")?, Some(provider)),
         },
@@ -141,17 +140,13 @@ impl Secrets {
     }
 }
 
-/// Says whether the model's key is the one in the provider's usual variable, named or not.
-fn uses_own_key(provider: &Provider, model: &Model) -> bool {
+/// Gives the address that the client's environment has for a provider, and the variable that holds it.
+/// That address is for the key in the provider's usual variable, named or not, and for no other.
+fn url_in_env<'a>(provider: &'a Provider, model: &Model, env: &Env) -> Option<(String, &'a str)> {
     let is_own =
         |key: &TextSource| matches!(key, TextSource::Variable(_, name) if provider.key_variable.as_ref() == Some(name));
-    model.api_key.as_ref().is_none_or(is_own)
-}
-
-/// Gives the address that the client's environment has for a provider, and the variable that holds it.
-fn url_in_env<'a>(provider: &'a Provider, env: &Env) -> Option<(String, &'a str)> {
     let (variable, suffix) = (provider.url_variable.as_ref()?, provider.url_suffix.as_deref().unwrap_or_default());
-    let url = env.get(variable)?.trim().trim_end_matches('/');
+    let url = env.get(variable).filter(|_| model.api_key.iter().all(is_own))?.trim().trim_end_matches('/');
     Some((format!("{}{suffix}", url.strip_suffix(suffix).unwrap_or(url)), variable))
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use genai::adapter::AdapterKind;
 use genai::chat::{
     CacheControl, ChatMessage, ChatOptions, ChatRequest, ChatRole, ReasoningEffort, Tool, ToolChoice, ToolConfig,
@@ -37,6 +37,7 @@ pub struct ModelClient {
     pub secrets: Secrets,
     timeout: Duration,
     url: Url,
+    service: ServiceTarget,
     genai: genai::Client,
 }
 
@@ -57,21 +58,29 @@ impl ModelClient {
     pub async fn new(target: Target, call: &Call) -> Result<Self> {
         let options = ApiOptions::of(&target)?;
         let gemini_method = format!("{}:generateContent", target.name.trim_start_matches("models/"));
+        let (adapter, path) = match options.protocol {
+            Protocol::Anthropic => (AdapterKind::Anthropic, vec!["messages"]),
+            Protocol::Gemini => (AdapterKind::Gemini, vec!["models", &gemini_method]),
+            Protocol::Chat => (AdapterKind::OpenAI, vec!["chat", "completions"]),
+            Protocol::Responses => (AdapterKind::OpenAIResp, vec!["responses"]),
+            Protocol::Mistral => (AdapterKind::Mistral, vec!["chat", "completions"]),
+        };
         let mut url = target.base_url.clone();
-        url.path_segments_mut().map_err(|()| anyhow!("the model's URL has no path"))?.pop_if_empty().extend(
-            match options.protocol {
-                Protocol::Anthropic => vec!["messages"],
-                Protocol::Gemini => vec!["models", &gemini_method],
-                Protocol::Responses => vec!["responses"],
-                Protocol::Chat | Protocol::Mistral => vec!["chat", "completions"],
-            },
-        );
+        url.path_segments_mut().map_err(|()| anyhow!("the model's URL has no path"))?.pop_if_empty().extend(path);
+        // genai would take the end of a name such as "mistral-medium" for an effort. The request has the true name.
+        let name = &target.name;
+        let name = if ReasoningEffort::from_model_name(name).0.is_some() { format!("{name}-") } else { name.clone() };
+        let service = ServiceTarget {
+            model: ModelIden::new(adapter, name),
+            endpoint: Endpoint::from_owned(target.base_url.as_str()),
+            auth: AuthData::RequestOverride { url: url.to_string(), headers: options.headers.clone().into() },
+        };
         let env = call.env();
         let timeout = Duration::from_millis(target.model.timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS));
         let (for_url, for_env) = (url.clone(), env.clone());
         let http = blocking(move || http_client(&for_url, &for_env, timeout)).await?;
         let genai = genai::Client::builder().with_reqwest(http).build()?;
-        Ok(Self { secrets: Secrets::of(&call.config, env), target, options, timeout, url, genai })
+        Ok(Self { secrets: Secrets::of(&call.config, env), target, options, timeout, url, service, genai })
     }
 
     /// Builds a request that has no conversation yet.
@@ -105,19 +114,15 @@ impl ModelClient {
             };
             let message = format!("The model :{} {}", self.target.label, failure.message);
             let wait = failure.wait.unwrap_or_else(|| backoff(retries));
-            let outcome = match retries {
-                _ if !failure.is_transient => String::new(),
-                _ if wait > MAX_BACKOFF => format!("\nIt asks for a wait of {} s.", wait.as_secs()),
-                _ if retries < self.target.model.max_retries.unwrap_or(DEFAULT_RETRIES) => {
-                    progress.report(format!("{message}; trying again in {:.1} s", wait.as_secs_f32()));
-                    tokio::time::sleep(wait).await;
-                    retries += 1;
-                    continue;
-                }
-                0 => String::new(),
-                _ => format!("\nIt was tried {} times.", retries + 1),
-            };
-            return Err(anyhow!("{message}{outcome}"));
+            ensure!(failure.is_transient, message);
+            ensure!(wait <= MAX_BACKOFF, "{message}\nIt asks for a wait of {} s.", wait.as_secs());
+            match self.target.model.max_retries.unwrap_or(DEFAULT_RETRIES) {
+                0 => bail!(message),
+                most => ensure!(retries < most, "{message}\nIt was tried {} times.", retries + 1),
+            }
+            progress.report(format!("{message}; trying again in {:.1} s", wait.as_secs_f32()));
+            tokio::time::sleep(wait).await;
+            retries += 1;
         }
     }
 
@@ -145,7 +150,7 @@ impl ModelClient {
             prompt_cache_key: (self.target.protocol == Protocol::Responses).then(|| "clj-mcp".into()),
             ..ChatOptions::default()
         };
-        let response = self.genai.exec_chat(self.service(), request, Some(&chat_options)).await;
+        let response = self.genai.exec_chat(self.service.clone(), request, Some(&chat_options)).await;
         let log = |raw: &Value| {
             if model.log_responses {
                 tracing::info!("from :{}: {}", self.target.label, self.secrets.hide(&raw.to_string()));
@@ -162,24 +167,6 @@ impl ModelClient {
             }
             Err(genai::Error::WebModelCall { webc_error, .. }) => Err(self.failure(webc_error)),
             Err(other) => Err(Failure::new(format!("was not asked: {}", self.quote(&other.to_string())), false)),
-        }
-    }
-
-    fn service(&self) -> ServiceTarget {
-        let adapter = match self.options.protocol {
-            Protocol::Anthropic => AdapterKind::Anthropic,
-            Protocol::Gemini => AdapterKind::Gemini,
-            Protocol::Chat => AdapterKind::OpenAI,
-            Protocol::Responses => AdapterKind::OpenAIResp,
-            Protocol::Mistral => AdapterKind::Mistral,
-        };
-        // genai would take the end of a name such as "mistral-medium" for an effort. The request has the true name.
-        let name = &self.target.name;
-        let name = if ReasoningEffort::from_model_name(name).0.is_some() { format!("{name}-") } else { name.clone() };
-        ServiceTarget {
-            model: ModelIden::new(adapter, name),
-            endpoint: Endpoint::from_owned(self.target.base_url.as_str()),
-            auth: AuthData::RequestOverride { url: self.url.to_string(), headers: self.options.headers.clone().into() },
         }
     }
 

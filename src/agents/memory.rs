@@ -55,16 +55,6 @@ pub struct Request {
     pub arguments: String,
 }
 
-impl Message {
-    fn said(text: &str) -> Self {
-        Self::Ai { text: Some(text.into()), tool_execution_requests: Vec::new() }
-    }
-
-    fn is_prompt(&self) -> bool {
-        matches!(self, Self::User { .. })
-    }
-}
-
 impl Memory {
     /// A turn is a prompt and all that followed. Providers want it to end with the model, so `last_words` closes it.
     pub fn of_turn(messages: &[ChatMessage], last_words: &str) -> Self {
@@ -94,7 +84,8 @@ impl Memory {
                 }
             }
         });
-        Self(messages.chain([Message::said(last_words)]).collect())
+        let last = Message::Ai { text: Some(last_words.into()), tool_execution_requests: Vec::new() };
+        Self(messages.chain([last]).collect())
     }
 
     pub fn then(mut self, later: Self) -> Self {
@@ -103,14 +94,13 @@ impl Memory {
     }
 
     /// Fits `size` messages. The oldest turns first lose their tool calls, and then go altogether.
-    pub fn window(mut self, size: usize) -> Self {
-        let first_prompt = self.0.iter().position(Message::is_prompt).unwrap_or(self.0.len());
-        let mut turns: Vec<Vec<Message>> =
-            self.0.split_off(first_prompt).chunk_by(|_, next| !next.is_prompt()).map(Vec::from).collect();
+    pub fn window(self, size: usize) -> Self {
+        let is_prompt = |message: &Message| matches!(message, Message::User { .. });
+        let turns = self.0.chunk_by(|_, next| !is_prompt(next)).filter(|turn| is_prompt(&turn[0]));
         let bytes = |turn: &[Message]| json!(turn).to_string().len();
         let (mut messages_left, mut bytes_left, mut is_full) = (size, MAX_BYTES, false);
         let mut kept = Vec::new();
-        while let Some(mut turn) = turns.pop() {
+        for mut turn in turns.rev().map(Vec::from) {
             is_full |= turn.len() > messages_left || bytes(&turn) > bytes_left;
             if is_full && turn.len() > 2 {
                 turn.drain(1..turn.len() - 1);

@@ -20,7 +20,6 @@ use serde_json::{Map, Value, json};
 
 use self::catalogue::NoKey;
 use self::memory::Memory;
-use self::run::Task;
 use crate::config::Config;
 use crate::config::agents::Agent;
 use crate::session::{Call, Client};
@@ -34,7 +33,7 @@ static SCHEMA: LazyLock<Arc<Map<String, Value>>> = LazyLock::new(|| {
 /// Gives each agent as a tool. One whose model has no key in this client is not offered by default.
 pub fn definitions(client: &Client, config: &Config) -> impl Iterator<Item = Arc<Definition>> {
     let is_free = |agent: &&Agent| tools::built_in().iter().all(|tool| tool.name != agent.name);
-    config.agents.0.iter().filter(is_free).cloned().map(|agent| {
+    config.agents.iter().filter(is_free).cloned().map(|agent| {
         let lacks_key = lacks_key(&agent, client, config).is_some();
         Arc::new(Definition {
             name: agent.name.clone(),
@@ -54,7 +53,7 @@ pub fn definitions(client: &Client, config: &Config) -> impl Iterator<Item = Arc
 
 /// Says why the tool of this name is not offered, if it is an agent that wants only a key.
 pub fn missing_key(name: &str, client: &Client, config: &Config) -> Option<NoKey> {
-    let agent = config.agents.0.iter().find(|agent| agent.name == name)?;
+    let agent = config.agents.iter().find(|agent| agent.name == name)?;
     lacks_key(agent, client, config).filter(|_| config.offers_tool(name, true))
 }
 
@@ -67,13 +66,12 @@ async fn answer(agent: Agent, prompt: String, call: Call) -> Result<Reply> {
     let memories = &call.client.agent_memories;
     let recall = |json: &str| serde_json::from_str::<Memory>(json).unwrap_or_default();
     let earlier = memories.lock().get(&agent.name).filter(|_| agent.memory_size.is_some()).map(|json| recall(json));
-    let task = Task { agent: &agent, target, earlier: earlier.unwrap_or_default(), prompt, events: None };
-    let finished = task.run(&call).await?;
-    if let (Some(size), Some(turn)) = (agent.memory_size, finished.turn) {
+    let (reply, turn) = run::run(&agent, target, &earlier.unwrap_or_default(), &prompt, None, &call).await?;
+    if let (Some(size), Some(turn)) = (agent.memory_size, turn) {
         // The memory is read again, since another call of this agent may have ended meanwhile.
         let mut memories = memories.lock();
         let remembered = memories.entry(agent.name).or_default();
         *remembered = json!(recall(remembered).then(turn).window(size)).to_string();
     }
-    Ok(finished.reply)
+    Ok(reply)
 }

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::memory::{Memory, Message};
 pub use super::run::Event;
-use super::run::{Task, call_line, result_lines};
+use super::run::{self, call_line, result_lines};
 use super::{briefing, catalogue};
 use crate::base::blocking;
 use crate::base::wire::Prompt;
@@ -58,14 +58,14 @@ pub async fn run(request: Prompt, call: &Call, events: mpsc::Sender<Event>) -> R
         let _ = events.send(Event::Step(format!("{}> {}\n", replay(&earlier), request.prompt))).await;
     }
 
-    let task = Task { agent: &agent, target, earlier, prompt: request.prompt, events: Some(&events) };
-    let (finished, writer) = (task.run(call).await?, call.clone());
-    if let Some(turn) = finished.turn
+    let (reply, turn) = run::run(&agent, target, &earlier, &request.prompt, Some(&events), call).await?;
+    let writer = call.clone();
+    if let Some(turn) = turn
         && let Err(error) = blocking(move || save(file, model, turn, &writer)).await
     {
         let _ = events.send(Event::Warning(format!("The conversation was not saved: {error:#}\n"))).await;
     }
-    Ok(finished.reply)
+    Ok(reply)
 }
 
 fn newest(call: &Call) -> Result<(AllowedPath, (Saved, Memory))> {

@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use genai::chat::{ChatMessage, ChatRequest, ContentPart, MessageContent, ToolCall, ToolResponse};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
@@ -42,21 +42,6 @@ pub enum Event {
     Warning(String),
 }
 
-pub struct Task<'a> {
-    pub agent: &'a Agent,
-    pub target: Target,
-    pub earlier: Memory,
-    pub prompt: String,
-    /// This channel gets each step, for a person to watch.
-    pub events: Option<&'a mpsc::Sender<Event>>,
-}
-
-pub struct Finished {
-    pub reply: Reply,
-    /// There is no turn if the agent failed before anything was done.
-    pub turn: Option<Memory>,
-}
-
 struct Conversation<'a> {
     client: ModelClient,
     tools: Vec<Arc<Definition>>,
@@ -64,68 +49,72 @@ struct Conversation<'a> {
     call: Call,
     request: ChatRequest,
     events: Option<&'a mpsc::Sender<Event>>,
-    max_steps: usize,
     steps: usize,
     tokens_in: u64,
     tokens_out: u64,
 }
 
-impl Task<'_> {
-    /// An error means that the model was never asked.
-    pub async fn run(self, outer: &Call) -> Result<Finished> {
-        let Self { agent, target, earlier, prompt, events } = self;
-        ensure!(!prompt.trim().is_empty(), "The prompt is empty.");
-        ensure!(prompt.len() <= MAX_PROMPT_BYTES, "A prompt may have at most {MAX_PROMPT_BYTES} bytes.");
-        let changes = Arc::new(Changes::default());
-        // What the agent reads does not count as read by its caller, nor the other way round.
-        let call = Call {
-            job: Job { cancel: outer.job.cancel.child_token(), ..outer.job.clone() },
-            reads: Arc::default(),
-            changes: Some(changes.clone()),
-            ..outer.clone()
-        };
-        let client = ModelClient::new(target, &call).await?;
-        let (its_agent, its_call) = (agent.clone(), call.clone());
-        let tools = blocking(move || briefing::tools(&its_agent, &its_call)).await?;
-        let system_message = briefing::system_message(agent, !tools.is_empty(), &call).await?;
-        let mut request = client.request(client.secrets.hide(&system_message), &tools);
-        request.messages.extend(earlier.recall());
-        let start = request.messages.len();
-        request.messages.push(ChatMessage::user(client.secrets.hide(&prompt)));
+/// Gives the reply, and the turn unless the agent failed before anything was done. An error means that the model
+/// was never asked. `events` gets each step, for a person to watch.
+pub async fn run(
+    agent: &Agent,
+    target: Target,
+    earlier: &Memory,
+    prompt: &str,
+    events: Option<&mpsc::Sender<Event>>,
+    outer: &Call,
+) -> Result<(Reply, Option<Memory>)> {
+    ensure!(!prompt.trim().is_empty(), "The prompt is empty.");
+    ensure!(prompt.len() <= MAX_PROMPT_BYTES, "A prompt may have at most {MAX_PROMPT_BYTES} bytes.");
+    let changes = Arc::new(Changes::default());
+    // What the agent reads does not count as read by its caller, nor the other way round.
+    let call = Call {
+        job: Job { cancel: outer.job.cancel.child_token(), ..outer.job.clone() },
+        reads: Arc::default(),
+        changes: Some(changes.clone()),
+        ..outer.clone()
+    };
+    let client = ModelClient::new(target, &call).await?;
+    let (its_agent, its_call) = (agent.clone(), call.clone());
+    let tools = blocking(move || briefing::tools(&its_agent, &its_call)).await?;
+    let system_message = briefing::system_message(agent, !tools.is_empty(), &call).await?;
+    let mut request = client.request(client.secrets.hide(&system_message), &tools);
+    request.messages.extend(earlier.recall());
+    let start = request.messages.len();
+    request.messages.push(ChatMessage::user(client.secrets.hide(prompt)));
 
-        let (stop, max_steps) = (call.job.cancel.clone(), agent.max_steps.unwrap_or(DEFAULT_MAX_STEPS));
-        let mut run =
-            Conversation { client, tools, call, request, events, max_steps, steps: 0, tokens_in: 0, tokens_out: 0 };
-        let timeout = Duration::from_millis(agent.timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS));
-        let deadline = Instant::now() + timeout;
-        // The loop is told to stop and not dropped, so that a tool that is writing ends first, and is reported.
-        let ended = tokio::select! {
-            ended = run.converse() => ended,
-            never = stop_when_due(&stop, deadline, &outer.client.identity.holder) => never,
-        };
-        let is_error = ended.is_err();
-        let last_words = ended.unwrap_or_else(|error| match error.downcast() {
-            Ok(Stopped) if Instant::now() < deadline => "The agent was cancelled before it finished.".into(),
-            Ok(Stopped) => format!("The agent was stopped at its limit of {timeout:?} (:timeout-ms), unfinished."),
-            Err(error) => format!("{error:#}"),
-        });
-        let last_words = text::shorten(&run.client.secrets.hide(&last_words), MAX_ANSWER_BYTES);
+    let stop = call.job.cancel.clone();
+    let mut run = Conversation { client, tools, call, request, events, steps: 0, tokens_in: 0, tokens_out: 0 };
+    let timeout = Duration::from_millis(agent.timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS));
+    let deadline = Instant::now() + timeout;
+    // The loop is told to stop and not dropped, so that a tool that is writing ends first, and is reported.
+    let ended = tokio::select! {
+        ended = run.converse(agent.max_steps.unwrap_or(DEFAULT_MAX_STEPS)) => ended,
+        never = stop_when_due(&stop, deadline, &outer.client.identity.holder) => never,
+    };
+    let is_error = ended.is_err();
+    let last_words = match ended {
+        Ok(said) => said,
+        Err(error) if !stop.is_cancelled() => format!("{error:#}"),
+        Err(_) if Instant::now() < deadline => "The agent was cancelled before it finished.".into(),
+        Err(_) => format!("The agent was stopped at its limit of {timeout:?} (:timeout-ms), unfinished."),
+    };
+    let last_words = text::shorten(&run.client.secrets.hide(&last_words), MAX_ANSWER_BYTES);
 
-        let (changes, root, with_diffs) =
-            (changes.take(), outer.client.project.root.clone(), agent.track_file_changes != Some(false));
-        let changes = blocking(move || Ok(describe_changes(&changes, &root, with_diffs))).await?;
-        let text = format!(
-            "{}{last_words}\n\n[:{}, {}, {} tokens in, {} out]",
-            run.client.secrets.hide(&changes),
-            run.client.target.label,
-            text::count(run.steps, "step"),
-            run.tokens_in,
-            run.tokens_out
-        );
-        let turn = &run.request.messages[start..];
-        let turn = (!is_error || turn.len() > 1).then(|| Memory::of_turn(turn, &last_words));
-        Ok(Finished { reply: Reply { text, is_error, ..Reply::default() }, turn })
-    }
+    let (changes, root, with_diffs) =
+        (changes.take(), outer.client.project.root.clone(), agent.track_file_changes != Some(false));
+    let changes = blocking(move || Ok(describe_changes(&changes, &root, with_diffs))).await?;
+    let text = format!(
+        "{}{last_words}\n\n[:{}, {}, {} tokens in, {} out]",
+        run.client.secrets.hide(&changes),
+        run.client.target.label,
+        text::count(run.steps, "step"),
+        run.tokens_in,
+        run.tokens_out
+    );
+    let turn = &run.request.messages[start..];
+    let turn = (!is_error || turn.len() > 1).then(|| Memory::of_turn(turn, &last_words));
+    Ok((Reply { text, is_error, ..Reply::default() }, turn))
 }
 
 /// Other calls outlive their client, but an agent would go on spending and editing for nobody.
@@ -138,13 +127,9 @@ async fn stop_when_due<Never>(stop: &CancellationToken, deadline: Instant, clien
     std::future::pending().await
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("stopped")]
-struct Stopped;
-
 impl Conversation<'_> {
     /// Gives the model's last words.
-    async fn converse(&mut self) -> Result<String> {
+    async fn converse(&mut self, max_steps: usize) -> Result<String> {
         let mut limit: Option<String> = None;
         loop {
             let answer = self.ask(limit.is_none()).await?;
@@ -167,7 +152,8 @@ impl Conversation<'_> {
             if !so_far.is_empty() {
                 self.show(&said).await;
             }
-            let mut room = MAX_CONVERSATION_BYTES.saturating_sub(self.size() + answer.content.size());
+            let size: usize = self.request.messages.iter().map(ChatMessage::size).sum();
+            let mut room = MAX_CONVERSATION_BYTES.saturating_sub(size + answer.content.size());
             let mut results = Vec::new();
             for (index, wanted) in answer.content.tool_calls().into_iter().enumerate() {
                 let result = if self.call.job.cancel.is_cancelled() {
@@ -184,8 +170,8 @@ impl Conversation<'_> {
             }
             if room == 0 {
                 limit = Some(format!("{MAX_CONVERSATION_BYTES} bytes of conversation"));
-            } else if self.steps >= self.max_steps {
-                limit = Some(text::count(self.max_steps, "step") + " (:max-steps)");
+            } else if self.steps >= max_steps {
+                limit = Some(text::count(max_steps, "step") + " (:max-steps)");
             }
             if let Some(last) = results.last_mut().filter(|_| limit.is_some()) {
                 last.content += "\n\nYou can call no more tools. Say what you have found or done, and what is left.";
@@ -196,11 +182,8 @@ impl Conversation<'_> {
     }
 
     async fn ask(&mut self, may_use_tools: bool) -> Result<Answer> {
-        let answer = tokio::select! {
-            biased;
-            () = self.call.job.cancel.cancelled() => return Err(anyhow!(Stopped)),
-            answer = self.client.ask(&self.request, may_use_tools, &self.call.job.progress) => answer?,
-        };
+        let asking = self.client.ask(&self.request, may_use_tools, &self.call.job.progress);
+        let answer = self.call.job.cancel.run_until_cancelled(asking).await.context("stopped")??;
         self.steps += 1;
         self.tokens_in += answer.tokens_in;
         self.tokens_out += answer.tokens_out;
@@ -262,10 +245,6 @@ impl Conversation<'_> {
         let content: MessageContent = parts.collect();
         let unsigned = answer.thinking.filter(|_| send_thinking == Some(true) && !content.contains_reasoning_content());
         ChatMessage::assistant(content).with_reasoning_content(unsigned)
-    }
-
-    fn size(&self) -> usize {
-        self.request.messages.iter().map(ChatMessage::size).sum()
     }
 
     async fn show(&self, lines: &str) {

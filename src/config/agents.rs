@@ -69,34 +69,23 @@ fn memory_size<'de, D: Deserializer<'de>>(input: D) -> Result<Option<usize>, D::
     Ok(usize::deserialize(Value::deserialize(input)?).ok().filter(|size| *size >= MIN_MEMORY))
 }
 
-#[derive(Clone)]
-pub struct Agents(pub Vec<Agent>);
-
-impl Default for Agents {
-    fn default() -> Self {
-        Self(BUILT_IN.decode().unwrap_or_default())
-    }
-}
-
-impl Agents {
-    /// An entry of `:agents` replaces whole the agent that has its id or its name.
-    pub(super) fn of(settings: &Edn) -> Result<Self> {
-        let mut built_in = BUILT_IN.items().to_vec();
-        for agent in &mut built_in {
-            let name = agent.name_at("name").unwrap_or_default().to_owned();
-            if let Some(context) = settings.get("dispatch-agent-context").filter(|_| name == "dispatch_agent") {
-                put(agent, "context", context);
-            }
-            let changes = settings.get("tools-config").and_then(|tools| tools.get(&name)).unwrap_or(&Edn::Nil);
-            named_entries(changes).filter(|(key, _)| *key != "id").for_each(|(key, value)| put(agent, key, value));
+/// An entry of `:agents` replaces whole the agent that has its id or its name.
+pub(super) fn configured(settings: &Edn) -> Result<Vec<Agent>> {
+    let mut built_in = BUILT_IN.items().to_vec();
+    for agent in &mut built_in {
+        let name = agent.name_at("name").unwrap_or_default().to_owned();
+        if let Some(context) = settings.get("dispatch-agent-context").filter(|_| name == "dispatch_agent") {
+            put(agent, "context", context);
         }
-        let mut agents: Vec<&Edn> = Vec::new();
-        for agent in built_in.iter().chain(settings.items_at("agents")) {
-            agents.retain(|earlier| names_of(earlier).zip(names_of(agent)).all(|(old, new)| old != new));
-            agents.push(agent);
-        }
-        agents.into_iter().map(Edn::decode).collect::<Result<_>>().map(Self)
+        let changes = settings.get("tools-config").and_then(|tools| tools.get(&name)).unwrap_or(&Edn::Nil);
+        named_entries(changes).filter(|(key, _)| *key != "id").for_each(|(key, value)| put(agent, key, value));
     }
+    let mut agents: Vec<&Edn> = Vec::new();
+    for agent in built_in.iter().chain(settings.items_at("agents")) {
+        agents.retain(|earlier| names_of(earlier).zip(names_of(agent)).all(|(old, new)| old != new));
+        agents.push(agent);
+    }
+    agents.into_iter().map(Edn::decode).collect()
 }
 
 /// Gives an agent's id and its name, as [`tool_name`] spells them.
@@ -116,14 +105,4 @@ pub(super) fn check_changes(tools_config: &Edn) -> Result<(), String> {
             shape::check_entries(changes.entries(), &tool.to_string(), |key| shape::field(Agent::FIELDS, key));
         checked.map_err(|fault| fault.message)
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_built_in_agents_are_written_as_a_configs_are() {
-        assert_eq!(List(&AGENT).check(&BUILT_IN, "agents").map_err(|fault| fault.message), Ok(()));
-    }
 }

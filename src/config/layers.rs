@@ -4,17 +4,19 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail};
 
-use super::agents::Agents;
 use super::filter::Filters;
 use super::paths::PathBases;
 use super::settings::{self, Merge, SETTINGS};
-use super::{Config, Grant, Options, ReplConfig, models};
+use super::{Config, Grant, Options, ReplConfig, agents, models};
 use crate::base::text;
 use crate::syntax::edn::{self, Edn};
 
 const INSTRUCTIONS: &str = include_str!("../../config/instructions.md");
 /// Clients cut instructions at 2,048 characters.
 const ADVICE_BYTES: usize = 2000 - INSTRUCTIONS.len();
+
+/// The lowest layer holds the defaults that are not their type's own.
+const DEFAULTS: &str = r#"{:scratch-pad-file "scratch_pad.edn" :shadow-cljs-repl-message true :detect-cljs true}"#;
 
 /// Each profile is its parts, merged in order.
 const PROFILES: &[(&str, &[&str])] = {
@@ -45,7 +47,7 @@ pub struct Layers<'a> {
 
 impl<'a> Layers<'a> {
     pub fn new(bases: &'a PathBases) -> Self {
-        Self { bases, settings: Edn::Map(Vec::new()), filters: Filters::default() }
+        Self { bases, settings: edn::read(DEFAULTS).expect("the defaults are EDN"), filters: Filters::default() }
     }
 
     /// `is_confined` is set for a project's file, whose paths must stay inside the allowed directories.
@@ -109,7 +111,7 @@ impl<'a> Layers<'a> {
             repl: self.repl(options, &withheld)?,
             cljs: settings.decode()?,
             pad: settings.decode()?,
-            agents: Agents::of(settings)?,
+            agents: agents::configured(settings)?,
             models: models::configured(settings, &withheld)?,
             filters: self.filters,
             withheld,

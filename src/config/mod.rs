@@ -88,7 +88,7 @@ pub struct Config {
     #[serde(skip)]
     pub pad: PadConfig,
     #[serde(skip)]
-    pub agents: agents::Agents,
+    pub agents: Vec<agents::Agent>,
     /// Each entry of `:models` comes with its key, which has no colon.
     #[serde(skip)]
     pub models: Vec<(String, Trusted<models::Model>)>,
@@ -137,10 +137,10 @@ pub struct CljsConfig {
     pub shadow_watch: bool,
     #[serde(deserialize_with = "build_id")]
     pub figwheel_build: Option<String>,
-    #[serde(rename = "shadow-cljs-repl-message", default = "on")]
+    #[serde(rename = "shadow-cljs-repl-message")]
     pub repl_message: bool,
     /// Unless a profile turns this off, the project's files alone can turn the ClojureScript tool on.
-    #[serde(rename = "detect-cljs", default = "on")]
+    #[serde(rename = "detect-cljs")]
     pub detects: bool,
 }
 
@@ -150,7 +150,7 @@ pub struct PadConfig {
     #[serde(rename = "scratch-pad-load", default)]
     pub mirrored: bool,
     /// The path is absolute, but is not yet checked against the allowed directories.
-    #[serde(rename = "scratch-pad-file", default = "default_pad_file")]
+    #[serde(rename = "scratch-pad-file")]
     pub file: PathBuf,
 }
 
@@ -187,12 +187,4 @@ fn is_on_failure<'de, D: Deserializer<'de>>(input: D) -> Result<bool, D::Error> 
 /// A build's id loses its colon, even when it is written as a string.
 fn build_id<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
     Ok(Some(String::deserialize(input)?.trim_start_matches(':').into()))
-}
-
-fn on() -> bool {
-    true
-}
-
-fn default_pad_file() -> PathBuf {
-    "scratch_pad.edn".into()
 }

@@ -172,18 +172,16 @@ pub struct Catalogue {
     pub aliases: Vec<(String, String)>,
 }
 
-pub static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(|| Catalogue::read().expect("the catalogue is valid"));
+pub static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(|| {
+    let file = &edn::read(include_str!("../../config/models.edn")).expect("the catalogue is EDN");
+    Catalogue {
+        providers: section(file, "providers").expect("the providers are valid"),
+        models: section(file, "models").expect("the models are valid"),
+        aliases: section(file, "aliases").expect("the aliases are valid"),
+    }
+});
 
 impl Catalogue {
-    fn read() -> Result<Self> {
-        let file = &edn::read(include_str!("../../config/models.edn")).map_err(anyhow::Error::msg)?;
-        Ok(Self {
-            providers: section(file, "providers")?,
-            models: section(file, "models")?,
-            aliases: section(file, "aliases")?,
-        })
-    }
-
     pub fn provider(&self, name: &str) -> Option<&Provider> {
         self.providers.iter().find(|(known, _)| known == name).map(|(_, provider)| provider)
     }
@@ -200,16 +198,4 @@ pub(super) fn configured(settings: &Edn, withheld: &[Grant]) -> Result<Vec<(Stri
 fn section<T: DeserializeOwned>(settings: &Edn, key: &str) -> Result<Vec<(String, T)>> {
     let entries = settings.get(key).into_iter().flat_map(named_entries);
     entries.map(|(name, value)| Ok((name.into(), serde_json::from_value(value.into())?))).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_catalogue_is_written_as_a_config_is() {
-        let catalogue = edn::read(include_str!("../../config/models.edn")).unwrap();
-        let checked = MODELS.check(catalogue.get("models").unwrap(), ":models");
-        assert_eq!(checked.map_err(|fault| fault.message), Ok(()));
-    }
 }

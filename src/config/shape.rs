@@ -138,7 +138,11 @@ impl Shape {
                     keys.check(key, &format!("each key of {subject}")).map(|()| *values)
                 });
             }
-            (Self::Record(fields), Edn::Map(_)) => return check_record(fields, value, subject),
+            (Self::Record(fields), Edn::Map(entries)) => {
+                check_entries(entries, subject, |key| field(fields, key))?;
+                let missing = fields.iter().find(|field| field.is_required && value.get(field.key).is_none());
+                return missing.map_or(Ok(()), |field| Err(Fault::new(format!("{subject} needs :{}", field.key))));
+            }
             (Self::Checked(shape, rule), _) => {
                 shape.check(value, subject)?;
                 return rule(value).map_err(|cause| Fault::new(format!("{subject}: {cause}")));
@@ -190,14 +194,6 @@ pub fn check_entries(
         }
         shape.check(value, &subject).map_err(|fault| fault.under(index * 2 + 1))
     })
-}
-
-fn check_record(fields: &'static [Field], map: &Edn, subject: &str) -> Result<(), Fault> {
-    check_entries(map.entries(), subject, |key| field(fields, key))?;
-    match fields.iter().find(|field| field.is_required && map.get(field.key).is_none()) {
-        Some(missing) => Err(Fault::new(format!("{subject} needs :{}", missing.key))),
-        None => Ok(()),
-    }
 }
 
 /// Gives the shape of the value under `key`.

@@ -1,7 +1,6 @@
 //! The grants that the user has approved. Only their digests are kept, since a setting may hold a key.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::Result;
 use tokio::sync::watch;
@@ -12,12 +11,12 @@ use crate::store::Store;
 #[derive(Clone)]
 pub struct Trust {
     store: Store,
-    changes: Arc<watch::Sender<()>>,
+    changes: watch::Sender<()>,
 }
 
 impl Trust {
     pub fn new(store: &Store) -> Self {
-        Self { store: store.clone(), changes: Arc::default() }
+        Self { store: store.clone(), changes: watch::Sender::default() }
     }
 
     /// This blocks.

@@ -74,6 +74,15 @@ fn every_setting_of_a_file_decodes() {
 }
 
 #[test]
+fn the_built_in_models_and_agents_are_written_as_a_configs_are() {
+    let catalogue = clj_mcp::syntax::edn::read(include_str!("../../../config/models.edn")).unwrap();
+    let (models, agents) = (catalogue.get("models").unwrap(), include_str!("../../../config/agents.edn"));
+    let world = World::new();
+    user_config(&world, &format!("{{:models {models} :agents {agents}}}"));
+    assert_eq!(any_call(&mut world.client()).text, "{}");
+}
+
+#[test]
 fn a_string_does_not_stand_in_for_a_key_of_a_tools_config() {
     let world = World::new();
     let before = world.client().tools();

@@ -63,11 +63,13 @@ pub async fn logs(call: &Call, name: Option<String>, follow: bool, frames: &Send
     let repl = repl_choice::locate(call, &Target { name, port: None }).await?.context("This project has no REPL.")?;
     let (mut events, mut cursor) = (repl.history.follow(), Cursor::default());
     let mut printed = || repl.dir().map(|dir| cursor.read_new(dir, LOG_TAIL_BYTES)).unwrap_or_default();
-    frames.send(Frame::Out(printed())).await?;
+    // Nothing is awaited until the past is written out, so no evaluation is also among the events.
+    let mut past = printed();
     for evaluation in repl.history.evaluations() {
         let ending = evaluation.ending().map(|_| entry(&evaluation, true));
-        frames.send(Frame::Out(entry(&evaluation, false) + &ending.unwrap_or_default())).await?;
+        past += &(entry(&evaluation, false) + &ending.unwrap_or_default());
     }
+    frames.send(Frame::Out(past)).await?;
     while follow && !repl.has_ended() {
         let text = tokio::select! {
             () = call.job.cancel.cancelled() => break,

@@ -29,9 +29,10 @@ impl Tool for ReplOutput {
             Some(name) => Vec::from_iter(repl_choice::locate(call, &Target { name: Some(name), port: None }).await?),
             None => call.pool().of_project(call.root()),
         };
+        let session = call.session().await?.id;
         let Some(id) = self.id else {
             ensure!(self.offset.unwrap_or(0) == 0, "`offset` needs the `id` of an evaluation.");
-            return Ok(unread(&repls, call.session().await?.id).into());
+            return Ok(unread(&repls, session).into());
         };
         let evaluation = repls.iter().flat_map(|repl| repl.history.evaluations()).find(|kept| kept.id as u64 == id);
         let evaluation = evaluation.with_context(|| {
@@ -39,7 +40,8 @@ impl Tool for ReplOutput {
         })?;
         Ok(match self.offset {
             Some(offset) => transcript::page(&evaluation, offset),
-            None if evaluation.is_unread() => {
+            // Another session may look, but must not take what the sender has yet to read.
+            None if evaluation.is_unread() && evaluation.session == session => {
                 format!("{}\n{}", heading(&evaluation), transcript::take_unread(&evaluation))
             }
             None => format!("{}\n{}", heading(&evaluation), transcript::summary(&evaluation)),

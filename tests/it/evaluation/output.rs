@@ -142,6 +142,16 @@ fn a_background_evaluation_is_fetched_by_its_id() {
 }
 
 #[test]
+fn another_sessions_look_leaves_a_result_unread() {
+    let (world, mut client) = managed();
+    let id = id_in(&client.ok("clojure_eval", json!({"code": "(* 6 7)", "background": true})));
+    await_idle(&mut client);
+    let seen = world.client_with(&[":session", "\"other\""]).ok("repl_output", json!({"id": id}));
+    assert!(seen.contains("=> 42"), "{seen}");
+    assert_eq!(client.ok("repl_output", json!({})), seen);
+}
+
+#[test]
 fn what_is_not_held_is_said_to_be_so() {
     let world = World::new();
     let mut client = world.client();

@@ -33,7 +33,13 @@
     (set! *e (get displaced *e)))
   (.set ^ThreadLocal error-before *e)
   (binding [*in* (clojure.lang.LineNumberingPushbackReader. (java.io.StringReader. ""))]
-    (eval form)))
+    (try
+      (eval form)
+      ;; nREPL does not pass a forced stop to `caught`.
+      (catch Throwable e
+        (when (halted? (Thread/currentThread))
+          (.put ^java.util.Map displaced e (.get ^ThreadLocal error-before)))
+        (throw e)))))
 
 (defn- session-threads
   "The threads of an nREPL session, each with its stack."

@@ -154,3 +154,11 @@ fn output_and_loops_from_before_a_daemon_restart_stay_within_reach() {
             survivor"#]],
     );
 }
+
+#[test]
+fn a_forced_stop_leaves_the_last_error_alone() {
+    let (_world, mut client) = managed();
+    client.err("clojure_eval", json!({"code": "(/ 1 0)"}));
+    client.err("clojure_eval", json!({"code": "(loop [] (recur))", "timeout_ms": 500}));
+    assert_eq!(client.eval("(:cause (Throwable->map *e))"), "\"Divide by zero\"");
+}

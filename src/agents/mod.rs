@@ -4,9 +4,9 @@
 //! An agent can call the tools that it was given and no others, and never another agent.
 
 mod answer;
-mod api_options;
+pub mod api_options;
 mod briefing;
-mod catalogue;
+pub mod catalogue;
 mod client;
 mod memory;
 pub mod prompt;

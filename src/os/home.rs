@@ -68,19 +68,9 @@ impl Home {
         self.0.join("daemon.lock")
     }
 
-    /// The one client that is starting the daemon locks this.
-    pub fn start_lock(&self) -> PathBuf {
-        self.0.join("start.lock")
-    }
-
     /// Holds one folder for each managed REPL.
     pub fn repls(&self) -> PathBuf {
         self.0.join("repls")
-    }
-
-    /// Holds the hook's copies of files that are being edited.
-    pub fn backups(&self) -> PathBuf {
-        self.0.join("backups")
     }
 
     /// This empty folder stands in as the project of a client that named none.

@@ -44,10 +44,6 @@ impl Presences {
         OpenStream(presence)
     }
 
-    pub fn end(&self, id: &str) {
-        self.0.lock().remove(id);
-    }
-
     pub(super) fn has(&self, id: &str) -> bool {
         self.0.lock().get(id).and_then(Weak::upgrade).is_some_and(|presence| !presence.0.lock().has_left)
     }

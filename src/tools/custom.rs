@@ -49,7 +49,7 @@ fn property(argument: &Argument) -> Value {
 async fn run(tool: Arc<CustomTool>, arguments: Arguments, call: Call) -> Result<Reply> {
     let request = EvalRequest::new(Purpose::CustomTool, tool.timeout_ms.map_or(DEFAULT_TIMEOUT, Duration::from_millis));
     let (function, namespace) = (&tool.function, tool.function.split('/').next().unwrap_or_default());
-    let load = format!("(when-not (resolve '{function}) (require '{namespace}))");
+    let load = format!("(if (clojure.core/resolve '{function}) nil (clojure.core/require '{namespace}))");
     let code = blocking(move || code(&tool, &arguments)).await?;
     let evaluator = repl_choice::resolve(&call, Target::default(), request.timeout).await?;
     let mut evaluation = evaluator.evaluate(load, request.clone()).await?;

@@ -29,7 +29,7 @@ pub fn connect_or_start(home: &Home) -> Result<Connection> {
         return Ok(connection);
     }
     home.create()?;
-    let turn = home::open_lock(&home.start_lock())?;
+    let turn = home::open_lock(&home.dir().join("start.lock"))?;
     let (has_turn, seconds) = (poll(START_TIMEOUT, || turn.try_lock().is_ok()), START_TIMEOUT.as_secs());
     ensure!(has_turn, "another client has been starting the daemon for {seconds} s; see {}", home.log().display());
     let connection = reach(home)?;

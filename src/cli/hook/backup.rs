@@ -31,12 +31,12 @@ pub fn take(event: &Event, file: &Path) -> Option<String> {
 
 fn place(home: &Home, event: &Event, file: &Path) -> PathBuf {
     let name = file_name(&format!("{} {}", event.tool_use_id, file.display()));
-    home.backups().join(file_name(&event.session_id)).join(name)
+    home.dir().join("backups").join(file_name(&event.session_id)).join(name)
 }
 
 /// Drops the backups of edits that were refused or failed.
 pub fn discard_session(session: &str) {
-    let Some(sessions) = Home::find().ok().and_then(|home| home.backups().read_dir().ok()) else { return };
+    let Some(sessions) = Home::find().ok().and_then(|home| home.dir().join("backups").read_dir().ok()) else { return };
     for folder in sessions.flatten() {
         let age = folder.metadata().and_then(|folder| folder.modified()).ok().and_then(|time| time.elapsed().ok());
         if folder.file_name() == *file_name(session) || age.is_some_and(|age| age > ABANDONED_AFTER) {

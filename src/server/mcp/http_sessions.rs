@@ -39,7 +39,6 @@ impl SessionStore for StoredSessions {
     }
 
     async fn delete(&self, id: &str) -> Result<(), SessionStoreError> {
-        self.0.sessions.presences.end(id);
         Ok(self.0.store.delete_http_session(id.into()).await?)
     }
 }

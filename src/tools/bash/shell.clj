@@ -35,9 +35,9 @@
       (locking kept [(str kept) @length]))))
 
 (defn cancel
-  "Ends a command and all that it started."
+  "Ends a command and all that it started. One that has not started yet is ended as it starts."
   [id]
-  (when-let [^Process process (get @running id)]
+  (when-let [^Process process (get (swap! running update id identity) id)]
     (let [descendants (vec (.toArray (.descendants process)))]
       (doseq [^ProcessHandle handle (cons (.toHandle process) descendants)]
         (.destroyForcibly handle)))))
@@ -54,7 +54,7 @@
         err (drain (.getErrorStream process) limit)]
     (with-open [input (.getOutputStream process)]
       (.write input (.getBytes command "UTF-8")))
-    (swap! running assoc id process)
+    (when (contains? (first (swap-vals! running assoc id process)) id) (cancel id))
     (let [code (when (.waitFor process (long timeout-ms) TimeUnit/MILLISECONDS) (.exitValue process))]
       (when-not code (cancel id))
       (swap! running dissoc id)

@@ -1,5 +1,5 @@
-;; Calls a custom tool's function, in any runtime. The arguments are EDN text.
-(fn [function arguments]
-  (if-let [found (resolve function)]
-    (found (read-string arguments))
-    (throw (ex-info (str function " is not defined") {}))))
+;; Calls a custom tool's function, in any runtime. The names are qualified, since `user` may define its own.
+(clojure.core/fn [function arguments]
+  (clojure.core/if-let [found (clojure.core/resolve function)]
+    (found (clojure.core/read-string arguments))
+    (throw (clojure.core/ex-info (clojure.core/str function " is not defined") {}))))

@@ -1,5 +1,6 @@
 //! Agents, against loopback servers. No test names a provider's real address.
 
+mod catalogue;
 mod keys;
 mod prompt;
 mod providers;

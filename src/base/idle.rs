@@ -14,7 +14,17 @@ type Slot<T> = Option<(Arc<T>, Instant)>;
 #[derive(Default)]
 pub struct DroppedWhenIdle<T>(Arc<Mutex<Slot<T>>>);
 
+impl<T> Clone for DroppedWhenIdle<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
 impl<T: Default + Send + Sync + 'static> DroppedWhenIdle<T> {
+    pub fn is_held(&self) -> bool {
+        self.0.lock().is_some()
+    }
+
     /// Needs the daemon's runtime, for its timer.
     pub fn get(&self) -> Arc<T> {
         let mut slot = self.0.lock();

@@ -53,6 +53,15 @@ pub enum Command {
     },
     Eval(Eval),
     Prompt(Prompt),
+    Check {
+        paths: Vec<PathBuf>,
+        json: bool,
+    },
+    /// Another program has edited this file. The answer is what that broke.
+    Edited {
+        path: PathBuf,
+        before: Option<String>,
+    },
     ConnectedPorts,
     Trust(TrustAction),
     Logs {

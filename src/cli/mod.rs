@@ -1,6 +1,7 @@
 //! The command line: arguments and terminal output. The logic is in the daemon or the layers below.
 
 mod call;
+mod check;
 mod client;
 mod completions;
 mod daemon;
@@ -47,6 +48,7 @@ enum Command {
     /// List the tools that a client in this project is offered
     Tools(call::Server),
     Call(call::Call),
+    Check(check::Arguments),
     Fmt(fmt::Arguments),
     Prompt(prompt::Arguments),
     /// Repair unbalanced delimiters in place, or standard input to standard output, without formatting
@@ -96,6 +98,7 @@ impl Command {
             // These commands choose their exit code. The others succeed unless they return an error.
             Self::Eval(command) => return command.run(),
             Self::Call(command) => return command.run(),
+            Self::Check(command) => return command.run(),
             Self::Fmt(command) => return command.run(),
             Self::Repair { files } => return repair::run(&files),
             Self::Status { json } => return status::run(json),

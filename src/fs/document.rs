@@ -94,6 +94,10 @@ impl Document {
         open_regular(path).and_then(|file| read_bounded(&file, path)).is_ok_and(|bytes| bytes == self.bytes())
     }
 
+    pub fn into_text(self) -> String {
+        self.text
+    }
+
     pub fn text(&self) -> &str {
         &self.text
     }

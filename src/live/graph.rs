@@ -21,8 +21,8 @@ impl Graph {
         let mut files = BTreeMap::new();
         for namespace in index.namespaces() {
             let mut all = index.of_namespace(namespace).filter(|source| source.is_for_jvm());
-            if let Some(home) = all.next().filter(|home| !home.analysis.header.is_part) {
-                let parts = all.filter(|source| source.analysis.header.is_part);
+            if let Some(home) = all.next().filter(|home| !home.declarations.header.is_part) {
+                let parts = all.filter(|source| source.declarations.header.is_part);
                 files.insert(namespace.into(), std::iter::once(home).chain(parts).cloned().collect::<Vec<_>>());
             }
         }
@@ -41,7 +41,7 @@ impl Graph {
     fn link(&mut self) {
         let mut late = Vec::new();
         for (namespace, sources) in &self.files {
-            let requires = sources.iter().flat_map(|source| &source.analysis.header.requires);
+            let requires = sources.iter().flat_map(|source| &source.declarations.header.requires);
             for require in requires.filter(|require| require.loads && require.namespace != *namespace) {
                 match require.is_in_ns_form {
                     true => self.requires.entry(namespace.clone()).or_default().push(require.namespace.clone()),

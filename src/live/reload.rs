@@ -10,11 +10,12 @@ use serde::{Deserialize, Serialize};
 
 use super::graph::Graph;
 use super::{ANSWER_TIMEOUT, Jvm};
-use crate::analysis::Place;
+use crate::analysis::{Definition, Place};
 use crate::base::{blocking, text};
 use crate::project::index::{Snapshot, Source};
 use crate::repl::helper::{Function, Helper, LOADED};
 use crate::repl::{EvalRequest, Evaluation, Purpose};
+use crate::syntax::{Kind, Lexer};
 
 const TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
@@ -147,10 +148,10 @@ impl LoadState {
         // A REPL in a container finds the file by its relative path.
         let paths =
             sources.first().into_iter().flat_map(|home| [Ok(&*home.path), home.path.strip_prefix(&self.project)]);
-        let definitions = sources.iter().flat_map(|source| &source.analysis.definitions);
+        let definitions = sources.iter().flat_map(|source| &source.declarations.definitions);
         let kept = definitions.filter(|definition| definition.place != Place::Load).map(|definition| &definition.name);
         // A macro might make a new var in place of a hidden one, and a `defonce` must never lose its value.
-        let early = sources.iter().take(1).flat_map(|home| home.analysis.used_early());
+        let early = sources.iter().take(1).flat_map(|home| used_early(home));
         let early = early.filter(|definition| !definition.definer.contains("once"));
         Step {
             name: namespace.into(),
@@ -164,12 +165,12 @@ impl LoadState {
 
     /// The names that a file takes from other namespaces.
     fn referred<'a>(&'a self, source: &'a Source) -> impl Iterator<Item = &'a String> {
-        let names = source.analysis.header.requires.iter().filter(|require| require.loads).flat_map(|require| {
+        let names = source.declarations.header.requires.iter().filter(|require| require.loads).flat_map(|require| {
             let open = self.graph.files(&require.namespace).iter().filter(|_| require.refers_all);
-            let all = open.flat_map(|other| other.analysis.loaded_definitions()).map(|definition| &definition.name);
-            require.refers.iter().map(|(local, _)| local).chain(all)
+            let all = open.flat_map(|other| other.declarations.loaded_definitions()).map(|definition| &definition.name);
+            require.refers.iter().map(|refer| &refer.local).chain(all)
         });
-        names.filter(|name| !source.analysis.defines(name))
+        names.filter(|name| !source.declarations.defines(name))
     }
 
     /// The namespace that a client means by a name or by a file's path.
@@ -183,4 +184,14 @@ impl LoadState {
     pub(super) fn is_off_classpath(&self, namespace: &str) -> bool {
         self.graph.files(namespace).iter().any(|source| !self.roots.iter().any(|root| source.path.starts_with(root)))
     }
+}
+
+/// The definitions whose name appears above the first place that declares it.
+fn used_early(source: &Source) -> Vec<&Definition> {
+    let text = source.text().unwrap_or_default();
+    let symbols = Lexer::new(&text).filter(|token| token.kind == Kind::Symbol);
+    let early = |token: crate::syntax::Token| {
+        source.declarations.definition(&text[token.range()]).filter(|it| token.start < it.known_from)
+    };
+    symbols.filter_map(early).filter(|definition| definition.place != Place::Comment).collect()
 }

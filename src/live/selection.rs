@@ -87,7 +87,7 @@ pub fn stray_note(state: &LoadState) -> Option<String> {
     };
     let is_member = membership(state);
     let strays = state.index.sources.iter().filter(|source| {
-        let has_tests = source.analysis.loaded_definitions().any(|definition| definition.is_test);
+        let has_tests = source.declarations.loaded_definitions().any(|definition| definition.is_test);
         has_tests && source.is_for_jvm() && !source.is_in_place() && !is_known(source) && is_member(source)
     });
     let paths: Vec<_> = strays.filter_map(|source| source.path.strip_prefix(&state.project).ok()?.to_str()).collect();
@@ -118,8 +118,9 @@ fn has_tests(state: &LoadState, namespace: &str) -> bool {
         let is_among_tests =
             || source.path.strip_prefix(&state.project).is_ok_and(|path| path.iter().any(|it| it == "test"));
         namespace.ends_with("-test")
-            || source.analysis.loaded_definitions().any(|definition| definition.is_test)
-            || (source.analysis.header.dependencies().any(|required| required == "clojure.test") && is_among_tests())
+            || source.declarations.loaded_definitions().any(|definition| definition.is_test)
+            || (source.declarations.header.dependencies().any(|required| required == "clojure.test")
+                && is_among_tests())
     })
 }
 
@@ -151,7 +152,7 @@ fn named<'a>(workspace: &Workspace, state: &'a LoadState, suite: &[&'a str], tar
         let inside = graph.namespaces().filter(|(_, source)| source.path.starts_with(&path));
         return covering(inside.map(|(namespace, _)| namespace).collect());
     }
-    let has_test = |source: &Source| source.analysis.loaded_definitions().any(|it| it.is_test && it.name == target);
+    let has_test = |source: &Source| source.declarations.loaded_definitions().any(|it| it.is_test && it.name == target);
     let holders = suite.iter().filter(|namespace| graph.files(namespace).iter().any(|source| has_test(source)));
     let tests: Named<'a> = holders.map(|namespace| (*namespace, Some(vec![target.into()]))).collect();
     let advice = text::did_you_mean(split_symbol(target).0.unwrap_or(target), graph.namespaces().map(|(name, _)| name));

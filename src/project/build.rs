@@ -60,6 +60,8 @@ pub struct Dependency {
     pub name: String,
     /// This is a version, a git tag or commit, or a local path.
     pub version: String,
+    /// This is the map that `deps.edn` gives it, or nil.
+    pub coordinate: Edn,
 }
 
 impl Build {
@@ -168,13 +170,19 @@ fn dependencies(map: &Edn) -> Vec<Dependency> {
     let pairs = lists.flat_map(|list| {
         let in_map = list.entries().iter().map(|(name, coordinate)| {
             let keys = ["mvn/version", "git/tag", "tag", "git/sha", "sha", "local/root"];
-            (name, keys.into_iter().find_map(|key| coordinate.get(key)))
+            (name, keys.into_iter().find_map(|key| coordinate.get(key)), coordinate.clone())
         });
         let in_vector = list.items().iter().filter_map(|entry| entry.items().split_first());
-        in_map.chain(in_vector.map(|(name, rest)| (name, rest.first().filter(|it| !matches!(it, Edn::Keyword(_))))))
+        in_map.chain(
+            in_vector.map(|(name, rest)| (name, rest.first().filter(|it| !matches!(it, Edn::Keyword(_))), Edn::Nil)),
+        )
     });
     pairs
-        .map(|(name, version)| Dependency { name: plain(name), version: version.map(plain).unwrap_or_default() })
+        .map(|(name, version, coordinate)| Dependency {
+            name: plain(name),
+            version: version.map(plain).unwrap_or_default(),
+            coordinate,
+        })
         .collect()
 }
 

@@ -4,30 +4,22 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::Workspace;
+use super::check::PlacedFinding;
 use crate::base::{blocking, text};
 use crate::os::process::{self, Ending};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REPORT_BYTES: usize = 16 << 20;
-
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
-#[serde(default)]
-pub struct Finding {
-    pub filename: String,
-    pub row: Option<usize>,
-    pub col: Option<usize>,
-    pub level: String,
-    #[serde(rename = "type")]
-    pub linter: String,
-    pub message: String,
-}
+/// By default clj-kondo reports only the first use of an unresolved name in a file, which may not be the new one.
+const CONFIG: &str = "{:output {:format :json} :linters {:unresolved-symbol {:report-duplicates true} \
+                      :unresolved-namespace {:report-duplicates true} :unresolved-var {:report-duplicates true}}}";
 
 #[derive(Deserialize)]
 struct Report {
-    findings: Vec<Finding>,
+    findings: Vec<PlacedFinding>,
 }
 
 pub struct Kondo<'w> {
@@ -42,12 +34,19 @@ impl<'w> Kondo<'w> {
     }
 
     /// Lints `source` as if it were the file `filename`, with the project's config for clj-kondo.
-    pub async fn lint(&self, filename: &Path, source: &str) -> Result<Vec<Finding>> {
+    pub async fn lint(&self, filename: &Path, source: &str) -> Result<Vec<PlacedFinding>> {
+        self.run(["-".as_ref(), "--filename".as_ref(), filename], Some(source)).await
+    }
+
+    pub async fn lint_files(&self, paths: &[PathBuf]) -> Result<Vec<PlacedFinding>> {
+        self.run(paths.iter().map(|path| path.as_path()), None).await
+    }
+
+    async fn run(&self, targets: impl IntoIterator<Item = &Path>, input: Option<&str>) -> Result<Vec<PlacedFinding>> {
         let mut command = self.workspace.env.command(&self.program);
-        command.args(["--lint", "-", "--config", "{:output {:format :json}}", "--filename"]).arg(filename);
-        command.current_dir(self.workspace.root());
+        command.args(["--config", CONFIG, "--lint"]).args(targets).current_dir(self.workspace.root());
         let cancel = &self.workspace.job.cancel;
-        let run = process::run_with_input(command, Some(source.into()), TIMEOUT, cancel, MAX_REPORT_BYTES);
+        let run = process::run_with_input(command, input.map(Into::into), TIMEOUT, cancel, MAX_REPORT_BYTES);
         let finished = run.await.context("cannot run clj-kondo")?;
         let code = match finished.ending {
             Ending::Exited(code) => code,

@@ -1,12 +1,18 @@
 //! A project is a canonical directory, with the state that its sessions share.
 
 pub mod build;
+pub mod check;
 pub mod classpath;
 pub mod cljfmt_config;
 pub mod index;
+mod java_classes;
 pub mod kondo;
+mod libraries;
+mod lint_config;
+pub mod module;
 pub mod pad;
 pub mod toolchain;
+mod view;
 mod workspace;
 
 use std::path::{Path, PathBuf};
@@ -15,6 +21,7 @@ use std::sync::{Arc, Weak};
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
+pub use view::{Place, View};
 pub use workspace::Workspace;
 
 use crate::base::idle;
@@ -38,8 +45,9 @@ impl Project {
     }
 }
 
+/// An index outlasts its project for a while, so that the command line's next call finds it warm.
 #[derive(Default)]
-pub struct Projects(Mutex<FxHashMap<PathBuf, Weak<Project>>>);
+pub struct Projects(Mutex<FxHashMap<PathBuf, (Weak<Project>, idle::DroppedWhenIdle<index::Index>)>>);
 
 impl Projects {
     /// This blocks, but takes the lock only after it has looked at the disk.
@@ -47,10 +55,10 @@ impl Projects {
         let root = dir.canonicalize().with_context(|| format!("cannot open the project folder {}", dir.display()))?;
         ensure!(root.is_dir(), "the project {} is not a folder", root.display());
         let mut projects = self.0.lock();
-        projects.retain(|_, project| project.strong_count() > 0);
-        let slot = projects.entry(root.clone()).or_default();
+        projects.retain(|_, (project, index)| project.strong_count() > 0 || index.is_held());
+        let (slot, index) = projects.entry(root.clone()).or_default();
         Ok(slot.upgrade().unwrap_or_else(|| {
-            let project = Arc::new(Project { root, pad_turn: Default::default(), index: Default::default() });
+            let project = Arc::new(Project { root, pad_turn: Default::default(), index: index.clone() });
             *slot = Arc::downgrade(&project);
             project
         }))

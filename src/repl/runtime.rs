@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -37,6 +37,8 @@ pub struct Runtime {
     pub port: Option<u16>,
     pub dialect: Dialect,
     pub info: RuntimeInfo,
+    /// This is the classpath as it was at set-up, if the runtime tells it. Each entry is absolute.
+    pub classpath: OnceLock<Vec<PathBuf>>,
     /// This carries no user's nREPL session, so our questions leave `*1` and `*e` alone and wait for no user.
     pub(super) tooling: Connection,
     /// Each helper's cell is set once it has loaded.
@@ -55,6 +57,7 @@ impl Runtime {
             address,
             dialect: dialect.unwrap_or_else(|| Dialect::detect(&description)),
             info: RuntimeInfo::described(&description),
+            classpath: OnceLock::new(),
             tooling,
             helpers: Mutex::default(),
             staleness: DroppedWhenIdle::default(),
@@ -79,6 +82,11 @@ impl Runtime {
         }
         if let Some(code) = self.capabilities().alias_repl {
             self.probe(code, LOAD_TIMEOUT).await?;
+        }
+        if let Some((code, cwd)) = self.capabilities().classpath.zip(self.info.cwd.as_ref()) {
+            let joined: String = self.ask(code, LOAD_TIMEOUT).await?;
+            self.classpath
+                .get_or_init(|| std::env::split_paths(&joined).filter(|it| it != "").map(|it| cwd.join(it)).collect());
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::mpsc::{self, Sender};
 
-use super::{Daemon, offered_tools, repl_commands, trust_commands};
+use super::{Daemon, check_commands, offered_tools, repl_commands, trust_commands};
 use crate::agents::prompt;
 use crate::base::wire::{self, Command, Frame, Status};
 use crate::base::{Job, blocking, text};
@@ -67,6 +67,12 @@ async fn run(command: Command, peer: &Connection, daemon: &Daemon, job: Job, fra
             let client = Client::open(&daemon.shared, identity().await?).await?;
             Ok(blocking(move || trust_commands::run(action, &client)).await?.into())
         }
+        Command::Check { paths, json } => {
+            let report = check_commands::check(&call.await?, paths, json).await?;
+            frames.send(Frame::Out(report.text + "\n")).await?;
+            Ok(Reply { is_error: report.is_error, ..Reply::default() })
+        }
+        Command::Edited { path, before } => check_commands::edited(&call.await?, path, before).await,
         Command::ConnectedPorts => repl_commands::connected_ports(&call.await?).await,
         Command::Logs { name, follow } => repl_commands::logs(&call.await?, name, follow, frames).await,
         Command::Retire { successor } => {

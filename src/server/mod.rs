@@ -1,5 +1,6 @@
 //! `clj-mcpd`: takes the lock, opens the state, listens, and leaves without disturbing any REPL.
 
+mod check_commands;
 mod commands;
 mod connections;
 mod examine;

@@ -11,8 +11,8 @@ use crate::base::{Env, Job, blocking};
 use crate::config::Config;
 use crate::edit::{Changes, Reads};
 use crate::fs::AllowedPath;
-use crate::project::Workspace;
 use crate::project::classpath::{self, Classpath};
+use crate::project::{View, Workspace};
 use crate::repl::Pool;
 
 /// A call is cheap to clone, so that blocking work can take its own.
@@ -95,6 +95,17 @@ impl Call {
             return Ok(classpath);
         }
         classpath::of_build_tool(&self.workspace()).await
+    }
+
+    /// Runs blocking work on the project as it is now. Libraries come from its build files, and from a REPL that is ready.
+    pub async fn with_view<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(View) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let repls = self.pool().of_project(self.root());
+        let live_classpath = repls.iter().find_map(|repl| repl.runtime()?.classpath.get().cloned()).unwrap_or_default();
+        let workspace = self.workspace();
+        blocking(move || work(View::new(&workspace, workspace.project.index(), live_classpath))).await
     }
 
     /// Whether the reply will reach nobody.

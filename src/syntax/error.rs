@@ -32,8 +32,12 @@ impl SyntaxError {
 
     /// Gives the error with its place, such as "line 2, column 3: `(` is never closed".
     pub fn describe(&self, text: &str) -> String {
+        format!("{}: {}", Position::of(text, self.offset), self.cause(text))
+    }
+
+    pub fn cause(&self, text: &str) -> String {
         let at = |offset: usize| char::from(text.as_bytes()[offset]);
-        let cause = match self.kind {
+        match self.kind {
             ErrorKind::Unclosed => format!("`{}` is never closed", at(self.offset)),
             ErrorKind::Mismatched(open) => {
                 format!("`{}` does not close the `{}` at {}", at(self.offset), at(open), Position::of(text, open))
@@ -44,7 +48,6 @@ impl SyntaxError {
             ErrorKind::Unreadable => "this is not a readable form".into(),
             ErrorKind::TooDeep => format!("forms nest more than {MAX_DEPTH} deep"),
             ErrorKind::TooLarge => "the text is 2 GiB or more".into(),
-        };
-        format!("{}: {cause}", Position::of(text, self.offset))
+        }
     }
 }

@@ -6,6 +6,7 @@
 pub mod advice;
 mod arguments;
 mod bash;
+pub mod clojure_check;
 mod clojure_edit;
 pub mod clojure_eval;
 mod clojure_lookup;
@@ -19,7 +20,7 @@ mod deps;
 pub mod edit_refusals;
 mod file_edit;
 mod file_write;
-pub mod lint;
+pub mod findings;
 mod list_nrepl_ports;
 mod lookup;
 mod ls;
@@ -55,6 +56,7 @@ pub fn built_in() -> &'static [Arc<Definition>] {
             Definition::of::<list_nrepl_ports::ListNreplPorts>(),
             Definition::of::<clojure_reload::ClojureReload>(),
             Definition::of::<clojure_test::ClojureTest>(),
+            Definition::of::<clojure_check::ClojureCheck>(),
             Definition::of::<clojure_lookup::ClojureLookup>(),
             Definition::of::<clojurescript_eval::ClojureScriptEval>(),
             Definition::of::<read_file::ReadFile>(),

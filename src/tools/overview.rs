@@ -114,7 +114,7 @@ fn short_section(page: &mut Rows, title: &str, rows: impl IntoIterator<Item = im
 }
 
 fn build_file(page: &mut Rows, file: &BuildFile) {
-    let dependency = |Dependency { name, version }| format!("{name} {version}").trim_end().to_owned();
+    let dependency = |Dependency { name, version, .. }| format!("{name} {version}").trim_end().to_owned();
     let dependencies = file.dependencies().into_iter().map(dependency);
     let aliases = file.aliases().into_iter().map(|Alias { name, data, .. }| format!(":{name} {data}"));
     let entries = |key| file.data.get(key).map_or(&[][..], Edn::entries).iter();

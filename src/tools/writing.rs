@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Reply, lint};
+use super::{Reply, findings};
 use crate::base::text::{self, Rows};
 use crate::config::{Formatting, WriteGuard};
 use crate::edit::{FileChange, Transaction, TransactionError, Unread};
@@ -132,9 +132,7 @@ pub async fn write(
     });
     let (mut written, changes) = writing.await?;
     announce(call, &changes);
-    for change in changes {
-        written.draft.notes.extend(lint::new_findings(&call.workspace(), change).await);
-    }
+    written.draft.notes.extend(findings::after_changes(call, changes).await);
     Ok(written)
 }
 

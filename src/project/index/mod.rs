@@ -11,7 +11,7 @@ use std::time::SystemTime;
 
 use parking_lot::Mutex;
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 pub use source::{Source, resource_stem};
 
 use crate::fs::{self, IGNORE_FILES, Walk};
@@ -27,6 +27,7 @@ pub struct Index {
     /// Only callers in this project wait for this lock, which is held while the disk is read.
     last: Mutex<Option<Arc<Snapshot>>>,
     threads: OnceLock<Option<rayon::ThreadPool>>,
+    pub(super) modules: super::module::Modules,
 }
 
 #[derive(Default)]
@@ -34,8 +35,10 @@ pub struct Snapshot {
     /// The sources are sorted by path.
     pub sources: Vec<Arc<Source>>,
     pub is_cut: bool,
+    /// These files are on disk, but this snapshot stands for a time without them.
+    removed: Vec<PathBuf>,
     /// Each namespace has positions in `sources`, with its likeliest home first.
-    namespaces: FxHashMap<String, Vec<usize>>,
+    namespaces: Arc<FxHashMap<String, Vec<usize>>>,
     folders: Arc<Vec<(Stamp, PathBuf)>>,
 }
 
@@ -44,50 +47,110 @@ impl Index {
     pub fn defining(&self, namespace: &str, name: &str) -> Option<Arc<Snapshot>> {
         let (last, now) = (self.last.lock().clone()?, SystemTime::now());
         let homes = || last.of_namespace(namespace);
-        let has_it = homes().next().is_some_and(|home| home.is_in_place() && home.analysis.defines(name));
+        let has_it = homes().next().is_some_and(|home| home.is_in_place() && home.declarations.defines(name));
         (has_it && homes().all(|home| home.stamp.holds(&home.path, now))).then_some(last)
+    }
+
+    /// The snapshot of the last look, however old.
+    pub fn last(&self) -> Option<Arc<Snapshot>> {
+        self.last.lock().clone()
     }
 
     /// Gives the project as it is now. This blocks.
     pub fn current(&self, root: &Path) -> Arc<Snapshot> {
         let last = &mut *self.last.lock();
+        self.in_parallel(|| Self::refresh(last, root))
+    }
+
+    /// Runs work whose parallel iterators use this project's own threads, so that a hung mount stalls no other project.
+    pub fn in_parallel<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
         match self.threads.get_or_init(|| fs::thread_pool().ok()) {
-            Some(threads) => threads.install(|| Self::refresh(last, root)),
-            None => Self::refresh(last, root),
+            Some(threads) => threads.install(work),
+            None => work(),
         }
     }
 
     fn refresh(last: &mut Option<Arc<Snapshot>>, root: &Path) -> Arc<Snapshot> {
         let now = SystemTime::now();
-        let holds = |source: &&Arc<Source>| source.stamp.holds(&source.path, now);
-        let (is_listed, is_read) = last.as_deref().map_or((false, false), |last| {
-            rayon::join(
-                || last.folders.par_iter().with_min_len(CHECKS_PER_THREAD).all(|(stamp, path)| stamp.holds(path, now)),
-                || last.sources.par_iter().with_min_len(CHECKS_PER_THREAD).all(|source| holds(&source)),
-            )
-        });
-        let (paths, folders, is_cut) = match last.as_ref().filter(|_| is_listed) {
-            Some(same) if is_read => return same.clone(),
-            Some(same) => (same.sources.iter().map(|it| it.path.clone()).collect(), same.folders.clone(), same.is_cut),
+        let listed = last.as_ref().and_then(|last| Some((last, last.restamp_folders(now)?)));
+        let read = |path: &Path, earlier: Option<&Arc<Source>>| match earlier {
+            Some(same) if same.stamp.holds(path, now) => same.clone(),
+            earlier => Arc::new(Source::read(path, earlier.map(|it| &**it))),
+        };
+        let (sources, folders, is_cut): (Vec<_>, _, _) = match listed {
+            Some((last, folders)) => {
+                let sources =
+                    last.sources.par_iter().with_min_len(CHECKS_PER_THREAD).map(|it| read(&it.path, Some(it)));
+                (sources.collect(), folders, last.is_cut)
+            }
             None => {
                 let is_source = |path: &Path| Ok(fs::is_clojure_source(path));
                 let walked = Walk::of_project(root, MAX_ENTRIES).keep(&Default::default(), || is_source);
                 // A walk that the system gave no threads counts as cut, and the next call tries again.
                 let Ok(mut found) = walked else { return Arc::new(Snapshot { is_cut: true, ..Snapshot::default() }) };
                 found.paths.sort_unstable();
-                (found.paths, Arc::new(listing_stamps(root, found.folders, now)), found.is_cut)
+                let sources =
+                    found.paths.par_iter().map(|path| read(path, last.as_ref().and_then(|last| last.at(path))));
+                (sources.collect(), Arc::new(listing_stamps(root, found.folders, now)), found.is_cut)
             }
         };
-        let read = |path: &PathBuf| {
-            let earlier = last.as_ref().and_then(|last| last.at(path));
-            earlier.filter(holds).cloned().unwrap_or_else(|| Arc::new(Source::read(path, earlier.map(|it| &**it))))
-        };
-        let sources: Vec<_> = paths.par_iter().map(read).collect();
-        last.insert(Arc::new(Snapshot { namespaces: by_namespace(&sources), sources, is_cut, folders })).clone()
+        let namespaces = namespaces_of(&sources, last.as_deref());
+        last.insert(Arc::new(Snapshot { namespaces, sources, is_cut, folders, removed: Vec::new() })).clone()
     }
 }
 
 impl Snapshot {
+    /// The project as it would be with some files replaced, added or, for `None`, removed.
+    pub fn with(&self, changes: impl IntoIterator<Item = (PathBuf, Option<Source>)>) -> Self {
+        let (mut sources, mut removed) = (self.sources.clone(), self.removed.clone());
+        for (path, source) in changes {
+            removed.extend(source.is_none().then(|| path.clone()));
+            let place =
+                sources.binary_search_by(|known| known.path.cmp(&path)).map_or_else(|gap| gap..gap, |at| at..at + 1);
+            sources.splice(place, source.map(Arc::new));
+        }
+        Self {
+            namespaces: namespaces_of(&sources, Some(self)),
+            sources,
+            is_cut: self.is_cut,
+            folders: self.folders.clone(),
+            removed,
+        }
+    }
+
+    pub fn is_as_on_disk(&self, path: &Path) -> bool {
+        self.removed.iter().all(|removed| removed != path)
+    }
+
+    /// Gives new stamps if a walk would still find the same files. Each atomic write changes its folder's stamp, so
+    /// such a folder is listed again, which is far quicker than a new walk.
+    fn restamp_folders(&self, now: SystemTime) -> Option<Arc<Vec<(Stamp, PathBuf)>>> {
+        let all = self.folders.par_iter().with_min_len(CHECKS_PER_THREAD).enumerate();
+        let changed: Vec<usize> = all.filter(|(_, (stamp, path))| !stamp.holds(path, now)).map(|(at, _)| at).collect();
+        let mut folders = self.folders.clone();
+        for position in changed {
+            let folder = &self.folders[position].1;
+            let matters = |entry: &std::fs::DirEntry| {
+                let is_ignore_file = IGNORE_FILES.iter().any(|name| entry.file_name() == *name);
+                is_ignore_file
+                    || fs::is_clojure_source(&entry.path())
+                    || entry.file_type().is_ok_and(|it| !it.is_file())
+            };
+            let listed: FxHashSet<PathBuf> =
+                folder.read_dir().ok()?.flatten().filter(matters).map(|it| it.path()).collect();
+            let below = &self.sources[self.sources.partition_point(|source| source.path < *folder)..];
+            let files = below.iter().map(|source| &source.path).take_while(|path| path.starts_with(folder));
+            let others = self.folders.iter().filter(|(stamp, _)| *stamp != Stamp::Missing).map(|(_, path)| path);
+            let known: FxHashSet<PathBuf> =
+                files.chain(others).filter(|it| it.parent() == Some(folder)).cloned().collect();
+            if listed != known {
+                return None;
+            }
+            Arc::make_mut(&mut folders)[position].0 = Stamp::of(folder, now);
+        }
+        Some(folders)
+    }
+
     pub fn at(&self, path: &Path) -> Option<&Arc<Source>> {
         let position = self.sources.binary_search_by(|source| source.path.as_path().cmp(path)).ok()?;
         Some(&self.sources[position])
@@ -115,7 +178,17 @@ fn listing_stamps(root: &Path, folders: Vec<PathBuf>, began: SystemTime) -> Vec<
     folders.iter().cloned().chain(outer).chain(excludes).map(stamped).chain(inner).collect()
 }
 
-fn by_namespace(sources: &[Arc<Source>]) -> FxHashMap<String, Vec<usize>> {
+fn namespaces_of(sources: &[Arc<Source>], earlier: Option<&Snapshot>) -> Arc<FxHashMap<String, Vec<usize>>> {
+    let is_alike = |(old, new): (&Arc<Source>, &Arc<Source>)| {
+        let is_part = |source: &Source| source.declarations.header.is_part;
+        Arc::ptr_eq(old, new)
+            || (old.path == new.path && old.namespace() == new.namespace() && is_part(old) == is_part(new))
+    };
+    if let Some(same) =
+        earlier.filter(|it| it.sources.len() == sources.len() && it.sources.iter().zip(sources).all(is_alike))
+    {
+        return same.namespaces.clone();
+    }
     let mut namespaces = FxHashMap::<String, Vec<usize>>::default();
     for (position, source) in sources.iter().enumerate() {
         if let Some(namespace) = source.namespace() {
@@ -125,8 +198,13 @@ fn by_namespace(sources: &[Arc<Source>]) -> FxHashMap<String, Vec<usize>> {
     for homes in namespaces.values_mut().filter(|homes| homes.len() > 1) {
         homes.sort_by_cached_key(|&position| {
             let source = &sources[position];
-            (source.analysis.header.is_part, !source.is_in_place(), !source.is_for_jvm(), source.path.iter().count())
+            (
+                source.declarations.header.is_part,
+                !source.is_in_place(),
+                !source.is_for_jvm(),
+                source.path.iter().count(),
+            )
         });
     }
-    namespaces
+    namespaces.into()
 }

@@ -1,48 +1,113 @@
 //! A source is one analysed file. Its text is not kept.
 
+use std::borrow::Cow;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::analysis::Analysis;
-use crate::fs;
+use crate::analysis::{Declarations, Platform, Uses, World};
+use crate::fs::{self, Document};
 use crate::os::Stamp;
+use crate::syntax::parse;
 
 /// A larger file is data, or generated.
 const MAX_SOURCE_BYTES: u64 = 8 << 20;
 
+#[derive(Clone)]
 pub struct Source {
     pub path: PathBuf,
     /// This is the hash of the text.
     pub hash: u64,
-    pub analysis: Arc<Analysis>,
+    /// These are the JVM's, unless the file is ClojureScript alone.
+    pub declarations: Arc<Declarations>,
+    sides: Arc<[Side]>,
+    /// Only a text that is not on disk is kept.
+    kept_text: Option<Arc<str>>,
     pub(super) stamp: Stamp,
 }
 
+/// A file as one platform reads it.
+struct Side {
+    declarations: Arc<Declarations>,
+    uses: Mutex<Option<Arc<Uses>>>,
+}
+
 impl Source {
-    /// A file that cannot be read declares nothing.
+    /// A file that cannot be read counts as broken.
     pub fn read(path: &Path, earlier: Option<&Self>) -> Self {
         let stamp = Stamp::of(path, SystemTime::now());
-        let text = text_of(path);
-        let hash = xxh3_64(text.as_deref().unwrap_or_default().as_bytes());
-        let analysis = match (earlier.filter(|earlier| earlier.hash == hash), text) {
-            (Some(same), _) => same.analysis.clone(),
-            (None, Some(text)) => Arc::new(Analysis::of(&text)),
-            (None, None) => Arc::new(Analysis { is_broken: true, ..Analysis::default() }),
-        };
-        Self { path: path.into(), hash, analysis, stamp }
+        Self { stamp, ..Self::analyse(path, text_of(path).as_ref().map_or("(", Document::text), earlier) }
     }
 
-    /// Gives the text that was analysed, unless the file has changed since.
-    pub fn text(&self) -> Option<String> {
-        text_of(&self.path).filter(|text| xxh3_64(text.as_bytes()) == self.hash)
+    /// The file as it would be with this text.
+    pub fn with_text(path: &Path, text: &str, earlier: Option<&Self>) -> Self {
+        Self { kept_text: Some(text.into()), ..Self::analyse(path, text, earlier) }
+    }
+
+    fn analyse(path: &Path, text: &str, earlier: Option<&Self>) -> Self {
+        let hash = xxh3_64(text.as_bytes());
+        let sides =
+            earlier.filter(|earlier| earlier.hash == hash).map(|same| same.sides.clone()).unwrap_or_else(|| {
+                let tree = parse(text);
+                let side = |platform: &Platform| Side {
+                    declarations: Declarations::of(&tree, *platform).into(),
+                    uses: Mutex::default(),
+                };
+                Platform::of_file(path).iter().map(side).collect()
+            });
+        let declarations = sides[0].declarations.clone();
+        Self { path: path.into(), hash, declarations, sides, kept_text: None, stamp: Stamp::Unsettled }
+    }
+
+    /// Gives the text that was analysed, unless the file has changed since. It is a [`Document`]'s text.
+    pub fn text(&self) -> Option<Cow<'_, str>> {
+        let on_disk =
+            || text_of(&self.path).map(Document::into_text).filter(|text| xxh3_64(text.as_bytes()) == self.hash);
+        self.kept_text.as_deref().map(Cow::Borrowed).or_else(|| on_disk().map(Cow::Owned))
+    }
+
+    /// The declarations for each platform that reads the file.
+    pub fn sides(&self) -> impl Iterator<Item = &Arc<Declarations>> {
+        self.sides.iter().map(|side| &side.declarations)
+    }
+
+    pub fn on(&self, platform: Platform) -> Option<&Arc<Declarations>> {
+        self.sides().find(|side| side.platform == platform)
+    }
+
+    /// The uses of each side, which are walked again only if the macros around them have changed.
+    /// There are none if the file has changed since it was analysed.
+    pub fn uses(&self, world: &dyn World) -> Vec<(&Arc<Declarations>, Arc<Uses>)> {
+        let known = |side: &Side| side.uses.lock().clone().filter(|uses| uses.is_current(&side.declarations, world));
+        let mut all: Vec<Option<Arc<Uses>>> = self.sides.iter().map(known).collect();
+        if all.iter().any(Option::is_none)
+            && let Some(text) = self.text()
+        {
+            let tree = parse(&text);
+            for (side, uses) in self.sides.iter().zip(&mut all) {
+                *side.uses.lock() =
+                    Some(uses.get_or_insert_with(|| Uses::of(&tree, &side.declarations, world).into()).clone());
+            }
+        }
+        self.sides().zip(all).filter_map(|(side, uses)| Some((side, uses?))).collect()
+    }
+
+    /// Whether one of these names may occur in the file. This is far quicker than a first walk.
+    pub fn may_mention(&self, names: &[&str]) -> bool {
+        self.sides[0].uses.lock().is_some()
+            || self.text().is_some_and(|text| names.iter().any(|name| text.contains(name)))
+    }
+
+    pub fn is_as_on_disk(&self) -> bool {
+        self.stamp.holds(&self.path, SystemTime::now())
     }
 
     pub fn namespace(&self) -> Option<&str> {
-        self.analysis.header.namespace.as_deref()
+        self.declarations.header.namespace.as_deref()
     }
 
     pub fn is_for_jvm(&self) -> bool {
@@ -51,7 +116,13 @@ impl Source {
 
     /// Says whether `require` would look for its namespace under this name.
     pub fn is_in_place(&self) -> bool {
-        self.namespace().is_some_and(|namespace| self.path.with_extension("").ends_with(resource_stem(namespace)))
+        self.root().is_some()
+    }
+
+    /// The folder that must be on the classpath for `require` to find it.
+    pub fn root(&self) -> Option<&Path> {
+        let stem = resource_stem(self.namespace()?);
+        self.path.with_extension("").ends_with(&stem).then(|| self.path.ancestors().nth(stem.split('/').count()))?
     }
 }
 
@@ -60,9 +131,9 @@ pub fn resource_stem(namespace: &str) -> String {
     namespace.replace('-', "_").replace('.', "/")
 }
 
-fn text_of(path: &Path) -> Option<String> {
+fn text_of(path: &Path) -> Option<Document> {
     let size = path.metadata().ok().filter(|file| file.is_file() && file.len() <= MAX_SOURCE_BYTES)?.len();
     let mut bytes = Vec::with_capacity(size as usize + 1);
     std::fs::File::open(path).ok()?.take(MAX_SOURCE_BYTES).read_to_end(&mut bytes).ok()?;
-    Some(String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into()))
+    Some(Document::new(bytes))
 }

@@ -2,7 +2,7 @@
 
 use super::scope::{Name, Scope};
 use super::{Show, library};
-use crate::analysis::{Analysis, Docs};
+use crate::analysis::{Declarations, Docs};
 use crate::base::text;
 use crate::live::lookup::VarInfo;
 use crate::syntax::{LineIndex, parse};
@@ -28,12 +28,12 @@ impl Card {
     /// From the project's files and from what a REPL said, if either knows the name. Blocks.
     pub fn of(scope: &Scope, name: &Name, facts: Option<VarInfo>, show: Show) -> Option<Self> {
         let on_disk = scope.sources_of(&name.namespace).find_map(|source| {
-            let is_here = name.var.as_ref().is_none_or(|var| source.analysis.definition(var).is_some());
+            let is_here = name.var.as_ref().is_none_or(|var| source.declarations.definition(var).is_some());
             Self::in_text(
                 name,
                 &scope.shown(&source.path).to_string(),
                 &is_here.then(|| source.text())??,
-                &source.analysis,
+                &source.declarations,
             )
         });
         let Some(facts) = facts else { return on_disk };
@@ -48,7 +48,7 @@ impl Card {
         Some(card)
     }
 
-    pub fn in_text(name: &Name, address: &str, text: &str, analysis: &Analysis) -> Option<Self> {
+    pub fn in_text(name: &Name, address: &str, text: &str, analysis: &Declarations) -> Option<Self> {
         let mut card = Self { name: name.to_string(), ..Self::default() };
         let (form, line) = if let Some(var) = &name.var {
             let definition = analysis.definition(var)?;
@@ -63,7 +63,7 @@ impl Card {
             let range = analysis.header.range.clone();
             (text.get(range.clone())?, LineIndex::new(text).line(range.start))
         };
-        card.docs = Docs::of(form, name.var.as_ref().unwrap_or(&name.namespace));
+        card.docs = Docs::of(form, name.var.as_ref().unwrap_or(&name.namespace), analysis.platform);
         Some(Self { place: Some((address.into(), line)), form: Some(form.into()), ..card })
     }
 

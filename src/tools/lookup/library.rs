@@ -7,7 +7,7 @@ use url::Url;
 
 use super::card::Card;
 use super::scope::{Name, Scope};
-use crate::analysis::Analysis;
+use crate::analysis::{Declarations, Platform};
 use crate::base::blocking;
 use crate::project::classpath::Contents;
 use crate::project::index::resource_stem;
@@ -32,7 +32,7 @@ pub async fn find(scope: &Scope, names: Vec<Name>) -> Result<Option<Card>> {
 fn in_file(contents: &mut Contents, entry: &str, name: &Name) -> Option<Card> {
     let mut search = |entry: &str| {
         let text = String::from_utf8_lossy(&contents.has(entry).then(|| contents.read(entry))?.ok()?).into_owned();
-        let analysis = Analysis::of(&text);
+        let analysis = Declarations::of(&crate::syntax::parse(&text), Platform::of_file(Path::new(entry))[0]);
         Some((Card::in_text(name, &contents.address(entry), &text, &analysis), analysis.header.parts))
     };
     let (card, parts) = search(entry)?;

@@ -3,9 +3,10 @@
 use rustc_hash::FxHashSet;
 
 use super::scope::{Name, Scope};
-use crate::analysis::Target;
+use crate::analysis::{Role, Target};
 use crate::base::text;
 use crate::live::lookup::PublicVar;
+use crate::project::View;
 use crate::project::index::Source;
 use crate::syntax::LineIndex;
 
@@ -16,8 +17,9 @@ const ROW_BYTES: usize = 140;
 
 /// Blocks.
 pub fn usages(scope: &Scope, name: &Name) -> String {
-    let found = scope.sources().map(|source| (source, offsets_of(scope, source, name)));
-    let found: Vec<_> = found.filter(|(_, offsets)| !offsets.is_empty()).collect();
+    let view = View::new(&scope.call.workspace(), scope.index.clone(), Vec::new());
+    let found = view.map(&scope.sources().collect::<Vec<_>>(), |source| (source, offsets_of(&view, source, name)));
+    let found: Vec<_> = found.into_iter().filter(|(_, offsets)| !offsets.is_empty()).collect();
     let total: usize = found.iter().map(|(_, offsets)| offsets.len()).sum();
     let (usages, files) = (text::count(total, "usage"), text::count(found.len(), "file"));
     let mut rows = vec![format!("{}\n{usages} in {files}.", scope.placed(name))];
@@ -42,7 +44,7 @@ pub fn usages(scope: &Scope, name: &Name) -> String {
         left_out.extend((shown < offsets.len()).then(|| format!("{path} ({})", offsets.len() - shown)));
     }
     rows.extend((!left_out.is_empty()).then(|| format!("Not shown: {}.", text::list(&left_out, MAX_FILES_NAMED))));
-    let broken = scope.sources().filter(|source| source.analysis.is_broken);
+    let broken = scope.sources().filter(|source| source.declarations.is_broken);
     let broken: Vec<String> = broken.map(|source| scope.shown(&source.path).to_string()).collect();
     rows.extend((!broken.is_empty()).then(|| format!("Read only in part: {}.", text::list(&broken, 5))));
     rows.push("Not seen: uses that a macro makes or a string names, and ignored files.".into());
@@ -50,33 +52,22 @@ pub fn usages(scope: &Scope, name: &Name) -> String {
 }
 
 /// A namespace is used where it is required.
-fn offsets_of(scope: &Scope, source: &Source, name: &Name) -> Vec<usize> {
-    let analysis = &source.analysis;
-    let Some(var) = &name.var else {
-        let requires = analysis.header.requires.iter().filter(|require| require.namespace == name.namespace);
-        return requires.map(|require| require.offset).collect();
+fn offsets_of(view: &View, source: &Source, name: &Name) -> Vec<usize> {
+    let wanted = match &name.var {
+        Some(var) => Target::var(&name.namespace, var),
+        None => Target::Namespace(name.namespace.as_str().into()),
     };
-    let (bare, mut targets) = (Target::bare(var), vec![Target::qualified(&name.namespace, var)]);
-    // A file that joins a namespace has the aliases of the file that declares it.
-    let home = source.namespace().filter(|_| analysis.header.is_part).and_then(|own| scope.sources_of(own).next());
-    let header = home.map_or(&analysis.header, |home| &home.analysis.header);
-    let inherited = header.requires.iter().filter(|require| home.is_some() && require.namespace == name.namespace);
-    targets.extend(inherited.filter_map(|require| Some(Target::qualified(require.alias.as_ref()?, var))));
-    let mut found: Vec<_> =
-        analysis.usages.iter().filter(|it| it.target == bare || targets.contains(&it.target)).collect();
-    if found.iter().any(|usage| usage.target == bare) {
-        let own = source.namespace().unwrap_or("user");
-        let defines = |namespace: &&str| scope.definition(&Name::var(namespace, var)).is_some();
-        let mut near = [own].into_iter().chain(header.open_to(var));
-        let is_meant = match header.resolve(var).map(|(namespace, _)| namespace).or_else(|| near.find(defines)) {
-            Some(namespace) => namespace == name.namespace,
-            None => {
-                [own, "clojure.core", "cljs.core"].into_iter().chain(header.open_to(var)).any(|it| it == name.namespace)
-            }
-        };
-        found.retain(|usage| is_meant || usage.target != bare);
-    }
-    found.into_iter().map(|usage| usage.offset as usize).collect()
+    let is_it = |target: &Target| match (target, &name.var) {
+        (Target::Var { namespace, name: used }, Some(var))
+            if name.namespace.ends_with(".core") && **namespace == *"cljs.core" =>
+        {
+            name.namespace == "clojure.core" && **used == **var
+        }
+        _ => *target == wanted,
+    };
+    let sides = view.uses(source);
+    let usages = sides.iter().flat_map(|(_, uses)| uses.matching(is_it)).filter(|usage| usage.role != Role::Definition);
+    usages.map(|usage| usage.range().start).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
 }
 
 /// The project's names come first, then those that a REPL has `loaded`; the closest match first within each.
@@ -89,10 +80,10 @@ pub fn search(scope: &Scope, part: &str, loaded: Option<Vec<PublicVar>>) -> Stri
     let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
     for source in scope.sources() {
         let (namespace, path) = (source.namespace().unwrap_or("user"), || scope.shown(&source.path));
-        if !source.analysis.header.is_part && source.namespace().is_some_and(holds) {
+        if !source.declarations.header.is_part && source.namespace().is_some_and(holds) {
             found.push((0, namespace.len(), format!("{namespace} (namespace)  {}", path())));
         }
-        for definition in source.analysis.loaded_definitions() {
+        for definition in source.declarations.loaded_definitions() {
             let (name, line) = (definition.name.as_str(), definition.line);
             if holds(name) || (wanted.contains('/') && holds(&format!("{namespace}/{name}"))) {
                 seen.insert((namespace, name));

@@ -95,7 +95,7 @@ impl Scope {
 
     pub fn definition(&self, name: &Name) -> Option<(&Source, &Definition)> {
         let var = name.var.as_deref()?;
-        self.sources_of(&name.namespace).find_map(|source| Some((&**source, source.analysis.definition(var)?)))
+        self.sources_of(&name.namespace).find_map(|source| Some((&**source, source.declarations.definition(var)?)))
     }
 
     pub fn shown<'a>(&self, path: &'a Path) -> std::path::Display<'a> {
@@ -113,7 +113,7 @@ impl Scope {
     pub fn guess(&self, symbol: &str) -> Guess {
         let guess = |names, is_sure| Guess { names, is_sure, rivals: Vec::new() };
         let is_known = |namespace: &str| self.sources_of(namespace).next().is_some();
-        let header = self.file.as_ref().map(|file| &file.analysis.header);
+        let header = self.file.as_ref().map(|file| &file.declarations.header);
         if let Some((namespace, var)) = header.and_then(|header| header.resolve(symbol)) {
             return guess(vec![Name::var(namespace, var)], true);
         }
@@ -133,7 +133,7 @@ impl Scope {
                 }
             }
             (_, None) => {
-                let homes = self.sources().filter(|source| source.analysis.defines(symbol));
+                let homes = self.sources().filter(|source| source.declarations.defines(symbol));
                 let mut rivals: Vec<Name> =
                     homes.filter_map(|home| Some(Name::var(home.namespace()?, symbol))).collect();
                 rivals.sort_by(|left, right| left.namespace.cmp(&right.namespace));
@@ -144,7 +144,7 @@ impl Scope {
                 if is_known(symbol) {
                     return guess(namespace(), true);
                 }
-                let listed = self.most_required(|require| require.refers.iter().any(|(_, name)| name == symbol));
+                let listed = self.most_required(|require| require.refers.iter().any(|refer| refer.name == symbol));
                 let open = self.most_required(|require| require.refers_all && !is_known(&require.namespace));
                 let mut names = self.or_core(listed.into_iter(), symbol);
                 names.extend(open.into_iter().map(|namespace| Name::var(namespace, symbol)));
@@ -161,7 +161,8 @@ impl Scope {
     /// The namespaces that the project requires in some way, the commonest first.
     fn most_required(&self, is_wanted: impl Fn(&Require) -> bool) -> Vec<&str> {
         let mut counts = FxHashMap::<&str, usize>::default();
-        for require in self.sources().flat_map(|source| &source.analysis.header.requires).filter(|it| is_wanted(it)) {
+        for require in self.sources().flat_map(|source| &source.declarations.header.requires).filter(|it| is_wanted(it))
+        {
             *counts.entry(&require.namespace).or_default() += 1;
         }
         let mut namespaces: Vec<&str> = counts.keys().copied().collect();
@@ -177,7 +178,7 @@ impl Scope {
             return text::nearest(symbol, self.index.namespaces()).map(String::from);
         };
         let sources = self.sources_of(&guessed.namespace).chain(&self.file);
-        let names = sources.flat_map(|source| source.analysis.loaded_definitions()).map(|it| it.name.as_str());
+        let names = sources.flat_map(|source| source.declarations.loaded_definitions()).map(|it| it.name.as_str());
         text::nearest(var, names).map(String::from)
     }
 }

@@ -7,8 +7,9 @@ use serde_json::json;
 
 use super::{ensure_small, library};
 use crate::base::{blocking, text};
+use crate::project::check::PlacedFinding;
 use crate::project::cljfmt_config::CljfmtConfig;
-use crate::project::kondo::{Finding, Kondo};
+use crate::project::kondo::Kondo;
 use crate::session::Call;
 use crate::syntax::edn::{self, Edn};
 use crate::syntax::{format, parse, repair};
@@ -108,7 +109,7 @@ impl Tool for CljKondo {
         let total = findings.len();
         findings.truncate(MAX_FINDINGS);
         let mut lines = Vec::new();
-        for Finding { filename, row, col, level, message, .. } in &mut findings {
+        for PlacedFinding { filename, row, col, level, message, .. } in &mut findings {
             *filename = self.filename.clone().unwrap_or_else(|| "input".into());
             *message = text::shorten(message, 500);
             lines.push(format!("{filename}:{}:{}: {level}: {message}", row.unwrap_or(0), col.unwrap_or(0)));

@@ -40,30 +40,36 @@ fn each_operation_answers_with_its_diff() {
     assert_reply(
         rows(replies),
         expect![[r#"
-        > insert_before
-        Edited <root>/project/a.clj
-        --- original.txt
-        +++ revised.txt
-        @@ -1,1 +1,3 @@
-        +(b)
-        +
-         (def a 1)
-        > insert_after
-        Edited <root>/project/a.clj
-        --- original.txt
-        +++ revised.txt
-        @@ -1,1 +1,3 @@
-         (def a 1)
-        +
-        +(b)
-        > replace
-        Edited <root>/project/a.clj
-        --- original.txt
-        +++ revised.txt
-        @@ -1,1 +1,1 @@
-        -(def a 1)
-        +(b)
-    "#]],
+            > insert_before
+            Edited <root>/project/a.clj
+            --- original.txt
+            +++ revised.txt
+            @@ -1,1 +1,3 @@
+            +(b)
+            +
+             (def a 1)
+            New: 1 error.
+            a.clj:1 error: b is not defined.
+            > insert_after
+            Edited <root>/project/a.clj
+            --- original.txt
+            +++ revised.txt
+            @@ -1,1 +1,3 @@
+             (def a 1)
+            +
+            +(b)
+            New: 1 error.
+            a.clj:3 error: b is not defined.
+            > replace
+            Edited <root>/project/a.clj
+            --- original.txt
+            +++ revised.txt
+            @@ -1,1 +1,1 @@
+            -(def a 1)
+            +(b)
+            New: 1 error.
+            a.clj:1 error: b is not defined.
+        "#]],
     );
 }
 

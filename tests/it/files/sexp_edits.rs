@@ -28,13 +28,15 @@ fn a_line_picks_one_match() {
     assert_reply(
         reply,
         expect![[r#"
-        Edited <root>/project/a.clj
-        --- original.txt
-        +++ revised.txt
-        @@ -1,2 +1,2 @@
-         (foo x)
-        -(bar x)
-        +(bar y)"#]],
+            Edited <root>/project/a.clj
+            --- original.txt
+            +++ revised.txt
+            @@ -1,2 +1,2 @@
+             (foo x)
+            -(bar x)
+            +(bar y)
+            New: 1 error.
+            a.clj:2 error: bar is not defined."#]],
     );
 }
 
@@ -44,16 +46,19 @@ fn replace_all_counts_what_it_replaced_and_what_it_left() {
     assert_reply(
         reply,
         expect![[r#"
-        Edited <root>/project/a.clj
-        --- original.txt
-        +++ revised.txt
-        @@ -1,2 +1,2 @@
-        -(f 1) (f ; a
-        +(g) (f ; a
-          1)
-        \ No newline at end of file
-        Replaced 1 place.
-        Left 1 more that hold other comments. Call again to replace those too."#]],
+            Edited <root>/project/a.clj
+            --- original.txt
+            +++ revised.txt
+            @@ -1,2 +1,2 @@
+            -(f 1) (f ; a
+            +(g) (f ; a
+              1)
+            \ No newline at end of file
+            Replaced 1 place.
+            Left 1 more that hold other comments. Call again to replace those too.
+            New: 2 errors.
+            a.clj:1 error: g is not defined.
+            a.clj:1 error: f is not defined."#]],
     );
 }
 
@@ -125,27 +130,33 @@ fn update_sexp_inserts_and_replaces_once_it_is_enabled() {
     assert_reply(
         rows(replies),
         expect![[r#"
-        > insert_after
-        Edited <root>/project/a.clj
-        --- original.txt
-        +++ revised.txt
-        @@ -1,1 +1,1 @@
-        -(f a b)
-        +(f a z b)
-        > insert_before
-        Edited <root>/project/a.clj
-        --- original.txt
-        +++ revised.txt
-        @@ -1,1 +1,1 @@
-        -(f a b)
-        +(f z a b)
-        > replace
-        Edited <root>/project/a.clj
-        --- original.txt
-        +++ revised.txt
-        @@ -1,1 +1,1 @@
-        -(f a b)
-        +(f z b)
-    "#]],
+            > insert_after
+            Edited <root>/project/a.clj
+            --- original.txt
+            +++ revised.txt
+            @@ -1,1 +1,1 @@
+            -(f a b)
+            +(f a z b)
+            New: 1 error.
+            a.clj:1 error: f is not defined.
+            > insert_before
+            Edited <root>/project/a.clj
+            --- original.txt
+            +++ revised.txt
+            @@ -1,1 +1,1 @@
+            -(f a b)
+            +(f z a b)
+            New: 1 error.
+            a.clj:1 error: f is not defined.
+            > replace
+            Edited <root>/project/a.clj
+            --- original.txt
+            +++ revised.txt
+            @@ -1,1 +1,1 @@
+            -(f a b)
+            +(f z b)
+            New: 1 error.
+            a.clj:1 error: f is not defined.
+        "#]],
     );
 }

@@ -164,7 +164,15 @@ fn a_file_that_lacks_a_closer_is_read_with_advice_and_mended_by_an_edit() {
 #[test]
 fn balanced_code_is_never_repaired() {
     let (mut desk, odd) = (Desk::new(), "(when ready?\n(launch)\n(report))\n");
-    assert_reply(desk.then(write(odd), odd), expect!["Clojure file created: <root>/project/a.clj"]);
+    assert_reply(
+        desk.then(write(odd), odd),
+        expect![[r#"
+        Clojure file created: <root>/project/a.clj
+        New: 3 errors.
+        a.clj:1 error: ready? is not defined. Did you mean read?
+        a.clj:2 error: launch is not defined.
+        a.clj:3 error: report is not defined. To use the one in clojure.test, require [clojure.test :refer [report]]. Did you mean repeat?"#]],
+    );
     assert_reply(
         desk.then(repair(), odd),
         expect![[r#"
@@ -312,17 +320,19 @@ fn formatting_keeps_meaning_and_follows_the_project() {
     assert_reply(
         desk.then(write("(a   b)"), "(a   b)"),
         expect![[r#"
-        Clojure file updated: <root>/project/a.clj
-        Changes:
-        --- original.txt
-        +++ revised.txt
-        @@ -1,2 +1,1 @@
-        -(given-user u
-        -  (greet u))
-        \ No newline at end of file
-        +(a   b)
-        \ No newline at end of file
-        Not formatted: cannot use <root>/project/.cljfmt.edn: line 1, column 1: `{` is never closed"#]],
+            Clojure file updated: <root>/project/a.clj
+            Changes:
+            --- original.txt
+            +++ revised.txt
+            @@ -1,2 +1,1 @@
+            -(given-user u
+            -  (greet u))
+            \ No newline at end of file
+            +(a   b)
+            \ No newline at end of file
+            Not formatted: cannot use <root>/project/.cljfmt.edn: line 1, column 1: `{` is never closed
+            New: 1 error.
+            a.clj:1 error: a is not defined."#]],
     );
 }
 

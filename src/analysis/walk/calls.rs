@@ -1,0 +1,241 @@
+//! Calls, and the forms that steer control or thread a value.
+
+use super::{Recur, Walker};
+use crate::analysis::form::sounds_like_definer;
+use crate::analysis::platform::Forms;
+use crate::analysis::{Fault, Form, Place, Platform, Role, split_symbol};
+use crate::base::text;
+use crate::syntax::{Kind, Node};
+
+impl<'t> Walker<'t> {
+    pub(super) fn call(&mut self, list: Node<'t>, forms: &[Node<'t>], recur: Recur) {
+        let Some((head, arguments)) = forms.split_first() else { return };
+        let head = self.under_meta(*head);
+        let count = arguments.len();
+        match head.kind() {
+            Kind::Symbol if !matches!(head.text(), "nil" | "true" | "false") => {
+                let is_constructor =
+                    head.text().ends_with('.') && self.platform == Platform::Cljs && head.text().len() > 2;
+                let resolved = self.symbol(head, Role::Code, Some(count).filter(|_| !is_constructor));
+                let is_threaded = arguments.contains(&self.threaded);
+                return self.scoped(|walker| {
+                    walker.context.is_lookalike = !resolved.is_core || is_threaded;
+                    walker.form(resolved.form, list, head, arguments, recur);
+                });
+            }
+            Kind::Keyword if count == 0 || count > 2 => {
+                let message =
+                    format!("{} is called with {}, but takes 1 or 2.", head.text(), text::count(count, "argument"));
+                self.report(Fault::InvalidArity, head, message);
+            }
+            Kind::Symbol | Kind::Str | Kind::Number | Kind::Char => {
+                let shown = text::shorten(head.text(), 40);
+                self.report(Fault::NotAFunction, head, format!("{shown} is not a function. For data, write a vector."));
+            }
+            _ => self.value(head),
+        }
+        self.values(arguments);
+    }
+
+    fn form(&mut self, form: Form, list: Node<'t>, head: Node<'t>, arguments: &[Node<'t>], recur: Recur) {
+        let recur = if self.context.is_lookalike && !matches!(form, Form::Recur) && !arguments.contains(&self.threaded)
+        {
+            Recur::Unknown
+        } else {
+            recur
+        };
+        let (first, rest) = arguments.split_at(arguments.len().min(1));
+        match form {
+            Form::Function => self.values(arguments),
+            Form::Call => self.loose(arguments),
+            Form::Opaque | Form::Query => self.doubtful(arguments),
+            Form::Unseen => self.unseen(head, arguments),
+            Form::Quote => arguments.iter().for_each(|argument| self.quoted(*argument)),
+            Form::Var => arguments.iter().for_each(|name| self.var_itself(*name)),
+            Form::Comment => {
+                self.context.place = Place::Comment;
+                self.doubtful(arguments);
+            }
+            Form::Header if matches!(split_symbol(head.text()).1, "ns" | "import" | "refer-clojure") => {}
+            Form::Header => {
+                let computed = arguments.iter().filter(|argument| self.platform.quoted(**argument).is_none());
+                self.values(&computed.copied().collect::<Forms<'_>>());
+            }
+            Form::Do => self.body(arguments, recur),
+            Form::If => {
+                if head.text() == "if" && !(2..=3).contains(&arguments.len()) {
+                    let count = text::count(arguments.len(), "argument");
+                    self.malformed(head, format!("`if` has {count}, but takes a test and one or two branches."));
+                }
+                self.values(first);
+                rest.iter().for_each(|branch| self.expression(*branch, recur));
+            }
+            Form::Cond => {
+                if arguments.len() % 2 == 1 {
+                    self.malformed(head, "`cond` has a test with no result. A default needs `:else` before it.");
+                }
+                arguments.chunks(2).for_each(|clause| self.body(clause, recur));
+            }
+            Form::Condp => self.loose(arguments),
+            Form::Case => {
+                self.values(first);
+                for clause in rest.chunks(2) {
+                    clause[..clause.len() - 1].iter().for_each(|constant| self.quoted(*constant));
+                    self.expression(clause[clause.len() - 1], recur);
+                }
+            }
+            Form::Try => arguments.iter().for_each(|part| self.part_of_try(*part)),
+            Form::Recur => self.recur(head, arguments, recur),
+            Form::ThreadFirst | Form::ThreadLast | Form::Doto | Form::CondThreadFirst | Form::CondThreadLast => {
+                self.thread(form, head, arguments);
+            }
+            Form::Dot | Form::DotDot => self.member_access(form, arguments),
+            Form::Is => self.assertion(arguments),
+            _ if form.defines()
+                || matches!(form, Form::Declare | Form::Defmethod | Form::Reify | Form::Proxy | Form::Extend) =>
+            {
+                self.definition(form, list, head, arguments);
+            }
+            _ => self.binding_form(form, head, arguments, recur),
+        }
+    }
+
+    /// A function that is written in place is code whatever the head is, unless the head may bind names around it.
+    fn unseen(&mut self, head: Node<'t>, arguments: &[Node<'t>]) {
+        let name = split_symbol(head.text()).1;
+        let mut may_bind = sounds_like_definer(name) || name.starts_with("with") || name.contains("->");
+        let mut is_function = Vec::new();
+        for argument in arguments {
+            let argument = self.platform.bare(*argument);
+            may_bind |= match argument.kind() {
+                Kind::Vector | Kind::Map => argument.descendants().any(|inner| inner.kind() == Kind::Symbol),
+                Kind::Symbol => {
+                    !self.visible.contains_key(argument.text())
+                        && self.resolve(argument.text(), argument.start()).is_unresolved
+                }
+                _ => false,
+            };
+            is_function.push(
+                argument.kind() == Kind::Fn
+                    || (argument.kind() == Kind::List && self.peek_form(argument) == Some(Form::Fn)),
+            );
+        }
+        for (argument, is_function) in arguments.iter().zip(is_function) {
+            if is_function && !may_bind { self.value(*argument) } else { self.doubtful(&[*argument]) }
+        }
+    }
+
+    fn part_of_try(&mut self, part: Node<'t>) {
+        let forms = self.platform.forms(part);
+        match (forms.first().filter(|_| part.kind() == Kind::List).map(|head| split_symbol(head.text()).1), &forms[..])
+        {
+            (Some("catch"), [_, class, name, body @ ..]) => self.scoped(|walker| {
+                walker.value(*class);
+                if walker.platform.symbol(*name).is_none() {
+                    walker.malformed(*name, "`catch` takes a class, a name for the exception, and a body.");
+                }
+                walker.bind(*name);
+                walker.values(body);
+            }),
+            (Some("catch"), _) => self.malformed(part, "`catch` takes a class, a name for the exception, and a body."),
+            (Some("finally"), _) => self.values(&forms[1..]),
+            _ => self.value(part),
+        }
+    }
+
+    fn recur(&mut self, head: Node<'t>, arguments: &[Node<'t>], recur: Recur) {
+        match recur {
+            Recur::NotInTail => {
+                let message = "`recur` is not in tail position. Call the function by its name, or carry the result in an argument.";
+                self.report(Fault::UnexpectedRecur, head, message);
+            }
+            Recur::Takes(wanted) if wanted != arguments.len() => {
+                let count = text::count(arguments.len(), "argument");
+                self.report(
+                    Fault::InvalidArity,
+                    head,
+                    format!("`recur` has {count}, but its `loop` or function takes {wanted}."),
+                );
+            }
+            _ => {}
+        }
+        self.values(arguments);
+    }
+
+    fn thread(&mut self, form: Form, head: Node<'t>, arguments: &[Node<'t>]) {
+        let Some((first, rest)) = arguments.split_first() else { return };
+        let is_conditional = matches!(form, Form::CondThreadFirst | Form::CondThreadLast);
+        if is_conditional && rest.len() % 2 == 1 && !arguments[1..].contains(&self.threaded) {
+            self.malformed(head, format!("`{}` has a test with no step.", head.text()));
+        }
+        // What comes before a step ends up inside it, so a macro there decides what the earlier steps mean.
+        let is_plain = |form: Form| {
+            use Form::*;
+            matches!(
+                form,
+                Function | Call | Do | If | Case | Try | Recur | Doto | Dot | DotDot | Is | Def | Condp | AsThread
+            ) || matches!(form, ThreadFirst | ThreadLast | CondThreadFirst | CondThreadLast)
+        };
+        let last_macro = rest
+            .iter()
+            .rposition(|step| self.peek_form(*step).is_some_and(|form| !is_plain(form) && form != Form::Unseen));
+        let was_doubtful = self.context.is_doubtful;
+        self.context.is_doubtful |= last_macro.is_some() && !is_conditional;
+        self.expression(*first, Recur::Unknown);
+        for (position, step) in rest.iter().enumerate() {
+            self.context.is_doubtful =
+                was_doubtful || (!is_conditional && last_macro.is_some_and(|last| position < last));
+            if is_conditional && position % 2 == 0 {
+                self.value(*step);
+                continue;
+            }
+            let step = self.under_meta(*step);
+            let mut call = match step.kind() {
+                Kind::List => self.platform.forms(step),
+                Kind::Symbol | Kind::Keyword => [step].into_iter().collect(),
+                _ => Forms::new(),
+            };
+            if call.is_empty() {
+                self.value(step);
+                continue;
+            }
+            let is_last = matches!(form, Form::ThreadLast | Form::CondThreadLast);
+            call.insert(if is_last { call.len() } else { 1 }, self.threaded);
+            self.depth += 1;
+            if self.depth <= super::MAX_DEPTH {
+                self.call(step, &call, Recur::Unknown);
+            }
+            self.depth -= 1;
+        }
+    }
+
+    /// Walks `(. target member arguments)` or `(.. target (member arguments) member)`.
+    fn member_access(&mut self, form: Form, arguments: &[Node<'t>]) {
+        for (position, argument) in arguments.iter().enumerate() {
+            let is_member = position == 1 || (position > 1 && form == Form::DotDot);
+            match self.platform.bare(*argument) {
+                member if is_member && member.kind() == Kind::List => {
+                    self.values(self.platform.forms(member).get(1..).unwrap_or_default())
+                }
+                _ if is_member => {}
+                _ => self.value(*argument),
+            }
+        }
+    }
+
+    /// `is` gives some heads a meaning of their own, and any library can add more.
+    fn assertion(&mut self, arguments: &[Node<'t>]) {
+        let Some((claim, rest)) = arguments.split_first() else { return };
+        let is_special = claim.head().is_some_and(|head| {
+            let sounds_special =
+                head.ends_with('?') || head.contains("thrown") || !head.starts_with(char::is_alphabetic);
+            sounds_special && !self.visible.contains_key(head) && self.resolve(head, claim.start()).is_unresolved
+        });
+        if is_special {
+            self.doubtful(&[*claim])
+        } else {
+            self.value(*claim)
+        }
+        self.values(rest);
+    }
+}

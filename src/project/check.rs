@@ -1,0 +1,253 @@
+//! The findings of a project's files, and those that a change has added.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::View;
+use super::index::{Source, resource_stem};
+use crate::analysis::{self, Declarations, Fault, Finding, Platform, Target, World};
+use crate::fs;
+use crate::syntax::{LineIndex, parse};
+
+/// These hold data, or code that a build tool evaluates with names of its own.
+const NOT_CODE: [&str; 4] = ["project.clj", "profiles.clj", "data_readers.clj", "data_readers.cljc"];
+
+/// A finding with its place, in the shape of clj-kondo's JSON.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct PlacedFinding {
+    /// This is relative to the project, if the file is in it.
+    pub filename: String,
+    pub row: Option<usize>,
+    pub col: Option<usize>,
+    pub level: String,
+    #[serde(rename = "type")]
+    pub linter: String,
+    pub message: String,
+    /// It lies in a macro call, and is reported only because an edit elsewhere made it.
+    #[serde(skip)]
+    pub is_doubtful: bool,
+}
+
+/// One file's text on both sides of a change. `None` stands for no file.
+pub struct TextChange<'a> {
+    pub path: &'a Path,
+    pub before: Option<&'a str>,
+    pub after: Option<&'a str>,
+}
+
+pub fn is_checked(path: &Path) -> bool {
+    let is_code = ["clj", "cljs", "cljc", "bb"].iter().any(|extension| fs::has_extension(path, extension));
+    is_code && !NOT_CODE.iter().any(|name| path.ends_with(name))
+}
+
+impl View {
+    /// The findings of these files, in their order.
+    pub fn check(&self, sources: &[&Arc<Source>]) -> Vec<PlacedFinding> {
+        self.map(sources, |source| self.placed(source, self.findings(source, false))).into_iter().flatten().collect()
+    }
+
+    /// What the changes broke, first in their own files and then in any other. This view must be from after them.
+    pub fn new_findings(&self, changes: &[TextChange<'_>]) -> Vec<PlacedFinding> {
+        let (last, changes) = (self.shared.index.last(), changes.iter().filter(|change| is_checked(change.path)));
+        let version = |path: &Path, text: Option<&str>| {
+            (
+                path.into(),
+                text.map(|text| {
+                    Source::with_text(path, text, last.as_ref().and_then(|it| it.at(path)).map(|it| &**it))
+                }),
+            )
+        };
+        let after = self.with(changes.clone().map(|change| version(change.path, change.after)));
+        let before = self.with(changes.clone().map(|change| version(change.path, change.before)));
+        let (mut namespaces, mut names) = (BTreeSet::new(), BTreeSet::new());
+        for change in changes.clone() {
+            let [old, new] = [&before, &after].map(|view| view.snapshot.at(change.path));
+            for platform in Platform::of_file(change.path) {
+                let [old, new] = [old, new].map(|source| source?.on(*platform).map(|it| &**it));
+                let changed = changed_names(old, new);
+                namespaces.extend(
+                    [old, new].into_iter().flatten().filter(|_| !changed.is_empty()).map(Declarations::namespace),
+                );
+                names.extend(changed);
+            }
+        }
+        let names: Vec<&str> = names.into_iter().collect();
+        let edited: Vec<&Arc<Source>> = changes.filter_map(|change| after.snapshot.at(change.path)).collect();
+        let is_dependent = |source: &&Arc<Source>| {
+            let names_one = |side: &Arc<Declarations>| side.named_namespaces().any(|name| namespaces.contains(name));
+            !namespaces.is_empty() && source.sides().any(names_one) && edited.iter().all(|it| it.path != source.path)
+        };
+        let all: Vec<&Arc<Source>> =
+            edited.iter().copied().chain(after.snapshot.sources.iter().filter(is_dependent)).collect();
+        let added = after.map(&all, |source| {
+            let is_edited = edited.iter().any(|it| it.path == source.path);
+            let is_meant = |target: &Target| match target {
+                Target::Var { name, .. } | Target::Unresolved(name) | Target::Namespace(name) => {
+                    names.contains(&&**name)
+                }
+                _ => false,
+            };
+            let uses_one = || after.uses(source).iter().any(|(_, uses)| uses.targets.iter().any(is_meant));
+            if is_edited || (source.may_mention(&names) && uses_one()) {
+                after.added(source, &before, &names)
+            } else {
+                Vec::new()
+            }
+        });
+        added.into_iter().flatten().collect()
+    }
+
+    /// A finding is old if the file had the same one on a line with the same text.
+    fn added(&self, source: &Source, before: &View, changed_names: &[&str]) -> Vec<PlacedFinding> {
+        let mut findings = self.findings(source, !changed_names.is_empty());
+        let Some(text) = (!findings.is_empty()).then(|| source.text()).flatten() else { return Vec::new() };
+        let old = before.snapshot.at(&source.path);
+        let old_text = old.and_then(|old| old.text()).unwrap_or_default();
+        findings.retain(|finding| {
+            let names_one = || changed_names.contains(&analysis::split_symbol(&text[finding.range.clone()]).1);
+            !finding.is_doubtful || (names_one() && old_text.contains(line_at(&text, finding.range.start)))
+        });
+        for old in old.filter(|_| !findings.is_empty()).map(|old| before.findings(old, true)).unwrap_or_default() {
+            let is_same = |new: &Finding| {
+                let is_alike = new.fault == old.fault && text[new.range.clone()] == old_text[old.range.clone()];
+                is_alike && line_at(&text, new.range.start) == line_at(&old_text, old.range.start)
+            };
+            if let Some(position) = findings.iter().position(is_same) {
+                findings.remove(position);
+            }
+        }
+        self.placed(source, findings)
+    }
+
+    fn findings(&self, source: &Source, with_doubtful: bool) -> Vec<Finding> {
+        let (place, header) = (self.place_of(source), &source.declarations.header);
+        let relative = source.path.strip_prefix(self.root()).unwrap_or(&source.path).to_string_lossy();
+        if !is_checked(&source.path) || place.config().excludes_file(&relative) || self.is_fragment(source) {
+            return Vec::new();
+        }
+        if source.declarations.is_broken {
+            let error = |text: &str| {
+                parse(text)
+                    .errors()
+                    .first()
+                    .map(|it| Finding::error(Fault::Syntax, it.offset..it.offset, it.cause(text)))
+            };
+            return Vec::from_iter(source.text().and_then(|text| error(&text)));
+        }
+        let check = |(side, uses): &(&Arc<Declarations>, Arc<analysis::Uses>)| {
+            analysis::check(side, uses, &*place, with_doubtful)
+        };
+        let mut sides = source.uses(&*place).iter().map(check).collect::<Vec<_>>().into_iter();
+        let mut findings = sides.next().unwrap_or_default();
+        if let Some(on_cljs) = sides.next() {
+            findings = of_both_sides(findings, on_cljs, source.declarations.has_cljs_branch);
+        }
+        // Babashka has namespaces of its own, and aliases for them in a script with no `ns`.
+        if fs::has_extension(&source.path, "bb") || source.declarations.is_script {
+            let is_its_own =
+                |fault| matches!(fault, Fault::MissingNamespace | Fault::UnresolvedJava | Fault::UnresolvedNamespace);
+            findings.retain(|finding| !is_its_own(finding.fault));
+        } else if let Some(message) = misplacement(source, &place.module.source_roots) {
+            let finding = Finding::error(Fault::NamespaceMismatch, header.name_range.clone(), message);
+            findings.splice(
+                ..0,
+                place.config().level(finding.fault, finding.level).map(|level| Finding { level, ..finding }),
+            );
+        }
+        findings
+    }
+
+    /// A file with no `ns` that another takes in with `load` has that one's names. One among resources is a template.
+    fn is_fragment(&self, source: &Source) -> bool {
+        let is_loaded_by = |other: &Arc<Source>| {
+            other
+                .declarations
+                .header
+                .parts
+                .iter()
+                .any(|part| source.path.with_extension("").ends_with(part.trim_start_matches('/')))
+        };
+        let is_resource =
+            source.path.strip_prefix(self.root()).is_ok_and(|path| path.iter().any(|part| part == "resources"));
+        (is_resource && !source.is_in_place())
+            || (source.namespace().is_none() && self.snapshot.sources.iter().any(is_loaded_by))
+    }
+
+    fn placed(&self, source: &Source, findings: Vec<Finding>) -> Vec<PlacedFinding> {
+        let Some(text) = (!findings.is_empty()).then(|| source.text()).flatten() else { return Vec::new() };
+        let (lines, path) = (LineIndex::new(&text), source.path.strip_prefix(self.root()).unwrap_or(&source.path));
+        let place = |finding: Finding| PlacedFinding {
+            filename: path.to_string_lossy().into(),
+            row: Some(lines.line(finding.range.start)),
+            col: Some(text[lines.line_start(finding.range.start)..finding.range.start].chars().count() + 1),
+            level: finding.level.name().into(),
+            linter: finding.fault.name().into(),
+            message: finding.message,
+            is_doubtful: finding.is_doubtful,
+        };
+        findings.into_iter().map(place).collect()
+    }
+}
+
+/// A `.cljc` file that never mentions ClojureScript may not be meant for both, so then both sides must agree.
+fn of_both_sides(on_clj: Vec<Finding>, on_cljs: Vec<Finding>, is_for_both: bool) -> Vec<Finding> {
+    let is_in = |finding: &Finding, others: &[Finding]| {
+        others.iter().any(|it| it.range == finding.range && it.fault == finding.fault)
+    };
+    let of_one_side = |finding: &Finding, language: &str| {
+        let is_unused = matches!(finding.fault, Fault::UnusedNamespace | Fault::UnusedReferredVar);
+        let message = format!("In {language}: {}", finding.message);
+        (is_for_both && !is_unused).then(|| Finding { message, ..finding.clone() })
+    };
+    let mut findings: Vec<Finding> = on_clj
+        .iter()
+        .filter_map(|it| if is_in(it, &on_cljs) { Some(it.clone()) } else { of_one_side(it, "Clojure") })
+        .collect();
+    findings.extend(on_cljs.iter().filter(|it| !is_in(it, &on_clj)).filter_map(|it| of_one_side(it, "ClojureScript")));
+    findings.sort_by_key(|finding| finding.range.start);
+    findings
+}
+
+/// Says why `require` cannot find a file that lies on the classpath.
+fn misplacement(source: &Source, roots: &[PathBuf]) -> Option<String> {
+    let namespace = source.namespace().filter(|name| *name != "user" && !source.declarations.header.is_part)?;
+    let mut holders = roots.iter().filter(|root| source.path.starts_with(root));
+    let root = holders.clone().max_by_key(|root| root.as_os_str().len())?;
+    let is_module_root = super::module::has_build_file(root);
+    if is_module_root || holders.any(|root| source.root() == Some(root)) {
+        return None;
+    }
+    let (wanted, extension) = (resource_stem(namespace), source.path.extension()?.display());
+    let actual = source.path.strip_prefix(root).ok()?.with_extension("").to_string_lossy().into_owned();
+    let other_fix = if actual.contains(['-', '.']) {
+        String::new()
+    } else {
+        format!(", or name it {}", actual.replace('/', ".").replace('_', "-"))
+    };
+    Some(format!(
+        "`require` cannot find {namespace} in this file. Move it to {wanted}.{extension} under {}{other_fix}.",
+        root.file_name()?.display()
+    ))
+}
+
+/// The names whose uses elsewhere may no longer fit. A namespace that is gone counts by its own name.
+fn changed_names<'a>(old: Option<&'a Declarations>, new: Option<&'a Declarations>) -> Vec<&'a str> {
+    let Some(old) = old.filter(|_| new.is_none_or(|new| !new.is_broken)) else { return Vec::new() };
+    let new = new.filter(|new| new.namespace() == old.namespace());
+    let has_changed = |name: &&str| {
+        let shape =
+            |file: &'a Declarations| file.definition(name).map(|it| (it.arities, it.is_private, &it.kind, it.place));
+        shape(old) != new.and_then(shape)
+    };
+    let names = old.definitions.iter().map(|definition| definition.name.as_str()).filter(has_changed);
+    names.chain(new.is_none().then(|| old.namespace())).collect()
+}
+
+fn line_at(text: &str, offset: usize) -> &str {
+    let start = text[..offset].rfind('\n').map_or(0, |end| end + 1);
+    text[start..].lines().next().unwrap_or_default().trim()
+}

@@ -1,0 +1,248 @@
+//! The project at one moment, as the analysis needs it: which file or library a namespace is, from where it is named.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::{Mutex, RwLock};
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::index::{Index, Snapshot, Source, resource_stem};
+use super::java_classes::Jdk;
+use super::module::{Module, has_build_file};
+use super::{Workspace, lint_config};
+use crate::analysis::java::ClassLookup;
+use crate::analysis::{Declarations, LintConfig, Namespace, Platform, Uses, World, builtin};
+
+/// A view serves one request. All of it blocks.
+pub struct View {
+    pub snapshot: Arc<Snapshot>,
+    pub(super) shared: Arc<Surroundings>,
+    /// The keys are a module's root and a source root.
+    places: Mutex<FxHashMap<(PathBuf, PathBuf), Arc<Place>>>,
+}
+
+/// What lies around the source files, and so is the same before and after an edit.
+pub(super) struct Surroundings {
+    pub workspace: Workspace,
+    pub index: Arc<Index>,
+    live_classpath: Vec<PathBuf>,
+    /// This gives each folder's module and its config.
+    modules: Mutex<FxHashMap<PathBuf, (Arc<Module>, Arc<LintConfig>)>>,
+    jdk: OnceLock<Option<Arc<Jdk>>>,
+}
+
+/// The world as the files under one source root see it.
+pub struct Place {
+    snapshot: Arc<Snapshot>,
+    shared: Arc<Surroundings>,
+    pub module: Arc<Module>,
+    config: Arc<LintConfig>,
+    source_root: PathBuf,
+    namespaces: [RwLock<FxHashMap<String, Option<Namespace>>>; 2],
+}
+
+impl View {
+    /// `live_classpath` is that of the project's REPL, or empty.
+    pub fn new(workspace: &Workspace, snapshot: Arc<Snapshot>, live_classpath: Vec<PathBuf>) -> Self {
+        let (workspace, index) = (workspace.clone(), workspace.project.index.get());
+        let shared = Surroundings { workspace, index, live_classpath, modules: Mutex::default(), jdk: OnceLock::new() };
+        Self { snapshot, shared: shared.into(), places: Mutex::default() }
+    }
+
+    /// The project as it would be with some files replaced, added or, for `None`, removed.
+    pub fn with(&self, changes: impl IntoIterator<Item = (PathBuf, Option<Source>)>) -> Self {
+        Self { snapshot: self.snapshot.with(changes).into(), shared: self.shared.clone(), places: Mutex::default() }
+    }
+
+    pub fn root(&self) -> &Path {
+        self.shared.workspace.root()
+    }
+
+    pub fn place_of(&self, source: &Source) -> Arc<Place> {
+        let folder = source.path.parent().unwrap_or(self.root());
+        self.place(folder, source.root().unwrap_or(folder))
+    }
+
+    /// The world as a REPL at the project's root sees it.
+    pub fn root_place(&self) -> Arc<Place> {
+        self.place(self.root(), self.root())
+    }
+
+    fn place(&self, folder: &Path, source_root: &Path) -> Arc<Place> {
+        let (module, config) = self.shared.module_of(folder, &mut self.shared.modules.lock());
+        let key = (module.root.clone(), source_root.to_owned());
+        let (snapshot, shared, source_root) = (self.snapshot.clone(), self.shared.clone(), source_root.into());
+        let new = || Arc::new(Place { snapshot, shared, module, config, source_root, namespaces: Default::default() });
+        self.places.lock().entry(key).or_insert_with(new).clone()
+    }
+
+    /// The uses of each side of a file.
+    pub fn uses<'s>(&self, source: &'s Source) -> Vec<(&'s Arc<Declarations>, Arc<Uses>)> {
+        source.uses(&*self.place_of(source))
+    }
+
+    /// Maps sources on several threads, and keeps their order.
+    pub fn map<'s, T: Send>(&self, sources: &[&'s Arc<Source>], work: impl Fn(&'s Arc<Source>) -> T + Sync) -> Vec<T> {
+        match sources {
+            [only] => vec![work(only)],
+            _ => self.shared.index.in_parallel(|| sources.par_iter().map(|source| work(source)).collect()),
+        }
+    }
+}
+
+impl Surroundings {
+    fn module_of(
+        &self,
+        folder: &Path,
+        known: &mut FxHashMap<PathBuf, (Arc<Module>, Arc<LintConfig>)>,
+    ) -> (Arc<Module>, Arc<LintConfig>) {
+        if let Some(found) = known.get(folder) {
+            return found.clone();
+        }
+        let project = self.workspace.root();
+        let found = match folder.parent() {
+            Some(parent) if folder != project && !has_build_file(folder) => self.module_of(parent, known),
+            None if folder != project => self.module_of(project, known),
+            _ => {
+                // The REPL is that of the project's root, or of the modules that are on its classpath.
+                let is_served = folder == project || self.live_classpath.iter().any(|entry| entry.starts_with(folder));
+                let live = if is_served { &self.live_classpath[..] } else { &[] };
+                let module = self.index.modules.get(folder, project, &self.workspace.env, live);
+                let config = lint_config::of_module(&module, project);
+                (module, Arc::new(config))
+            }
+        };
+        known.entry(folder.into()).or_insert(found).clone()
+    }
+}
+
+impl Place {
+    /// The file that `require` would load for a namespace, be it the project's or a library's.
+    pub fn home(&self, namespace: &str, platform: Platform) -> Option<Arc<Source>> {
+        let extensions = if platform == Platform::Clj { ["clj", "cljc", "bb"].as_slice() } else { &["cljs", "cljc"] };
+        let position =
+            |source: &Source| extensions.iter().position(|extension| crate::fs::has_extension(&source.path, extension));
+        let declaring = self
+            .snapshot
+            .of_namespace(namespace)
+            .filter(|it| !it.declarations.header.is_part && position(it).is_some());
+        let best = declaring.min_by_key(|source| (!source.is_in_place(), self.distance(source), position(source)));
+        if let Some(near) = best.filter(|source| source.is_in_place() && self.distance(source).0 < 3) {
+            return Some(near.clone());
+        }
+        let names = extensions.iter().map(|extension| format!("{}.{extension}", resource_stem(namespace)));
+        // Generated code is often ignored, and so is not in the index.
+        let roots = || self.module.source_roots.iter().chain([&self.source_root]);
+        let is_unlisted =
+            |path: &PathBuf| self.snapshot.at(path).is_none() && self.snapshot.is_as_on_disk(path) && path.is_file();
+        let ignored = |name: &str| {
+            roots().map(|root| root.join(name)).find(is_unlisted).map(|it| Arc::new(Source::read(&it, None)))
+        };
+        let elsewhere =
+            names.into_iter().find_map(|name| self.module.libraries.source(&name).or_else(|| ignored(&name)));
+        elsewhere.filter(|source| source.namespace() == Some(namespace)).or(best.cloned())
+    }
+
+    /// Less is nearer: under the same root, in the module, in one that it depends on, or elsewhere.
+    fn distance(&self, source: &Source) -> (u8, std::cmp::Reverse<usize>) {
+        let rank = match source.root() {
+            Some(root) if root == self.source_root => 0,
+            Some(root) if self.module.source_roots.iter().any(|it| it == root) => {
+                1 + u8::from(!root.starts_with(&self.module.root))
+            }
+            _ if !self.module.has_build => 2,
+            _ => 3,
+        };
+        (rank, std::cmp::Reverse(source.path.iter().zip(&self.source_root).take_while(|(a, b)| a == b).count()))
+    }
+
+    fn find_namespace(&self, name: &str, platform: Platform) -> Option<Namespace> {
+        let is_own = self
+            .snapshot
+            .of_namespace(name)
+            .any(|source| source.on(platform).is_some() && source.root() == Some(&self.source_root));
+        let renamed =
+            name.strip_prefix("clojure.").filter(|_| platform == Platform::Cljs).map(|rest| format!("cljs.{rest}"));
+        let built_in = |name: &str| self.module.libraries.built_in(name, platform);
+        if let Some(file) = built_in(name).or_else(|| built_in(renamed.as_ref()?)).filter(|_| !is_own) {
+            return Some(Namespace { platform, files: [file].into_iter().collect() });
+        }
+        let side = |name: &str, platform| self.home(name, platform)?.on(platform).cloned();
+        let own = side(name, platform).or_else(|| side(renamed.as_ref()?, platform));
+        let macros = (platform == Platform::Cljs)
+            .then(|| side(own.as_ref().map_or(name, |own| own.namespace()), Platform::Clj))
+            .flatten();
+        let parts =
+            self.snapshot.of_namespace(name).filter_map(|source| source.on(platform)).filter(|it| it.header.is_part);
+        let files = own.into_iter().chain(macros).collect::<Vec<_>>();
+        (!files.is_empty()).then(|| Namespace { platform, files: files.into_iter().chain(parts.cloned()).collect() })
+    }
+
+    fn jdk(&self) -> Option<&Jdk> {
+        self.shared.jdk.get_or_init(|| Jdk::find(&self.shared.workspace.env, self.shared.workspace.root())).as_deref()
+    }
+
+    /// Whether names that start as this one does can only be the project's own.
+    fn owns_prefix(&self, namespace: &str) -> bool {
+        let is_domain = |segment: &&str| matches!(*segment, "com" | "org" | "net" | "io" | "me" | "dev");
+        let segments: Vec<&str> = namespace.split('.').collect();
+        let (length, last) = (1 + usize::from(segments.first().is_some_and(is_domain)), segments.len() - 1);
+        let Some(word) = segments[..last]
+            .get(length - 1)
+            .filter(|word| !matches!(**word, "clojure" | "cljs" | "goog" | "leiningen"))
+        else {
+            return false;
+        };
+        let folder = resource_stem(&segments[..length].join("."));
+        self.module.has_build
+            && self.source_root.join(folder).is_dir()
+            && !self.module.external.iter().any(|name| name.contains(word))
+    }
+}
+
+impl World for Place {
+    fn namespace(&self, name: &str, platform: Platform) -> Option<Namespace> {
+        let known = &self.namespaces[platform as usize];
+        let cached = known.read().get(name).cloned();
+        cached.unwrap_or_else(|| {
+            let found = self.find_namespace(name, platform);
+            known.write().insert(name.into(), found.clone());
+            found
+        })
+    }
+
+    fn lacks(&self, namespace: &str, platform: Platform) -> bool {
+        let is_near = |known: &str| known.len() > 10 && strsim::damerau_levenshtein(known, namespace) == 1;
+        let is_on_classpath = self.shared.live_classpath.contains(&self.source_root);
+        let sees_all =
+            is_on_classpath && platform == Platform::Clj && self.module.is_whole && !self.module.has_babashka;
+        let is_compiled = self.module.libraries.has(&format!("{}__init.class", resource_stem(namespace)));
+        let is_missing = builtin::namespaces(platform).any(is_near)
+            || self.owns_prefix(namespace)
+            || (sees_all && !namespace.starts_with("clojure."));
+        is_missing && !is_compiled && !self.snapshot.is_cut
+    }
+
+    fn class(&self, name: &str) -> ClassLookup {
+        match self.jdk().filter(|_| name.starts_with("java")).map(|jdk| jdk.class(name)) {
+            None | Some(ClassLookup::Unknown) => {
+                self.module.libraries.class(name).map_or(ClassLookup::Unknown, ClassLookup::Found)
+            }
+            Some(known) => known,
+        }
+    }
+
+    fn classes_named(&self, simple_name: &str) -> Vec<String> {
+        let of_jdk = self.jdk().map(|jdk| jdk.classes_named(simple_name)).filter(|found| !found.is_empty());
+        of_jdk.unwrap_or_else(|| self.module.libraries.classes_named(simple_name))
+    }
+
+    fn config(&self) -> &LintConfig {
+        &self.config
+    }
+
+    fn project_files(&self, platform: Platform) -> Vec<&Declarations> {
+        self.snapshot.sources.iter().filter_map(|source| Some(&**source.on(platform)?)).collect()
+    }
+}

@@ -68,7 +68,7 @@ command -v cargo >/dev/null || curl -fsSL https://sh.rustup.rs | sh -s -- -y --p
 [ "${1:-}" != build ] || exit 0
 
 mkdir -p "$tools"
-debian bzip2 git leiningen python3-venv ripgrep shellcheck systemd uidmap
+debian bzip2 git leiningen python3-venv ripgrep shellcheck strace systemd uidmap
 once conda clojure=1.12 leiningen=2.12.0 'openjdk>=21' nodejs=22
 once python_packages basilisp==0.5.1 mcp==2.4.1 ruff==0.17.8
 once node_packages nbb@1.6.214 @modelcontextprotocol/sdk@1.32.3 @modelcontextprotocol/client@2.6.0 \

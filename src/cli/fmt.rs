@@ -5,6 +5,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -33,6 +34,8 @@ pub struct Arguments {
     /// Files, folders, or `-` for standard input [default: piped input, else the :paths of cljfmt.edn]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
+    #[arg(skip)]
+    remarks: Mutex<BTreeSet<String>>,
 }
 
 /// A file that needed formatting gives its diff or a notice, and any other gives nothing.
@@ -57,8 +60,16 @@ impl Arguments {
         self.report(outcomes.into_inner())
     }
 
+    fn options_for(&self, path: &Path) -> Result<Arc<Options>> {
+        let config = CljfmtConfig::find(path)?;
+        if let Some(remark) = config.remark().filter(|remark| self.remarks.lock().insert(remark.clone())) {
+            let _ = writeln!(io::stderr(), "clj-mcp: {remark}");
+        }
+        Ok(config.options)
+    }
+
     fn filter(&self, input: &str) -> Result<ExitCode> {
-        let formatted = format(input, &CljfmtConfig::find(Path::new("."))?.options).context("standard input")?;
+        let formatted = format(input, &*self.options_for(Path::new("."))?).context("standard input")?;
         let output = if self.check { diff(Path::new("stdin"), input, &formatted) } else { formatted };
         print(&output)?;
         Ok(exit_code(self.check && !output.is_empty()))
@@ -88,7 +99,7 @@ impl Arguments {
     }
 
     fn format_file(&self, path: &Path, is_clojure: impl Fn(&str) -> bool) -> FileResult {
-        let options = CljfmtConfig::find(path)?.options;
+        let options = self.options_for(path)?;
         let attempt = || {
             let text = fs::read_to_string(path)?;
             ensure!(is_clojure(&text), "it is not a Clojure file");

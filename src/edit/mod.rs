@@ -5,5 +5,5 @@ mod reads;
 mod transaction;
 
 pub use lock::{Locks, lock};
-pub use reads::{Reads, Seen, Unread};
+pub use reads::{Line, MAX_LISTED_CHARACTERS, Reads, Record, Seen, Unread};
 pub use transaction::{Changes, FileChange, Transaction, TransactionError};

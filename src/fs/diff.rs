@@ -9,7 +9,7 @@ use similar::{Algorithm, ChangeTag, DiffOp, DiffTag};
 use crate::base::text;
 
 const CONTEXT: usize = 3;
-const MAX_DIFF_BYTES: usize = 8_000;
+pub const MAX_DIFF_BYTES: usize = 8_000;
 const MAX_LINE_BYTES: usize = 500;
 /// After this long the diff is still right, but no longer the shortest.
 const DIFF_TIMEOUT: Duration = Duration::from_millis(500);
@@ -69,6 +69,10 @@ pub fn changed_lines(old: &str, new: &str) -> Vec<Range<usize>> {
 
 /// Gives a unified diff, cut with a note when it is long. It is empty when nothing changed.
 pub fn unified(old: &str, new: &str) -> String {
+    unified_within(old, new, MAX_DIFF_BYTES)
+}
+
+pub fn unified_within(old: &str, new: &str, max_bytes: usize) -> String {
     if old == new {
         return String::new();
     }
@@ -81,13 +85,13 @@ pub fn unified(old: &str, new: &str) -> String {
             0 => format!("{},0", diff.skipped + start),
             length => format!("{},{length}", diff.skipped + start + 1),
         };
-        if out.len() < MAX_DIFF_BYTES {
+        if out.len() < max_bytes {
             let before = span(first.old_range().start, last.old_range().end);
             let _ = write!(out, "\n@@ -{before} +{} @@", span(first.new_range().start, last.new_range().end));
         }
         for change in hunk.iter().flat_map(|step| step.iter_changes(&diff.old, &diff.new)) {
             match change.tag() {
-                sign if out.len() < MAX_DIFF_BYTES => write_row(&mut out, sign, change.value()),
+                sign if out.len() < max_bytes => write_row(&mut out, sign, change.value()),
                 ChangeTag::Delete => removed_unseen += 1,
                 ChangeTag::Insert => added_unseen += 1,
                 ChangeTag::Equal => {}

@@ -31,11 +31,25 @@ pub struct OutsideAllowed {
 impl AllowedPath {
     /// `given` is absolute or relative to `base`. No list of `allowed` directories allows every path.
     pub fn resolve(given: &Path, base: &Path, allowed: Option<&[PathBuf]>) -> Result<Self> {
+        Self::resolve_with(given, base, allowed, |missing| with_underscores(missing, base))
+    }
+
+    /// A missing source file does not stand for its namesake with `_` for `-`.
+    pub fn resolve_as_spelt(given: &Path, base: &Path, allowed: Option<&[PathBuf]>) -> Result<Self> {
+        Self::resolve_with(given, base, allowed, |_| None)
+    }
+
+    fn resolve_with(
+        given: &Path,
+        base: &Path,
+        allowed: Option<&[PathBuf]>,
+        stand_in: impl Fn(&Path) -> Option<PathBuf>,
+    ) -> Result<Self> {
         let bytes = given.as_os_str().as_encoded_bytes();
         ensure!(bytes.len() <= MAX_PATH_BYTES, "A path may have at most {MAX_PATH_BYTES} bytes.");
         ensure!(!bytes.contains(&0), "A path cannot hold a NUL character.");
         let joined = base.join(given);
-        let real = match joined.canonicalize().ok().or_else(|| with_underscores(&joined, base)) {
+        let real = match joined.canonicalize().ok().or_else(|| stand_in(&joined)) {
             Some(real) => real,
             None => real_path(&joined)?,
         };

@@ -1,4 +1,4 @@
-//! Replaces a file so that no reader, and no crash, ever sees half of it.
+//! Replaces a file so that no reader, no crash and no power cut ever sees half of it.
 //!
 //! The new bytes go to a file with no name, where the system has those. It is named in our own state folder and
 //! moved from there, so a crash leaves nothing in a project. With a plain temporary file, 2 of 60 kills left one.
@@ -7,10 +7,12 @@ use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, ErrorKind, Write};
 #[cfg(target_os = "linux")]
 use std::os::unix::fs::OpenOptionsExt;
-use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, fchown};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
 
 use rustix::fs::Access;
+
+use super::in_place::overwrite;
 
 /// Writes through symbolic links, and keeps the file's mode, owner, attributes and hard links.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
@@ -23,12 +25,12 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
         return Err(io::Error::new(ErrorKind::PermissionDenied, "the file is read-only"));
     }
     if super::has_hard_links(&old) {
-        return overwrite(&path, bytes, old.len());
+        return overwrite(&path, bytes);
     }
     match replace(&path, bytes, Some(&old)) {
         // The file is another user's, its folder is closed to us, or it is mounted on its own.
         Err(error) if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ResourceBusy) => {
-            overwrite(&path, bytes, old.len())
+            overwrite(&path, bytes)
         }
         done => done,
     }
@@ -46,7 +48,9 @@ fn replace(path: &Path, bytes: &[u8], old: Option<&Metadata>) -> io::Result<()> 
             copy_attributes(path, draft);
             draft.set_permissions(old.permissions())?;
         }
-        draft.write_all(bytes)
+        draft.write_all(bytes)?;
+        // Otherwise the new name may reach the disk before the bytes do.
+        draft.sync_all()
     };
     let mut names = tempfile::Builder::new();
     names.prefix(".clj-mcp-");
@@ -58,6 +62,7 @@ fn replace(path: &Path, bytes: &[u8], old: Option<&Metadata>) -> io::Result<()> 
         let link = |name: &Path| Ok(linkat(CWD, &unnamed, CWD, name, AtFlags::SYMLINK_FOLLOW)?);
         for stage in super::home::Home::find().iter().map(|home| home.dir()).chain([folder]) {
             if names.make_in(stage, link).is_ok_and(|named| named.persist(path).is_ok()) {
+                sync_folder(folder);
                 return Ok(());
             }
         }
@@ -66,7 +71,13 @@ fn replace(path: &Path, bytes: &[u8], old: Option<&Metadata>) -> io::Result<()> 
         names.permissions(old.map_or(Permissions::from_mode(0o666), Metadata::permissions)).tempfile_in(folder)?;
     fill(draft.as_file())?;
     draft.persist(path)?;
+    sync_folder(folder);
     Ok(())
+}
+
+/// Makes a change of names last. The change has been made, so a file system that cannot do this fails no write.
+pub(super) fn sync_folder(folder: &Path) {
+    let _ = File::open(folder).and_then(|folder| folder.sync_all());
 }
 
 /// Copies the extended attributes that we may set. Access control lists are among them.
@@ -79,13 +90,4 @@ fn copy_attributes(from: &Path, to: &File) {
             let _ = rustix::fs::fsetxattr(to, name, &value[..length], rustix::fs::XattrFlags::empty());
         }
     }
-}
-
-/// Writes a file that must stay the same file. It grows first, so that a full disk leaves it as it was.
-fn overwrite(path: &Path, bytes: &[u8], old_length: u64) -> io::Result<()> {
-    let file = File::options().write(true).open(path)?;
-    let (within, beyond) = bytes.split_at(bytes.len().min(old_length as usize));
-    file.write_all_at(beyond, old_length).inspect_err(|_| _ = file.set_len(old_length))?;
-    file.write_all_at(within, 0)?;
-    file.set_len(bytes.len() as u64)
 }

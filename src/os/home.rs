@@ -118,6 +118,10 @@ pub fn make_private(path: &Path) -> std::io::Result<()> {
 /// Writes a file atomically, and makes it readable by this user alone.
 pub fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
     tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))
-        .and_then(|mut draft| draft.write_all(bytes).and_then(|()| Ok(draft.persist(path).map(drop)?)))
+        .and_then(|mut draft| {
+            draft.write_all(bytes)?;
+            draft.as_file().sync_all()?;
+            Ok(draft.persist(path).map(drop)?)
+        })
         .with_context(|| format!("cannot write {}", path.display()))
 }

@@ -2,6 +2,7 @@
 
 mod atomic;
 pub mod home;
+mod in_place;
 mod login_env;
 pub mod platform;
 pub mod process;
@@ -11,6 +12,7 @@ pub mod socket;
 mod stamp;
 
 pub use atomic::write_atomically;
+pub use in_place::finish_interrupted_writes;
 pub use login_env::login_env;
 pub use real_path::real_path;
 pub use rotating_log::RotatingLog;

@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
+use crate::base::text;
 use crate::os::real_path;
 use crate::project::build::{BuildFile, BuildTool};
 use crate::syntax::edn::{self, Edn};
@@ -17,6 +18,7 @@ use crate::syntax::format::Options;
 
 /// The names are in order of preference. All are read as data, so nothing in them runs.
 const NAMES: [&str; 4] = [".cljfmt.edn", "cljfmt.edn", ".cljfmt.clj", "cljfmt.clj"];
+const MAX_KEYS_NAMED: usize = 8;
 const MAX_REMEMBERED: usize = 64;
 
 static COMPILED: LazyLock<Mutex<FxHashMap<String, Arc<Options>>>> = LazyLock::new(Mutex::default);
@@ -37,6 +39,13 @@ impl CljfmtConfig {
         };
         let options = compile(&config).with_context(|| unusable(&file))?;
         Ok(Self { path: Some(file), options })
+    }
+
+    /// Names the keys that have no effect, if there are any.
+    pub fn remark(&self) -> Option<String> {
+        let (file, keys) = (self.path.as_ref()?.display(), &self.options.unknown_keys);
+        (!keys.is_empty())
+            .then(|| format!("Ignored in {file}, as by cljfmt 0.16.4: {}.", text::list(keys, MAX_KEYS_NAMED)))
     }
 }
 

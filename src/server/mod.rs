@@ -97,11 +97,17 @@ async fn run(arguments: &Arguments) -> Result<()> {
     let lock = lock(&home)?;
     log::start(arguments.detached.then(|| home.log()));
     std::fs::create_dir_all(home.no_project())?;
+    // A project on a hung mount must not hold up the start.
+    tokio::task::spawn_blocking({
+        let home = home.clone();
+        move || crate::os::finish_interrupted_writes(&home)
+    });
     let store = Store::open(&home.database())?;
     let pool = Pool::adopt(&home, &store).await?;
     let shared = Arc::new(Shared {
         trust: Trust::new(&store),
         worked: Default::default(),
+        command_reads: Default::default(),
         pool,
         sessions: Sessions::load(&store).await?,
         projects: Default::default(),

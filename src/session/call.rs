@@ -1,5 +1,6 @@
 //! One request that is being served.
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -9,11 +10,12 @@ use tokio_util::sync::CancellationToken;
 use super::{Client, Session, repl_choice};
 use crate::base::{Env, Job, blocking};
 use crate::config::Config;
-use crate::edit::{Changes, Reads};
-use crate::fs::AllowedPath;
+use crate::edit::{Changes, Reads, Seen};
+use crate::fs::{AllowedPath, Document};
 use crate::project::classpath::{self, Classpath};
 use crate::project::{View, Workspace};
 use crate::repl::Pool;
+use crate::syntax::Position;
 
 /// A call is cheap to clone, so that blocking work can take its own.
 #[derive(Clone)]
@@ -85,6 +87,22 @@ impl Call {
     /// Resolves a client's path against the project, and confines it to the allowed directories. This blocks.
     pub fn path(&self, given: impl AsRef<Path>) -> Result<AllowedPath> {
         self.workspace().path(given)
+    }
+
+    /// Resolves the path of a file to be created, whose name is meant as it is spelt. This blocks.
+    pub fn path_as_spelt(&self, given: impl AsRef<Path>) -> Result<AllowedPath> {
+        AllowedPath::resolve_as_spelt(given.as_ref(), self.root(), self.config.allowed_directories.as_deref())
+    }
+
+    /// Records that the reply shows these bytes of a file's `text`, so that they may be edited. This blocks.
+    pub fn record_shown(&self, path: &Path, text: &str, shown: Range<usize>) {
+        let Ok(path) = self.path(path) else { return };
+        let _lock = crate::edit::lock([&*path]);
+        if let Some(document) = Document::read(&path).ok().filter(|document| document.text() == text) {
+            let [first, last] =
+                [shown.start, shown.end.saturating_sub(1)].map(|offset| Position::of(text, offset).line);
+            self.reads.record(&path, document.bytes(), Seen::Quoted(first - 1..last));
+        }
     }
 
     /// The classpath of the session's REPL if one is live, else what the build tool resolves.

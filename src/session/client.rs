@@ -1,6 +1,6 @@
 //! One client's place in a project.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use parking_lot::Mutex;
 
 use super::lasting::Lease;
-use super::{Holder, Session, Sessions};
+use super::{CommandReads, Holder, Session, Sessions};
 use crate::base::{Env, blocking};
 use crate::config::{self, Config, Options};
 use crate::edit::Reads;
@@ -24,6 +24,7 @@ pub struct Shared {
     pub pool: Arc<Pool>,
     pub projects: Projects,
     pub sessions: Sessions,
+    pub command_reads: CommandReads,
     pub trust: config::Trust,
     /// Tells of each call that ends.
     pub worked: tokio::sync::Notify,
@@ -72,6 +73,7 @@ pub struct Client {
     /// What each agent remembers of this client's calls, as JSON.
     pub agent_memories: Mutex<HashMap<String, String>>,
     pub(super) reads: Arc<Reads>,
+    remarks: Mutex<HashSet<String>>,
     config: config::Source,
     lease: tokio::sync::Mutex<Option<Lease>>,
 }
@@ -89,12 +91,13 @@ impl Client {
             let (root, Identity { options, env, dir, .. }) = (&project.root, &identity);
             Ok(Arc::new(Self {
                 config: config::Source::new(options, env, root, dir.as_ref().unwrap_or(root), &shared.trust)?,
+                reads: shared.command_reads.for_client(root, &identity),
                 shared,
                 project,
                 identity,
                 has_project,
                 agent_memories: Mutex::default(),
-                reads: Arc::default(),
+                remarks: Mutex::default(),
                 lease: Default::default(),
             }))
         })
@@ -104,6 +107,11 @@ impl Client {
     /// This blocks, since it checks the config files.
     pub fn config(&self) -> Result<Arc<Config>> {
         self.config.current()
+    }
+
+    /// Says whether a remark is new to this client, which from now on it is not.
+    pub fn is_news(&self, remark: &str) -> bool {
+        self.remarks.lock().insert(remark.into())
     }
 
     pub fn config_source(&self) -> &config::Source {

@@ -6,6 +6,7 @@
 mod binding;
 mod call;
 mod client;
+mod command_reads;
 mod lasting;
 mod presence;
 pub mod repl_choice;
@@ -13,5 +14,6 @@ pub mod repl_choice;
 pub use binding::Binding;
 pub use call::Call;
 pub use client::{Client, Identity, Shared};
+pub use command_reads::CommandReads;
 pub use lasting::{Holder, Selected, Session, Sessions};
 pub use presence::{Presence, Presences};

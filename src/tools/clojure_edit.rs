@@ -23,7 +23,7 @@ pub struct ClojureEdit {
     operation: Operation,
     /// Whole forms. Empty deletes. A leading comment replaces the one above.
     content: String,
-    /// Picks one of several matches.
+    /// A line of the form. Picks one of several.
     line: Option<usize>,
     #[serde(default)]
     #[schemars(skip)]
@@ -36,7 +36,7 @@ impl Tool for ClojureEdit {
     const HINTS: Hints = Hints::DESTRUCTIVE;
 
     async fn run(self, call: &Call) -> Result<Reply> {
-        let written = writing::write(call, self.file_path, Access::Edit, self.dry_run, move |file| {
+        let written = writing::write(call, self.file_path, Access::EditByName, self.dry_run, move |file| {
             let (source, mut content) = (file.clojure_text()?, Draft::new(with_plain_line_ends(&self.content)));
             content.repair("`content`")?;
             let line = self.line.filter(|line| *line > 0);
@@ -60,7 +60,7 @@ pub struct ReplaceSexp {
     /// Likewise. Empty deletes.
     new_form: String,
     replace_all: Option<bool>,
-    /// Picks one of several matches.
+    /// Only matches on this line count.
     line: Option<usize>,
     /// This is not advertised, yet obeyed: to ignore a request to insert would overwrite the match.
     #[serde(default)]

@@ -35,12 +35,17 @@ pub fn explain(error: EditError, source: &str, code_argument: &str) -> anyhow::E
         }
         EditError::SeveralForms { target, ambiguity, places, method } => {
             let by_value = |example| format!("its dispatch value in `form_identifier`, for example `{example}`");
-            let how = method.map_or("its `line`".into(), by_value);
+            let how = method
+                .filter(|_| places.len() > 1 || !matches!(ambiguity, Ambiguity::NoneOnLine))
+                .map_or("its `line`".into(), by_value);
             format!("`{target}` {}\nPick one with {how}.", matches("form", ambiguity, &places, source))
         }
         EditError::NoMatch { pattern, nearest } => {
             let heading = if nearest.is_empty() { "" } else { "\nThe nearest are:" };
             format!("Could not find form: {pattern}{heading}{}", list(&nearest, source))
+        }
+        EditError::SeveralMatches { ambiguity: ambiguity @ Ambiguity::NoneOnLine, places } => {
+            format!("`match_form` {}\nCorrect `line` or `match_form`.", matches("place", ambiguity, &places, source))
         }
         EditError::SeveralMatches { ambiguity, places } => format!(
             "`match_form` {}\nPick one with `line` or a larger `match_form`, or set `replace_all`.",
@@ -68,6 +73,7 @@ fn matches(noun: &str, ambiguity: Ambiguity, places: &[Place], source: &str) -> 
     let problem = match ambiguity {
         Ambiguity::Several => "",
         Ambiguity::SeveralOnLine => " on that line",
+        Ambiguity::NoneOnLine if places.len() == 1 => ", which is not on that line",
         Ambiguity::NoneOnLine => ", none of them on that line",
         Ambiguity::OtherDispatchValue => ", but the new method has another dispatch value",
     };

@@ -44,6 +44,7 @@ impl FileEdit {
         let (old, new) = (with_plain_line_ends(&self.old_string), with_plain_line_ends(&self.new_string));
         let start = only_occurrence(source, &old)?;
         let mut draft = Draft::new([&source[..start], &new, &source[start + old.len()..]].concat());
+        draft.replaced.push(start..start + old.len());
         if !file.is_clojure() {
             return Ok(draft);
         }
@@ -62,7 +63,7 @@ impl FileEdit {
         }
         // What was sent also to show the place does not count.
         let replaced = diff::changed_lines(&new, &old).into_iter();
-        draft.is_aligned = replaced.flat_map(|lines| old[lines].lines()).any(|line| line.trim().contains("  "));
+        draft.is_aligned = replaced.flat_map(|lines| old[lines].lines()).any(writing::is_lined_up);
         Ok(draft)
     }
 }

@@ -37,6 +37,7 @@ mod scratch_pad;
 mod search;
 pub mod toolbox;
 pub mod transcript;
+mod write_guard;
 pub mod writing;
 
 use std::sync::{Arc, LazyLock};

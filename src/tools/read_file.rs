@@ -11,14 +11,20 @@ use serde::Deserialize;
 use super::reading::{Cut, Numbering};
 use super::{Hints, Reply, Tool};
 use crate::base::text::Rows;
-use crate::edit::Seen;
+use crate::edit::{Line, MAX_LISTED_CHARACTERS, Seen};
 use crate::fs::{self, Document, MAX_DOCUMENT_BYTES, pattern};
 use crate::session::Call;
+use crate::syntax::edit::comments_start;
 use crate::syntax::forms::{Form, top_level};
 use crate::syntax::{LineIndex, Tree, outline, parse, repair};
 
 const DEFAULT_LIMIT: usize = 2000;
-const NUMBERING: Numbering = Numbering { separator: '\t', max_characters: 1000, offset_name: "line_offset" };
+pub(super) const NUMBERING: Numbering =
+    Numbering { separator: '\t', max_characters: MAX_LISTED_CHARACTERS, offset_name: "line_offset" };
+/// Beside forms that match a pattern, the rest of the outline comes only if it is this small.
+const SMALL_OUTLINE_BYTES: usize = 600;
+/// An outline shows this much of the forms that others have changed.
+const MAX_CHANGED_BYTES: usize = 8000;
 const EXCERPT_CONTEXT: usize = 10;
 /// Blocks of an excerpt that are no further apart become one.
 const EXCERPT_GAP: usize = 20;
@@ -77,8 +83,10 @@ impl ReadFile {
         }
         fs::ensure_text(&bytes, &path)?;
         let document = Document::new(bytes);
-        let seen = self.show(&path, document.text(), &mut rows)?;
-        call.reads.record(&path, document.bytes(), seen);
+        let known = call.reads.of(&path, document.bytes()).map(|record| record.lines).unwrap_or_default();
+        for seen in self.show(&path, document.text(), &known, &mut rows)? {
+            call.reads.record(&path, document.bytes(), seen);
+        }
         Ok(String::from(rows).into())
     }
 
@@ -101,7 +109,7 @@ impl ReadFile {
         Ok(String::from(rows).into())
     }
 
-    fn show(&self, path: &Path, text: &str, rows: &mut Rows) -> Result<Seen> {
+    fn show(&self, path: &Path, text: &str, known: &[Line], rows: &mut Rows) -> Result<Vec<Seen>> {
         let compile = |given: &Option<String>| given.as_deref().map(|it| pattern::regex(it, false)).transpose();
         let patterns = Patterns { name: compile(&self.name_pattern)?, content: compile(&self.content_pattern)? };
         let pattern = patterns.content.as_ref().or(patterns.name.as_ref());
@@ -113,17 +121,23 @@ impl ReadFile {
                 rows.add(describe_error(text, error));
             } else if is_collapsed
                 && !fs::has_extension(path, "edn")
-                && collapse(&tree, &patterns, self.offset(), rows)?
+                && let Some(listed) = collapse(&tree, &patterns, self.offset(), known, rows)?
             {
-                return Ok(Seen::Parts);
+                return Ok(vec![Seen::Parts(listed)]);
             }
         }
         if let Some(pattern) = pattern.filter(|_| is_collapsed) {
-            excerpt(text, pattern, rows)?;
-            return Ok(Seen::Parts);
+            return Ok(vec![Seen::Parts(excerpt(text, pattern, rows)?)]);
+        }
+        // A line that is asked for alone comes whole, if a reply can hold it.
+        let whole = Numbering { max_characters: Rows::MAX_BYTES, ..NUMBERING };
+        let fits = |line: &str| whole.add(&mut rows.clone(), self.offset() + 1, line);
+        if self.limit() == 1 && text.lines().nth(self.offset()).is_some_and(fits) {
+            let (lines, is_over) = whole.add_text(rows, text, self.offset(), 1)?;
+            return Ok(vec![Seen::Lines(lines.clone(), is_over), Seen::Quoted(lines)]);
         }
         let (lines, is_over) = NUMBERING.add_text(rows, text, self.offset(), self.limit())?;
-        Ok(Seen::Lines(lines, is_over))
+        Ok(vec![Seen::Lines(lines, is_over)])
     }
 }
 
@@ -158,65 +172,71 @@ impl Patterns {
     }
 }
 
-/// Gives false when the file has no forms to show.
-fn collapse(tree: &Tree<'_>, patterns: &Patterns, offset: usize, rows: &mut Rows) -> Result<bool> {
-    let lines = LineIndex::new(tree.text());
+/// Gives the lines that it listed as they are, or `None` when the file has no forms to show.
+fn collapse(
+    tree: &Tree<'_>,
+    patterns: &Patterns,
+    offset: usize,
+    known: &[Line],
+    rows: &mut Rows,
+) -> Result<Option<Vec<Range<usize>>>> {
+    let (text, lines) = (tree.text(), LineIndex::new(tree.text()));
     let forms = top_level(tree).into_iter().filter(|form| lines.line(form.node.end()) > offset);
-    let forms = forms.map(|form| Ok((form, patterns.matches(form)?))).collect::<Result<Vec<_>>>()?;
+    let mut forms = forms.map(|form| Ok((form, patterns.matches(form)?))).collect::<Result<Vec<_>>>()?;
     let has_match = forms.iter().any(|(_, is_match)| *is_match);
-    if !forms.is_empty() && !has_match && (patterns.name.is_some() || patterns.content.is_some()) {
+    if forms.is_empty() {
+        return Ok(None);
+    } else if !has_match && (patterns.name.is_some() || patterns.content.is_some()) {
         rows.add("No form matches the pattern.");
     }
-    let start = rows.clone();
-    let mut cut_at = add_forms(forms.iter().copied(), tree.text(), &lines, rows);
-    if cut_at.is_some() && has_match {
-        *rows = start;
-        rows.add("The file is long, so only the forms that match are shown.");
-        cut_at = add_forms(forms.iter().copied().filter(|(_, is_match)| *is_match), tree.text(), &lines, rows);
+    let is_too_much = |room: &mut usize, bytes: usize| room.checked_sub(bytes).map(|left| *room = left).is_none();
+    let mut room = SMALL_OUTLINE_BYTES;
+    if has_match && forms.iter().any(|(form, is_match)| !is_match && is_too_much(&mut room, in_brief(*form).len())) {
+        rows.add("Only the forms that match are shown.");
+        forms.retain(|(_, is_match)| *is_match);
     }
-    match cut_at {
-        Some((line, true)) => {
-            rows.note(format_args!("Cut in a form. Go on with `collapsed: false, line_offset: {}`.", line - 1))
-        }
-        Some((line, false)) => {
-            rows.note(format_args!("Cut here. Go on with `collapsed: true, line_offset: {}`.", line - 1))
-        }
-        None => {}
+    room = MAX_CHANGED_BYTES;
+    for (form, is_whole) in forms.iter_mut().filter(|(_, is_match)| !is_match) {
+        let start = comments_start(form.node);
+        let own = known.get(lines.line(start) - 1..lines.line(form.node.end())).unwrap_or_default();
+        let is_hidden = || in_brief(*form) != text[start..form.node.end()];
+        *is_whole = own.contains(&Line::Changed) && is_hidden() && !is_too_much(&mut room, form.node.end() - start);
     }
-    Ok(!forms.is_empty())
-}
+    if room < MAX_CHANGED_BYTES {
+        rows.add("Forms that have changed since your last read are shown in full.");
+    }
 
-/// Gives the first line that did not fit, and whether that is inside a form.
-fn add_forms<'t>(
-    forms: impl Iterator<Item = (Form<'t>, bool)>,
-    text: &str,
-    lines: &LineIndex,
-    rows: &mut Rows,
-) -> Option<(usize, bool)> {
-    for (index, (form, is_match)) in forms.enumerate() {
-        let start = form.node.start();
-        let is_whole = is_match || form.head() == Some("ns");
-        let mut shown = if is_whole { form.node.text().into() } else { outline::summary(form) };
-        let indent = &text[lines.line_start(start)..start];
+    let mut listed = Vec::new();
+    for (index, (form, is_whole)) in forms.into_iter().enumerate() {
+        let start = if is_whole && form.platform.is_none() { comments_start(form.node) } else { form.node.start() };
+        let mut shown = if is_whole { text[start..form.node.end()].into() } else { in_brief(form) };
+        let (first, line_start) = (lines.line(start), lines.line_start(start));
         if let Some(platform) = form.platform {
             shown = format!("#?({platform} {shown})");
-        } else if indent.trim_start().is_empty() {
-            shown.insert_str(0, indent);
+        } else if text[line_start..start].trim_start().is_empty() {
+            shown.insert_str(0, &text[line_start..start]);
         }
         if index > 0 {
             rows.add("...");
         }
-        let first = lines.line(start);
-        if let Some((number, _)) =
-            (first..).zip(shown.lines()).find(|(number, line)| !NUMBERING.add(rows, *number, line))
-        {
-            return Some((number, number > first));
+        for ((number, line), real) in (first..).zip(shown.lines()).zip(text[line_start..].lines()) {
+            if !NUMBERING.add(rows, number, line) {
+                let (cut, collapsed) = if number > first { ("in a form", false) } else { ("here", true) };
+                rows.note(format_args!("Cut {cut}. Go on with `collapsed: {collapsed}, line_offset: {}`.", number - 1));
+                return Ok(Some(listed));
+            }
+            listed.extend(line.contains(real.trim()).then_some(number - 1..number));
         }
     }
-    None
+    Ok(Some(listed))
 }
 
-fn excerpt(text: &str, pattern: &Regex, rows: &mut Rows) -> Result<()> {
+fn in_brief(form: Form<'_>) -> String {
+    if form.head() == Some("ns") { form.node.text().into() } else { outline::summary(form) }
+}
+
+/// Gives the lines that it listed.
+fn excerpt(text: &str, pattern: &Regex, rows: &mut Rows) -> Result<Vec<Range<usize>>> {
     let lines = text.lines().map(|line| Ok((line, pattern.is_match(line)?))).collect::<Result<Vec<_>>>()?;
     let matches: Vec<usize> = (0..lines.len()).filter(|index| lines[*index].1).collect();
     let mut blocks: Vec<Range<usize>> = Vec::new();
@@ -229,7 +249,7 @@ fn excerpt(text: &str, pattern: &Regex, rows: &mut Rows) -> Result<()> {
     }
     let (found, total) = (matches.len(), lines.len());
     rows.add(format_args!("Showing {found} match(es) across {} block(s) in {total} total lines:", blocks.len()));
-    for (count, block) in blocks.into_iter().enumerate() {
+    for (count, block) in blocks.clone().into_iter().enumerate() {
         if count > 0 {
             rows.add("...");
         }
@@ -237,9 +257,9 @@ fn excerpt(text: &str, pattern: &Regex, rows: &mut Rows) -> Result<()> {
             let mark = if *is_match { " >" } else { "  " };
             if !rows.add(format_args!("{:4}{mark} {}", index + 1, Cut(line, NUMBERING.max_characters))) {
                 rows.note(format_args!("Cut here. Narrow the pattern, or read on with `line_offset: {index}` alone."));
-                return Ok(());
+                return Ok(blocks.into_iter().map(|block| block.start..block.end.min(index)).collect());
             }
         }
     }
-    Ok(())
+    Ok(blocks)
 }

@@ -7,18 +7,20 @@ use anyhow::{Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Reply, findings};
+use super::{Reply, findings, write_guard};
 use crate::base::text::{self, Rows};
-use crate::config::{Formatting, WriteGuard};
-use crate::edit::{FileChange, Transaction, TransactionError, Unread};
+use crate::config::Formatting;
+use crate::edit::{FileChange, Seen, Transaction, TransactionError};
 use crate::fs::{self, AllowedPath, Document, MAX_DOCUMENT_BYTES, diff};
-use crate::project::cljfmt_config::{self, CljfmtConfig};
+use crate::project::cljfmt_config::CljfmtConfig;
 use crate::session::Call;
-use crate::syntax::edit::Edit;
-use crate::syntax::{format, parse, repair};
+use crate::syntax::edit::{Edit, FEW_PLACES};
+use crate::syntax::{Kind, Lexer, format, parse, repair};
 
 /// Each separate piece of new code costs the formatter one pass over the file. This bounds their sum.
 const MAX_FORMATTING_WORK: usize = 128 << 20;
+/// Of one change that is made in many places, a sample is enough.
+const SAMPLE_DIFF_BYTES: usize = 500;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "Value")]
@@ -44,16 +46,19 @@ impl TryFrom<Value> for DryRun {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
-    /// The file must exist, and have been read.
+    /// The file must exist, and have been read. The edit quotes what it replaces.
     Edit,
-    /// It must have been read if it exists.
-    Create,
+    /// Likewise, but the edit only names what it replaces.
+    EditByName,
+    /// All of it must have been shown, if it exists.
+    Overwrite,
     /// It must exist.
     Repair,
 }
 
 /// This is a file as it stands under the lock. One that does not exist has an empty document.
 pub struct Current<'t> {
+    pub call: &'t Call,
     pub path: &'t Path,
     pub document: &'t Document,
     pub exists: bool,
@@ -76,6 +81,8 @@ pub struct Draft {
     pub text: String,
     /// These ranges of `text` hold the new code, and are in order.
     pub new_code: Vec<Range<usize>>,
+    /// These ranges of the old text are gone, if the draft is an edit. They are in order.
+    pub replaced: Vec<Range<usize>>,
     pub notes: Vec<String>,
     /// This gives the line ends and the byte order mark, if the file's own are not to be kept.
     pub style: Option<Document>,
@@ -105,16 +112,21 @@ pub async fn write(
 ) -> Result<Written> {
     ensure!(!path.is_empty() && !path.ends_with('/'), "`file_path` must name a file.");
     let writing = call.blocking(move |call| {
-        let path = call.path(path)?;
-        let mut transaction = begin(call, &path, access)?;
+        let path = if access == Access::Overwrite { call.path_as_spelt(path) } else { call.path(path) }?;
+        let mut transaction = begin(call, &path, access, dry_run)?;
         let (empty, existing) = (Document::default(), transaction.document(&path));
         let (old, existed) = (existing.unwrap_or(&empty), existing.is_some());
         let unchanged = |error: anyhow::Error| anyhow!("{error:#}\nNothing was written to {path}.");
 
-        let mut draft = make_draft(&Current { path: &path, document: old, exists: existed }).map_err(unchanged)?;
+        let mut draft =
+            make_draft(&Current { call, path: &path, document: old, exists: existed }).map_err(unchanged)?;
         ensure!(draft.text.len() as u64 <= MAX_DOCUMENT_BYTES, TransactionError::TooLarge(path.clone()));
         let (is_clojure, was_edited) = (fs::is_clojure(&path, &draft.text), draft.text != old.text());
-        let was_formatted = is_clojure && draft.format(&path, call.config.cljfmt);
+        write_guard::ensure_shown(call, &path, old, &draft, access)?;
+        if is_clojure {
+            write_guard::ensure_no_body_is_elided(old.text(), &draft.text).map_err(unchanged)?;
+        }
+        let was_formatted = is_clojure && draft.format(&path, call);
         let bytes = draft.style.as_ref().unwrap_or(old).encode(&draft.text).map_err(unchanged)?.into_owned();
         let is_changed = !existed || bytes != old.bytes();
         if old.bytes().contains(&b'\r') && draft.text.contains('\n') && !bytes.contains(&b'\r') {
@@ -122,7 +134,15 @@ pub async fn write(
         }
         // A new file is shown against what was sent, which its author knows already.
         let known = draft.style.as_ref().filter(|_| !existed && dry_run == DryRun::No).unwrap_or(old);
-        let diff = diff::unified(known.text(), &draft.text);
+        if access == Access::EditByName && dry_run == DryRun::No {
+            // Whatever stays of the form, its author has just written.
+            for lines in write_guard::replaced_lines(old.text(), &draft) {
+                call.reads.record(&path, old.bytes(), Seen::Quoted(lines));
+            }
+        }
+        let is_repetitive = draft.replaced.len() > FEW_PLACES && dry_run == DryRun::No;
+        let diff_bytes = if is_repetitive { SAMPLE_DIFF_BYTES } else { diff::MAX_DIFF_BYTES };
+        let diff = diff::unified_within(known.text(), &draft.text, diff_bytes);
 
         transaction.write(&path, bytes)?;
         let changes = if dry_run == DryRun::No { transaction.commit(&call.job.cancel)? } else { Vec::new() };
@@ -136,33 +156,18 @@ pub async fn write(
     Ok(written)
 }
 
-fn begin<'c>(call: &'c Call, path: &AllowedPath, access: Access) -> Result<Transaction<'c>> {
+fn begin<'c>(call: &'c Call, path: &AllowedPath, access: Access, dry_run: DryRun) -> Result<Transaction<'c>> {
     let mut transaction = Transaction::begin(std::slice::from_ref(path), &call.reads)?;
     match transaction.document(path) {
         Some(document) => fs::ensure_text(document.bytes(), path)?,
-        None if access == Access::Create => {}
+        None if access == Access::Overwrite => {}
         // Opening the file says best why it is not there.
         None => return Err(fs::open_regular(path).err().unwrap_or(TransactionError::Missing(path.clone()).into())),
     }
-    let guard = call.config.write_file_guard;
-    if access == Access::Create && guard != WriteGuard::Off && call.reads.may_hide_a_write(path) {
-        return Err(explain_guard(TransactionError::Unread(path.clone(), Unread::SinceItChanged), guard));
-    }
     if access != Access::Repair {
-        transaction.guard(path, guard).map_err(|error| explain_guard(error, guard))?;
+        write_guard::ensure_read(call, &mut transaction, path, access == Access::Overwrite && dry_run == DryRun::No)?;
     }
     Ok(transaction)
-}
-
-fn explain_guard(error: TransactionError, guard: WriteGuard) -> anyhow::Error {
-    let TransactionError::Unread(path, unread) = error else { return error.into() };
-    let problem = match unread {
-        Unread::Never => "has not been read in this session",
-        Unread::SinceItChanged => "has been modified since last read",
-        Unread::InFull => "has been read only in part",
-    };
-    let how = if guard == WriteGuard::FullRead { " with `collapsed: false`, to its end" } else { "" };
-    anyhow!("File {problem}: {path}\nCall read_file{how}, then try again.")
 }
 
 /// Every commit must be followed by this. It tells the project's REPLs, whose file events may come too late for the
@@ -183,7 +188,9 @@ impl Draft {
     }
 
     pub fn of_edit(source: &str, Edit { edits, notes }: Edit) -> Self {
-        Self { new_code: edits.inserted(), notes, ..Self::new(edits.apply(source)) }
+        let replaced: Vec<_> = edits.iter().map(|edit| edit.range.clone()).collect();
+        let is_aligned = replaced.iter().flat_map(|range| source[range.clone()].lines()).any(is_lined_up);
+        Self { new_code: edits.inserted(), replaced, is_aligned, notes, ..Self::new(edits.apply(source)) }
     }
 
     /// Balances the text, and says so in a note. `what` names the text there, and in the error.
@@ -208,11 +215,16 @@ impl Draft {
     }
 
     /// Says whether formatting changed anything. A failure leaves the text as it is, with a note.
-    fn format(&mut self, path: &Path, formatting: Formatting) -> bool {
+    fn format(&mut self, path: &Path, call: &Call) -> bool {
+        let formatting = call.config.cljfmt;
         if formatting == Formatting::Off || (formatting == Formatting::Partial && self.new_code.is_empty()) {
             return false;
         }
-        match self.formatted(path, formatting) {
+        let formatted = CljfmtConfig::find(path).and_then(|config| {
+            self.notes.extend(config.remark().filter(|remark| call.client.is_news(remark)));
+            self.formatted(&config.options, formatting)
+        });
+        match formatted {
             Ok(text) => std::mem::replace(&mut self.text, text) != self.text,
             Err(error) => {
                 self.notes.push(format!("Not formatted: {error:#}"));
@@ -221,9 +233,9 @@ impl Draft {
         }
     }
 
-    fn formatted(&self, path: &Path, formatting: Formatting) -> Result<String> {
+    fn formatted(&self, options: &format::Options, formatting: Formatting) -> Result<String> {
         let keeps_spaces = self.is_aligned && formatting == Formatting::Partial;
-        let options = if keeps_spaces { CljfmtConfig::find(path)?.options } else { cljfmt_config::options_for(path)? };
+        let options = if keeps_spaces { options.clone() } else { options.for_edits() };
         if formatting == Formatting::WholeFile || self.new_code.first() == Some(&(0..self.text.len())) {
             return Ok(format::format(&self.text, &options)?);
         }
@@ -242,6 +254,13 @@ impl Draft {
         }
         Ok(text)
     }
+}
+
+/// Says whether a line has a run of spaces between two forms.
+pub fn is_lined_up(line: &str) -> bool {
+    let mut code = Lexer::new(line.trim()).take_while(|token| token.kind != Kind::Comment).peekable();
+    std::iter::from_fn(|| code.next().filter(|_| code.peek().is_some()))
+        .any(|it| it.kind == Kind::Space && it.range().len() > 1)
 }
 
 impl Written {

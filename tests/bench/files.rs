@@ -62,13 +62,22 @@ fn file_rows(world: &World, routes: &mut Routes<'_>, label: &str, source: &str) 
         ),
         ("clojure_edit_replace_sexp", json!({"match_form": "(+ x :old)", "new_form": "(when x\n(dec x))"})),
         ("file_edit", json!({"old_string": "(+ x :old)", "new_string": "(dec x)"})),
-        ("file_write", json!({"content": text.replace("(+ x :old)", "(dec x)")})),
     ];
     for (tool, mut arguments) in edits {
         arguments["file_path"] = json!(path);
         let floor = &mut || write_atomically(&path, text.as_bytes()).unwrap();
         routes.edit_row(&label(&format!("`{tool}`")), tool, reset, |_| arguments.clone(), Some(floor));
     }
+    // An overwrite needs every page to have been read.
+    let read_all = |client: &mut dyn Mcp| {
+        write_atomically(&path, text.as_bytes()).unwrap();
+        for offset in (0..text.lines().count()).step_by(500) {
+            client.ok("read_file", json!({"path": path, "line_offset": offset, "limit": 500}));
+        }
+    };
+    let arguments = json!({"file_path": path, "content": text.replace("(+ x :old)", "(dec x)")});
+    let floor = &mut || write_atomically(&path, text.as_bytes()).unwrap();
+    routes.edit_row(&label("`file_write`"), "file_write", read_all, |_| arguments.clone(), Some(floor));
     let unbalance = |_: &mut dyn Mcp| write_atomically(&path, text.replace(":old))", ":old)").as_bytes()).unwrap();
     routes.edit_row(&label("`paren_repair`"), "paren_repair", unbalance, |_| json!({"file_path": path}), None);
 }

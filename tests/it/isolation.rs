@@ -163,7 +163,7 @@ fn stateless_clients_of_one_name_cannot_erase_each_others_edits() {
         overwrite().text,
         expect![[r#"
             File has been modified since last read: <root>/project/notes.txt
-            Call read_file, then try again."#]],
+            Call read_file with `collapsed: false`, to its end, then try again."#]],
     );
     assert_eq!(world.read("notes.txt"), "two\n");
     read();

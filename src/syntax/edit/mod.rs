@@ -3,6 +3,7 @@
 //! Bytes outside the target never change, so the diff shows only what was asked for.
 //! Nothing here touches the disk, repairs or formats; the tools' write path does that.
 
+mod comments;
 mod error;
 mod named;
 mod sexp;
@@ -14,8 +15,10 @@ pub use error::{Ambiguity, EditError, Input, Place};
 pub use named::{Named, edit_named};
 use schemars::JsonSchema;
 use serde::Deserialize;
-pub use sexp::{Matching, edit_matching};
+pub use sexp::{FEW_PLACES, Matching, edit_matching};
+pub use splice::comments_start;
 
+use super::forms::unqualified;
 use super::{Kind, Lexer, LineIndex, Node, TextEdits, Tree};
 
 type Result<T> = std::result::Result<T, EditError>;
@@ -44,6 +47,8 @@ struct Code<'c> {
     splices: bool,
     /// It holds a `#(…)`, at any depth.
     has_short_function: bool,
+    /// Its author began it with a comment, which stands for any above its target.
+    has_heading: bool,
     first_form: Option<Kind>,
     last: Option<Kind>,
 }
@@ -59,6 +64,7 @@ impl<'c> Code<'c> {
             forms: tree.root().forms().count(),
             splices: tree.root().forms().any(|form| is_splice(form.kind())),
             has_short_function: tree.root().descendants().any(|node| node.kind() == Kind::Fn),
+            has_heading: first.is_some_and(|token| text[token.range()].starts_with(';')),
             first_form: tree.root().forms().next().map(Node::kind),
             last: last.map(|token| token.kind),
         })
@@ -73,7 +79,16 @@ fn parse_whole(text: &str, input: Input) -> Result<Tree<'_>> {
     super::parse_whole(text).map_err(|error| EditError::Unreadable { input, error })
 }
 
-/// Narrows several candidates to those that start on `line`, or else to those that span it.
+/// Tells of a target that the program never runs.
+fn dead_code_note(target: Node<'_>) -> Option<String> {
+    let cause = target.ancestors().find_map(|outer| match outer.kind() {
+        Kind::Discard => Some("under `#_`"),
+        _ => (outer.head().map(unqualified) == Some("comment")).then_some("inside a `comment` form"),
+    })?;
+    Some(format!("The edited code is {cause}, so it does not run."))
+}
+
+/// Narrows the candidates to those that start on `line`, or else to those that span it.
 fn on_line<T: Copy>(candidates: &[T], line: usize, source: &str, range: impl Fn(T) -> Range<usize>) -> Vec<T> {
     let lines = LineIndex::new(source);
     let span = |candidate: &T| lines.line(range(*candidate).start)..=lines.line(range(*candidate).end);

@@ -2,7 +2,7 @@
 
 use super::sexp::tokens_of;
 use super::splice::Run;
-use super::{Ambiguity, Code, Edit, EditError, Input, Operation, Place, Result, on_line, parse_whole};
+use super::{Ambiguity, Code, Edit, EditError, Input, Operation, Place, Result, dead_code_note, on_line, parse_whole};
 use crate::base::text;
 use crate::syntax::forms::{Form, on_one_line, top_level, unqualified};
 use crate::syntax::{Kind, Node, Position, Tree, parse};
@@ -12,7 +12,7 @@ pub struct Named<'a> {
     pub form_type: &'a str,
     /// This is the name, and perhaps the element after it, such as a dispatch value.
     pub identifier: &'a str,
-    /// This picks one of several matches.
+    /// The form must start on this line, or span it.
     pub line: Option<usize>,
 }
 
@@ -34,8 +34,11 @@ pub fn edit_named(source: &str, target: &Named<'_>, operation: Operation, conten
         if code.forms != usize::from(operation == Operation::Replace) {
             ensure_not_a_branch(run.first, source)?;
         }
-        let mut edit = Edit { notes: Vec::from_iter(note.map(String::from)), ..Edit::default() };
-        run.splice(source, operation, code, true, &mut edit.edits)?;
+        let mut edit = Edit {
+            notes: note.map(String::from).into_iter().chain(dead_code_note(run.first)).collect(),
+            ..Edit::default()
+        };
+        run.splice(source, operation, code, true, &mut edit)?;
         Ok(edit)
     };
     let with_metadata = (operation == Operation::Replace).then(|| carry_metadata(form, &code, source)).flatten();
@@ -121,8 +124,7 @@ impl Named<'_> {
             return Err(self.not_found(tree, name));
         }
         let all = found.clone();
-        let line = self.line.filter(|_| found.len() > 1);
-        if let Some(line) = line {
+        if let Some(line) = self.line {
             found = on_line(&found, line, source, |(_, form)| form.node.range());
         } else if let Some(value) = replacement.filter(|_| detail.is_none()).and_then(first_dispatch_value) {
             found.retain(|(_, form)| form.dispatch().is_none() || has(*form, 2, &value));
@@ -131,7 +133,7 @@ impl Named<'_> {
         found.retain(|(nesting, _)| Some(*nesting) == nearest);
         let (listed, ambiguity) = match &found[..] {
             [(_, form)] => return Ok(*form),
-            [] if line.is_some() => (&all, Ambiguity::NoneOnLine),
+            [] if self.line.is_some() => (&all, Ambiguity::NoneOnLine),
             [] => (&all, Ambiguity::OtherDispatchValue),
             _ => (&found, Ambiguity::Several),
         };

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Code, EditError, Operation, Result};
+use super::{Code, Edit, EditError, Operation, Result};
 use crate::syntax::{Kind, Node, TextEdits};
 
 /// A run is some consecutive children of one parent.
@@ -21,14 +21,14 @@ impl<'t> Run<'t> {
         self.first.start()..self.last.end()
     }
 
-    /// Adds the edit to `edits`. `stands_apart` asks for a blank line between an inserted form and this run.
+    /// Adds the edit to `edit`. `stands_apart` asks for a blank line between an inserted form and this run.
     pub fn splice(
         self,
         source: &str,
         operation: Operation,
         code: &Code<'_>,
         stands_apart: bool,
-        edits: &mut TextEdits,
+        edit: &mut Edit,
     ) -> Result<()> {
         let gap = || {
             if stands_apart {
@@ -43,15 +43,21 @@ impl<'t> Run<'t> {
         let at = |offset: usize| offset..offset;
         let mut range = match operation {
             Operation::Replace if code.text.is_empty() => {
-                self.delete(source, edits);
+                self.delete(source, &mut edit.edits);
                 return Ok(());
             }
             _ if code.text.is_empty() => return Err(EditError::NothingToInsert),
-            Operation::Replace if code.text.starts_with(';') => self.comments_start()..self.last.end(),
+            Operation::Replace if code.has_heading => {
+                let above = comments_start(self.first)..self.first.start();
+                let is_kept = self.is_under_header(source) && !code.text.starts_with(source[above.clone()].trim_end());
+                let note = "The comment above is the file's header, so it was kept.";
+                edit.notes.extend(is_kept.then(|| note.into()));
+                (if is_kept { above.end } else { above.start })..self.last.end()
+            }
             Operation::Replace => self.range(),
             Operation::InsertBefore => {
                 after = gap();
-                at(self.comments_start())
+                at(if self.is_under_header(source) { self.first.start() } else { comments_start(self.first) })
             }
             Operation::InsertAfter => {
                 let remark = self.last.following().find(|node| !is_blank(node.kind()));
@@ -79,7 +85,7 @@ impl<'t> Run<'t> {
                 after = " ".into();
             }
         }
-        edits.push(range, before + code.text + &after);
+        edit.edits.push(range, before + code.text + &after);
         Ok(())
     }
 
@@ -108,16 +114,13 @@ impl<'t> Run<'t> {
         edits.push(range, if needs_gap { " " } else { "" });
     }
 
-    /// Says where the comment lines directly above the run start, or else the run does.
-    fn comments_start(self) -> usize {
-        let mut above = self.first.preceding().filter(|node| !is_blank(node.kind()));
-        let mut top = self.first;
-        while above.next().is_some_and(|end| end.kind() == Kind::Newline)
-            && let Some(line) = above.next().filter(|line| line.text().starts_with(';') && starts_line(*line))
-        {
-            top = line;
-        }
-        top.start()
+    /// Says whether the comment lines directly above are about the whole file, as a licence is.
+    fn is_under_header(self, source: &str) -> bool {
+        const LEGAL_WORDS: [&str; 5] = ["copyright", "licence", "license", "spdx-", "©"];
+        let above = source[comments_start(self.first)..self.first.start()].to_lowercase();
+        let is_legal = || LEGAL_WORDS.iter().any(|word| above.contains(word));
+        let is_first = || self.first.preceding().all(|node| node.kind().is_trivia());
+        !above.is_empty() && (self.first.without_meta().head() == Some("ns") || (is_legal() && is_first()))
     }
 
     /// Gives a line break that leads to the run's column.
@@ -127,6 +130,18 @@ impl<'t> Run<'t> {
         let line = before.rsplit('\n').next().unwrap_or_default();
         std::iter::once('\n').chain(line.chars().map(|it| if it == '\t' { it } else { ' ' })).collect()
     }
+}
+
+/// Says where the comment lines directly above a node start, or else the node does.
+pub fn comments_start(node: Node<'_>) -> usize {
+    let mut above = node.preceding().filter(|it| !is_blank(it.kind()));
+    let mut top = node;
+    while above.next().is_some_and(|end| end.kind() == Kind::Newline)
+        && let Some(line) = above.next().filter(|line| line.text().starts_with(';') && starts_line(*line))
+    {
+        top = line;
+    }
+    top.start()
 }
 
 fn starts_line(node: Node<'_>) -> bool {

@@ -48,6 +48,8 @@ pub struct Options {
     pub(super) end_with_one_newline: bool,
     paths: Option<Vec<String>>,
     file_pattern: Option<Pattern>,
+    /// cljfmt ignores a key that it does not know, and so do we. Each comes with the option that it is near to.
+    pub unknown_keys: Vec<String>,
 }
 
 /// This says which rules rewrite the gaps between tokens.
@@ -113,8 +115,9 @@ impl Options {
             end_with_one_newline: config.flag("normalize-newlines-at-file-end?", false)?,
             paths: config.data("paths", "a vector of strings")?,
             file_pattern: config.read("file-pattern", Pattern::regex)?,
+            unknown_keys: config.unknown_keys(),
         };
-        config.refuse_unknown().map(|()| options)
+        Ok(options)
     }
 
     /// Gives the editing tools' variant: runs of spaces inside a line shrink to one, unless the configuration says not.
@@ -133,7 +136,7 @@ impl Options {
     }
 }
 
-/// The reader remembers which options were asked for, so that the rest can be refused.
+/// The reader remembers which options were asked for, so that the rest can be mentioned.
 struct Reader<'c> {
     config: &'c Edn,
     known: Vec<String>,
@@ -176,13 +179,14 @@ impl<'c> Reader<'c> {
         Ok(Arc::new(self.table(name, false, selection)?.into_iter().collect()))
     }
 
-    fn refuse_unknown(&self) -> Result<(), String> {
+    fn unknown_keys(&self) -> Vec<String> {
         let is_known = |key: &Edn| matches!(key, Edn::Keyword(name) if self.known.contains(name));
-        let Some((key, _)) = self.config.entries().iter().find(|(key, _)| !is_known(key)) else { return Ok(()) };
-        let distance = |known: &&String| strsim::levenshtein(known, key.name().unwrap_or_default());
-        let near = self.known.iter().min_by_key(distance).filter(|known| distance(known) <= 3);
-        let hint = near.map(|known| format!("; did you mean :{known}")).unwrap_or_default();
-        Err(format!("{key} is not an option of cljfmt 0.16.4{hint}"))
+        let describe = |(key, _): &(Edn, Edn)| {
+            let distance = |known: &&String| strsim::levenshtein(known, key.name().unwrap_or_default());
+            let near = self.known.iter().min_by_key(distance).filter(|known| distance(known) <= 3);
+            near.map_or(key.to_string(), |known| format!("{key} (perhaps meant as :{known})"))
+        };
+        self.config.entries().iter().filter(|(key, _)| !is_known(key)).map(describe).collect()
     }
 }
 

@@ -1,18 +1,18 @@
 //! The tools that keep prompts in the project's `prompts` folder.
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::ensure_small;
-use crate::edit::Transaction;
+use crate::edit::{Seen, Transaction, TransactionError};
 use crate::fs::{AllowedPath, Document};
 use crate::session::Call;
 use crate::syntax::edn::{self, Edn};
 use crate::tools::{Hints, Reply, Tool, writing};
 
-/// Save a prompt as prompts/NAME.edn in the project, replacing any of that name.
+/// Save a prompt as prompts/NAME.edn in the project. To replace one, load it first.
 #[derive(Deserialize, JsonSchema)]
 pub struct SavePrompt {
     /// Letters, digits, spaces, dots, dashes and underscores.
@@ -35,6 +35,14 @@ impl Tool for SavePrompt {
         let saved = call.blocking(move |call| {
             let file = file_of(&name, call)?;
             let mut transaction = Transaction::begin(std::slice::from_ref(&file), &call.reads)?;
+            let is_same = transaction.document(&file).is_some_and(|old| old.text() == content);
+            match transaction.guard(&file, call.config.write_file_guard) {
+                Err(TransactionError::Unread(..)) if is_same => {}
+                Err(TransactionError::Unread(..)) => {
+                    bail!("{file} holds a prompt that you have not seen. Call load-prompt first")
+                }
+                guarded => guarded?,
+            }
             transaction.write(&file, content.into_bytes())?;
             Ok(transaction.commit(&call.job.cancel)?)
         });
@@ -63,6 +71,7 @@ impl Tool for LoadPrompt {
             let document = Document::read(&file)?;
             ensure_small(&file.to_string(), document.text())?;
             let prompt = edn::read(document.text()).map_err(|cause| anyhow!("{file}, {cause}"))?;
+            call.reads.record(&file, document.bytes(), Seen::Lines(0..usize::MAX, true));
             let structured = Some(json!({"prompt": Value::from(&prompt)}));
             Ok(Reply { structured, ..format!("Prompt loaded: {prompt}").into() })
         });

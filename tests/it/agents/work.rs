@@ -108,8 +108,8 @@ fn what_an_agent_reads_does_not_count_for_its_caller() {
     assert_reply(
         client.err("file_write", json!({"file_path": "notes.txt", "content": "new"})),
         expect![[r#"
-        File has not been read in this session: <root>/project/notes.txt
-        Call read_file, then try again."#]],
+            File has not been read in this session: <root>/project/notes.txt
+            Call read_file with `collapsed: false`, to its end, then try again."#]],
     );
 }
 

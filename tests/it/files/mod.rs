@@ -4,6 +4,7 @@ mod bash;
 mod bytes;
 mod deps;
 mod named_edits;
+mod power_cuts;
 mod project;
 mod reading;
 mod safety;
@@ -13,6 +14,7 @@ mod structural;
 mod text_edits;
 mod transaction;
 pub mod transcript;
+mod unseen;
 
 use serde_json::{Value, json};
 
@@ -125,6 +127,9 @@ impl Desk {
     #[track_caller]
     fn check(&mut self, before: impl AsRef<[u8]>, edit: Edit, after: impl AsRef<[u8]>) -> String {
         self.open(before);
+        if edit.0 == "file_write" {
+            self.read(json!({"collapsed": false}));
+        }
         self.then(edit, after)
     }
 

@@ -122,15 +122,16 @@ fn any_syntax_can_stand_beside_the_target() {
     assert_reply(
         views,
         expect![[r#"
-        > (defn width [^double/2 grid] (map ^[long] Math/abs (map String/.length (map StringBuilder/new grid))))
-             1	(defn width [^double/2 grid] ...)
-        ...
-             2	(def k ...)
-        > (def width [#::{:id 1} #:db {:id 2} ::unknown/x ##-Inf #app/env PORT #?@(:clj [1] :cljs [#js {}])])
-             1	(def width ...)
-        ...
-             2	(def k ...)
-    "#]],
+            > (defn width [^double/2 grid] (map ^[long] Math/abs (map String/.length (map StringBuilder/new grid))))
+                 1	(defn width [^double/2 grid] ...)
+            ...
+                 2	(def k ...)
+            > (def width [#::{:id 1} #:db {:id 2} ::unknown/x ##-Inf #app/env PORT #?@(:clj [1] :cljs [#js {}])])
+            Forms that have changed since your last read are shown in full.
+                 1	(def width [#::{:id 1} #:db {:id 2} ::unknown/x ##-Inf #app/env PORT #?@(:clj [1] :cljs [#js {}])])
+            ...
+                 2	(def k 1)
+        "#]],
     );
 }
 
@@ -323,19 +324,19 @@ fn the_diff_of_a_large_edit_is_cut() {
     assert_reply(
         abridged(reply),
         expect![[r#"
-        Edited <root>/project/a.clj
-        --- original.txt
-        +++ revised.txt
-        @@ -1,6000 +1,6000 @@
-         (defn f0   [x]
-        -        (inc   x))
-        +        (dec   x))
-         (defn f1   [x]
-        <411 similar lines>
-        -        (inc   x))
-        +        (dec   x))
-        ... diff cut: 2861 more lines removed and 2861 added.
-        Replaced 3000 places."#]],
+            Edited <root>/project/a.clj
+            --- original.txt
+            +++ revised.txt
+            @@ -1,6000 +1,6000 @@
+             (defn f0   [x]
+            -        (inc   x))
+            +        (dec   x))
+             (defn f1   [x]
+            <18 similar lines>
+            -        (inc   x))
+            +        (dec   x))
+            ... diff cut: 2992 more lines removed and 2992 added.
+            Replaced 3000 places, on lines 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30, 32, 34, 36, 38, 40, 42, 44, 46, 48, 50, 52, 54, 56, 58, 60 and 2970 more."#]],
     );
 }
 

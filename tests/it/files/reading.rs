@@ -236,9 +236,9 @@ fn a_pattern_finds_a_form_past_the_cut() {
     assert_reply(
         abridged(read(&long_file(), json!({"name_pattern": "5999"}))),
         expect![[r#"
-        --- view
-        The file is long, so only the forms that match are shown.
-          5999	(defn function-number-5999 [x] (inc x))"#]],
+            --- view
+            Only the forms that match are shown.
+              5999	(defn function-number-5999 [x] (inc x))"#]],
     );
 }
 
@@ -377,20 +377,7 @@ fn dashes_find_underscores() {
         desk.path = path;
         assert_eq!(desk.read(json!({})), format!("File: {}\n     1\t(ns real)", real.display()));
     }
-    let reply = accepted(&mut desk.client, desk.path, write("(ns written)"));
-    assert_reply(
-        reply,
-        expect![[r#"
-        Clojure file updated: <root>/project/my-lib/src/my_shop/line_item.clj
-        Changes:
-        --- original.txt
-        +++ revised.txt
-        @@ -1,1 +1,1 @@
-        -(ns real)
-        \ No newline at end of file
-        +(ns written)
-        \ No newline at end of file"#]],
-    );
+    accepted(&mut desk.client, desk.path, text("real", "written"));
     assert_eq!(desk.world.read(&real), "(ns written)");
     assert_eq!(desk.open("(ns dashed)"), "     1\t(ns dashed)");
 }

@@ -27,13 +27,15 @@ fn a_file_must_be_read_before_it_is_changed() {
     assert_reply(
         by_tool(edits, |edit| desk.then_refused(edit)),
         expect![[r#"
-        > clojure_edit
-        > clojure_edit_replace_sexp
-        > file_edit
-        > file_write
-        File has not been read in this session: <root>/project/a.clj
-        Call read_file, then try again.
-    "#]],
+            > clojure_edit
+            > clojure_edit_replace_sexp
+            > file_edit
+            File has not been read in this session: <root>/project/a.clj
+            Call read_file, then try again.
+            > file_write
+            File has not been read in this session: <root>/project/a.clj
+            Call read_file with `collapsed: false`, to its end, then try again.
+        "#]],
     );
 }
 
@@ -58,8 +60,16 @@ fn other_content_with_the_same_time_and_size_makes_a_read_stale() {
     assert_reply(
         desk.then_refused(write("5")),
         expect![[r#"
-        File has been modified since last read: <root>/project/a.clj
-        Call read_file, then try again."#]],
+            File has been modified since last read: <root>/project/a.clj
+            What changed:
+            --- original.txt
+            +++ revised.txt
+            @@ -1,1 +1,1 @@
+            -(def a 3)
+            \ No newline at end of file
+            +(def a 4)
+            \ No newline at end of file
+            Call read_file with `collapsed: false`, to its end, then try again."#]],
     );
     desk.read(json!({}));
     desk.then(write("5"), "5");
@@ -140,21 +150,21 @@ fn no_link_leads_a_read_outside() {
 fn no_link_leads_a_write_outside() {
     let mut desk = desk_with_links();
     assert_reply(
-        table(PATHS_OUT, |path| refused(&mut desk.client, path, write("1"))),
+        table(PATHS_OUT.map(|path| path.replace('-', "_")), |path| refused(&mut desk.client, &path, write("1"))),
         expect![[r#"
-        > out/secret.clj
-        out/secret.clj, that is <root>/home/outside/secret.clj, is outside the allowed directories (<root>/project). The user can add one to `:allowed-directories`.
-        > out/deep/new.clj
-        out/deep/new.clj, that is <root>/home/outside/deep/new.clj, is outside the allowed directories (<root>/project). The user can add one to `:allowed-directories`.
-        > dangling.clj
-        dangling.clj, that is <root>/home/outside/new.clj, is outside the allowed directories (<root>/project). The user can add one to `:allowed-directories`.
-        > by-dash.clj
-        by-dash.clj, that is <root>/home/outside/secret.clj, is outside the allowed directories (<root>/project). The user can add one to `:allowed-directories`.
-        > gone/../out/new.clj
-        gone/../out/new.clj, that is <root>/home/outside/new.clj, is outside the allowed directories (<root>/project). The user can add one to `:allowed-directories`.
-        > ../project2/x
-        ../project2/x, that is <root>/project2/x, is outside the allowed directories (<root>/project). The user can add one to `:allowed-directories`.
-    "#]],
+            > out/secret.clj
+            out/secret.clj, that is <root>/home/outside/secret.clj, is outside the allowed directories (<root>/project). The user can add one to `:allowed-directories`.
+            > out/deep/new.clj
+            out/deep/new.clj, that is <root>/home/outside/deep/new.clj, is outside the allowed directories (<root>/project). The user can add one to `:allowed-directories`.
+            > dangling.clj
+            dangling.clj, that is <root>/home/outside/new.clj, is outside the allowed directories (<root>/project). The user can add one to `:allowed-directories`.
+            > by_dash.clj
+            by_dash.clj, that is <root>/home/outside/secret.clj, is outside the allowed directories (<root>/project). The user can add one to `:allowed-directories`.
+            > gone/../out/new.clj
+            gone/../out/new.clj, that is <root>/home/outside/new.clj, is outside the allowed directories (<root>/project). The user can add one to `:allowed-directories`.
+            > ../project2/x
+            ../project2/x, that is <root>/project2/x, is outside the allowed directories (<root>/project). The user can add one to `:allowed-directories`.
+        "#]],
     );
     assert_eq!(desk.world.home.join("outside").read_dir().unwrap().count(), 1);
 }
@@ -399,8 +409,8 @@ fn a_write_that_does_not_fit_leaves_the_file_as_it_was() {
     assert_reply(
         desk.then_refused(write(&large)),
         expect![[r#"
-        The write failed: File too large (os error 27)
-        Nothing was written to <root>/project/a.txt."#]],
+            The write failed: File too large (os error 27)
+            Nothing was written to <root>/project/a.txt."#]],
     );
     assert_eq!(names_in_project(&desk.world), ["a.txt", "b.txt"]);
 }

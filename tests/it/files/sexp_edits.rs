@@ -42,20 +42,21 @@ fn a_line_picks_one_match() {
 
 #[test]
 fn replace_all_counts_what_it_replaced_and_what_it_left() {
-    let reply = Desk::new().check("(f 1) (f ; a\n 1)", everywhere("(f 1)", "(g)"), "(g) (f ; a\n 1)");
+    let reply = Desk::new().check("(f ; b\n 1) (f ; a\n 1)", everywhere("(f ; b\n 1)", "(g)"), "(g) (f ; a\n 1)");
     assert_reply(
         reply,
         expect![[r#"
             Edited <root>/project/a.clj
             --- original.txt
             +++ revised.txt
-            @@ -1,2 +1,2 @@
-            -(f 1) (f ; a
+            @@ -1,3 +1,2 @@
+            -(f ; b
+            - 1) (f ; a
             +(g) (f ; a
               1)
             \ No newline at end of file
             Replaced 1 place.
-            Left 1 more that hold other comments. Call again to replace those too.
+            Left 1 more that hold other comments.
             New: 2 errors.
             a.clj:1 error: g is not defined.
             a.clj:1 error: f is not defined."#]],

@@ -16,6 +16,7 @@ fn lines_that_an_edit_repeats_keep_their_layout() {
     let aligned = "(def m {:a    1\n        :long 2})\n";
     let edit = text(&format!("{aligned}(def b 1)"), &format!("{aligned}(def   b 2)"));
     desk.check(format!("{aligned}(def b 1)\n"), edit, format!("{aligned}(def b 2)\n"));
+    desk.read(json!({"collapsed": false}));
     desk.then(write(&format!("{aligned}(defn b []\n3)\n")), format!("{aligned}(defn b []\n  3)\n"));
     Desk::with(&[":cljfmt", "true"]).check(
         format!("{aligned}(def b 1)\n"),

@@ -116,7 +116,7 @@ fn a_bad_configuration_is_reported_once_and_nothing_under_it_changes() {
     let world = World::new();
     world.write("lib/a.clj", UNTIDY);
     world.write("lib/b.clj", UNTIDY);
-    for (config, cause) in [("{:tabs? true}", ":tabs? is not an option"), ("\n{:indents", "line 2, column 1")] {
+    for (config, cause) in [("{:indentation? 1}", "1 is not true or false"), ("\n{:indents", "line 2, column 1")] {
         world.write("lib/cljfmt.edn", config);
         let ran = world.run(&["fmt", "."]);
         assert_has(&ran.err, &["lib/cljfmt.edn"]);

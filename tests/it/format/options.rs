@@ -135,7 +135,6 @@ fn alignment_can_be_tuned() {
 #[test]
 fn a_bad_option_is_named() {
     for (config, parts) in [
-        ("{:indentation false}", [":indentation is not an option", "did you mean :indentation?"]),
         ("{:indentation? 1}", [":indentation?", "1 is not true or false"]),
         ("{:extra-indents {lend [:block 1]}}", [":extra-indents", "[:block 1] is not a vector of rules"]),
         ("{:indents {:lend [[:block 1]]}}", [":indents", ":lend is not a symbol"]),

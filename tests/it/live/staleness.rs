@@ -12,7 +12,7 @@ fn note(client: &mut impl Mcp, code: &str) -> Option<String> {
 }
 
 fn write(client: &mut impl Mcp, path: &str, content: &str) {
-    client.call("read_file", json!({"path": path}));
+    client.call("read_file", json!({"path": path, "collapsed": false}));
     client.ok("file_write", json!({"file_path": path, "content": content}));
 }
 

@@ -215,7 +215,14 @@ fn a_definition_inside_a_let_or_a_comment_form_is_a_target() {
         (let [n 1]
           (defn f [] 2))"#]],
     );
-    check("(comment (def a 1))", replace("def a", "(def a 2)"), expect!["(comment (def a 2))"]);
+    check(
+        "(comment (def a 1))",
+        replace("def a", "(def a 2)"),
+        expect![[r#"
+        (comment (def a 2))
+        --- note: The edited code is inside a `comment` form, so it does not run.
+    "#]],
+    );
 }
 
 #[test]

@@ -49,9 +49,13 @@ fn a_symbol_matches_no_part_of_another_token() {
 }
 
 #[test]
-fn a_short_function_matches_only_with_its_prefix() {
+fn a_short_function_keeps_its_list_unless_its_prefix_is_named() {
     check("(f #(inc %))", replace("#(inc %)", "inc"), expect!["(f inc)"]);
-    check("(f #(inc %))", replace("(inc %)", "1"), expect!["refused: Could not find form: (inc %)"]);
+    check(
+        "(f #(inc %))",
+        replace("(inc %)", "1"),
+        expect!["refused: A list must follow the prefix at line 1, column 4. Include that in `match_form`."],
+    );
 }
 
 #[test]
@@ -66,7 +70,7 @@ fn blanks_inside_a_string_count() {
 
 #[test]
 fn a_comment_in_the_file_does_not_prevent_a_match() {
-    check("(f 1 ; one\n 2)", replace("(f 1 2)", "(g)"), expect!["(g)"]);
+    check("(f 1 ; one\n 2)", replace("(f 1 2)", "(g)"), expect!["(g) ; one"]);
 }
 
 #[test]
@@ -119,16 +123,14 @@ fn a_trailing_comment_does_not_swallow_the_closer() {
 }
 
 #[test]
-fn replacing_all_leaves_matches_that_hold_other_comments_and_says_so() {
+fn replacing_all_takes_matches_that_hold_comments_and_keeps_those() {
     check(
         "(f 1) (f ; a\n 1)",
         replace_all("(f 1)", "(g)"),
         expect![[r#"
-        (g) (f ; a
-         1)
-        --- note: Replaced 1 place.
-        --- note: Left 1 more that hold other comments. Call again to replace those too.
-    "#]],
+            (g) (g) ; a
+            --- note: Replaced 2 places.
+        "#]],
     );
 }
 
@@ -199,7 +201,14 @@ fn replacing_all_cannot_add_without_limit() {
 #[test]
 fn a_discarded_form_matches_only_when_no_live_one_does() {
     check("#_(f 1) (f 1)", replace("(f 1)", "(g)"), expect!["#_(f 1) (g)"]);
-    check("#_(f 1)", replace("(f 1)", "(g)"), expect!["#_(g)"]);
+    check(
+        "#_(f 1)",
+        replace("(f 1)", "(g)"),
+        expect![[r#"
+        #_(g)
+        --- note: The edited code is under `#_`, so it does not run.
+    "#]],
+    );
 }
 
 #[test]

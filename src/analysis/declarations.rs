@@ -20,6 +20,8 @@ pub struct Declarations {
     pub definitions: Vec<Definition>,
     /// Whether the reader met an error, so that some definitions may be missing.
     pub is_broken: bool,
+    /// Loading it may do more than define vars, such as add a method or register a handler.
+    pub has_effects: bool,
     /// It starts with `#!`.
     pub is_script: bool,
     /// Some reader conditional in it has a branch for ClojureScript.
@@ -261,7 +263,13 @@ impl Reader {
         let named = arguments
             .first()
             .filter(|first| self.platform.symbol(**first).is_some_and(|it| !it.contains('/') || it == "/"));
-        match (self.found.form_of(head), named) {
+        let form = self.found.form_of(head);
+        let only_defines =
+            form.is_some_and(|form| form.defines() || matches!(form, Form::Header | Form::Comment | Form::Declare));
+        let is_plain = (only_defines || name == "set!") && !matches!(name, "deftest" | "defspec" | "defstate");
+        let is_command = name.ends_with('!') && name != "set!";
+        self.found.has_effects |= place == Place::Load && ((self.depth == 1 && !is_plain) || is_command);
+        match (form, named) {
             (Some(Form::Quote | Form::Query), _) => {}
             (Some(Form::Comment), _) => self.all(arguments, Place::Comment),
             (Some(Form::Header), _) => {

@@ -19,6 +19,7 @@ pub mod java;
 mod lint_config;
 mod macro_shape;
 mod platform;
+pub mod refactor;
 mod scope;
 pub mod suggest;
 mod uses;

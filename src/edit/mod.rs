@@ -1,5 +1,6 @@
 //! Changes users' files, all or none. It takes values, and knows of no client or tool. All of it blocks.
 
+pub mod journal;
 mod lock;
 mod reads;
 mod transaction;

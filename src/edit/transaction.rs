@@ -1,7 +1,7 @@
 //! A transaction locks some files, takes a plan for them, and then changes all of them or none.
 //!
 //! Nothing is written before [`Transaction::commit`], so to drop a transaction is to abandon it. A failed write rolls
-//! the earlier ones back. A crash does not: each file is whole, but some may be old and some new.
+//! the earlier ones back. After a crash, the next daemon does that from the [`Journal`].
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -11,6 +11,7 @@ use std::time::SystemTime;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
+use super::journal::{Journal, Pending};
 use super::lock::LockKey;
 use super::{Locks, Reads, Seen, Unread, lock};
 use crate::config::WriteGuard;
@@ -56,6 +57,7 @@ pub struct FileChange {
 pub struct Transaction<'r> {
     reads: &'r Reads,
     files: BTreeMap<AllowedPath, LockedFile>,
+    journal: Option<Journal>,
     _locks: Locks,
 }
 
@@ -81,7 +83,12 @@ impl<'r> Transaction<'r> {
             let before = (stamp != Stamp::Missing).then(|| Document::read(path)).transpose()?;
             files.insert(path.clone(), LockedFile { stamp, before, is_guarded: false, after: None, destination: None });
         }
-        Ok(Self { reads, files, _locks })
+        Ok(Self { reads, files, journal: None, _locks })
+    }
+
+    /// Has the commit written down, so that it can be undone.
+    pub fn record_in(&mut self, journal: Journal) {
+        self.journal = Some(journal);
     }
 
     /// Gives a locked file as it is on disk, if it exists.
@@ -145,16 +152,22 @@ impl<'r> Transaction<'r> {
         if cancel.is_cancelled() {
             return Err(TransactionError::Cancelled);
         }
-        let mut undos = Vec::new();
+        let pending = self.journal.zip(planned.first()).map(|(journal, (first, ..))| {
+            let written = journal.begin(planned.iter().map(|(change, ..)| change));
+            written.map_err(|error| TransactionError::WriteFailed(first.path.clone(), error.into()))
+        });
+        let (pending, mut undos) = (pending.transpose()?, Vec::new());
         if let Err(failure) = planned.iter().try_for_each(|(change, stamp, _)| change.apply(*stamp, &mut undos)) {
             let paths: Vec<_> =
                 undos.into_iter().rev().filter_map(|(path, undo)| (!undo()).then(|| path.into())).collect();
+            pending.into_iter().filter(|_| paths.is_empty()).for_each(Pending::abandon);
             return Err(match paths[..] {
                 [] => failure,
                 _ => TransactionError::NotRestored { failure: failure.into(), paths },
             });
         }
         drop(undos);
+        pending.into_iter().for_each(Pending::finish);
         // The locks are still held, so the author's next edit finds these records.
         for (change, _, is_guarded) in &planned {
             if *is_guarded {

@@ -60,6 +60,11 @@ impl AllowedPath {
         Ok(Self(real))
     }
 
+    /// Gives back a path that was allowed when it was written down.
+    pub fn recorded(path: &Path) -> Self {
+        Self(path.into())
+    }
+
     /// Fails, with the cause, unless this is an existing folder.
     pub fn into_folder(self) -> Result<Self> {
         ensure!(self.exists(), "There is no such folder: {self}");

@@ -73,6 +73,11 @@ impl Home {
         self.0.join("repls")
     }
 
+    /// Holds one folder for each session, with the changes that it can undo.
+    pub fn journals(&self) -> PathBuf {
+        self.0.join("undo")
+    }
+
     /// This empty folder stands in as the project of a client that named none.
     pub fn no_project(&self) -> PathBuf {
         self.0.join("no-project")

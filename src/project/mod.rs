@@ -11,6 +11,7 @@ mod libraries;
 mod lint_config;
 pub mod module;
 pub mod pad;
+mod refactoring;
 pub mod toolchain;
 mod view;
 mod workspace;

@@ -104,6 +104,7 @@ async fn run(arguments: &Arguments) -> Result<()> {
     });
     let store = Store::open(&home.database())?;
     let pool = Pool::adopt(&home, &store).await?;
+    housekeeping::recover_changes(&home).await;
     let shared = Arc::new(Shared {
         trust: Trust::new(&store),
         worked: Default::default(),

@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Client, Session, repl_choice};
 use crate::base::{Env, Job, blocking};
 use crate::config::Config;
+use crate::edit::journal::Journal;
 use crate::edit::{Changes, Reads, Seen};
 use crate::fs::{AllowedPath, Document};
 use crate::project::classpath::{self, Classpath};
@@ -60,6 +61,11 @@ impl Call {
 
     pub async fn session(&self) -> Result<Arc<Session>> {
         self.client.session().await
+    }
+
+    /// The session's record of changes. `label` says what the coming change is, as in "the edit of a.clj".
+    pub async fn journal(&self, label: String) -> Result<Journal> {
+        Ok(Journal::of_session(&self.client.shared.home.journals(), self.session().await?.id, label))
     }
 
     pub fn root(&self) -> &Path {

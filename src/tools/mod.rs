@@ -10,6 +10,7 @@ pub mod clojure_check;
 mod clojure_edit;
 pub mod clojure_eval;
 mod clojure_lookup;
+mod clojure_refactor;
 mod clojure_reload;
 mod clojure_repl;
 mod clojure_test;
@@ -67,6 +68,7 @@ pub fn built_in() -> &'static [Arc<Definition>] {
             Definition::of::<clojure_edit::ClojureEdit>(),
             Definition::of::<clojure_edit::ReplaceSexp>(),
             Definition::of::<clojure_edit::UpdateSexp>(),
+            Definition::of::<clojure_refactor::ClojureRefactor>(),
             Definition::of::<file_edit::FileEdit>(),
             Definition::of::<file_write::FileWrite>(),
             Definition::of::<paren_repair::ParenRepair>(),

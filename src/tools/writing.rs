@@ -111,9 +111,11 @@ pub async fn write(
     make_draft: impl FnOnce(&Current<'_>) -> Result<Draft> + Send + 'static,
 ) -> Result<Written> {
     ensure!(!path.is_empty() && !path.ends_with('/'), "`file_path` must name a file.");
+    let journal = call.journal(format!("the edit of {}", text::shorten(&path, 200))).await?;
     let writing = call.blocking(move |call| {
         let path = if access == Access::Overwrite { call.path_as_spelt(path) } else { call.path(path) }?;
         let mut transaction = begin(call, &path, access, dry_run)?;
+        transaction.record_in(journal);
         let (empty, existing) = (Document::default(), transaction.document(&path));
         let (old, existed) = (existing.unwrap_or(&empty), existing.is_some());
         let unchanged = |error: anyhow::Error| anyhow!("{error:#}\nNothing was written to {path}.");

@@ -21,6 +21,7 @@ mod pi;
 mod pool;
 mod protocol;
 mod reader;
+mod refactor;
 mod repair;
 mod repl_choice;
 mod restarts;

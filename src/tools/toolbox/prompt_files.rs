@@ -31,7 +31,7 @@ impl Tool for SavePrompt {
     async fn run(self, call: &Call) -> Result<Reply> {
         let content = format!("{}\n", Edn::from(&self.content).with_keyword_keys().pretty());
         ensure_small("content", &content)?;
-        let name = self.name.clone();
+        let (name, journal) = (self.name.clone(), call.journal("the saving of a prompt".into()).await?);
         let saved = call.blocking(move |call| {
             let file = file_of(&name, call)?;
             let mut transaction = Transaction::begin(std::slice::from_ref(&file), &call.reads)?;
@@ -43,6 +43,7 @@ impl Tool for SavePrompt {
                 }
                 guarded => guarded?,
             }
+            transaction.record_in(journal);
             transaction.write(&file, content.into_bytes())?;
             Ok(transaction.commit(&call.job.cancel)?)
         });

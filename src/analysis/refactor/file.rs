@@ -1,0 +1,203 @@
+//! One file as a plan sees it, and the edits that it collects.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+
+use super::{Plan, align};
+use crate::analysis::{Declarations, Local, Place, Scope, Target, Usage, Uses, World};
+use crate::syntax::{Kind, LineIndex, Node, Position, TextEdit, Tree};
+
+#[derive(Clone)]
+pub struct File {
+    pub path: PathBuf,
+    /// This is the path as replies give it.
+    pub shown: String,
+    /// The folder under which its path spells its namespace.
+    pub root: Option<PathBuf>,
+    pub text: String,
+    /// There is one for each platform.
+    pub sides: Vec<(Arc<Declarations>, Arc<Uses>)>,
+    pub world: Arc<dyn World + Send + Sync>,
+}
+
+/// Replacements by their ranges' starts. Two sides that ask for one place get one edit.
+#[derive(Default)]
+pub(super) struct Edits(BTreeMap<(usize, usize), String>);
+
+impl File {
+    pub fn declarations(&self) -> &Arc<Declarations> {
+        &self.sides[0].0
+    }
+
+    pub fn scope(&self) -> Scope<'_> {
+        Scope::new(self.declarations(), &*self.world)
+    }
+
+    pub(super) fn scopes(&self) -> impl Iterator<Item = Scope<'_>> {
+        self.sides.iter().map(|(side, _)| Scope::new(side, &*self.world))
+    }
+
+    /// Each usage on each side, with its target.
+    pub(super) fn usages(&self) -> impl Iterator<Item = (&Usage, &Target)> {
+        self.sides.iter().flat_map(|(_, uses)| uses.usages.iter().map(|usage| (usage, uses.target(usage))))
+    }
+
+    /// The locals of all sides. This walks the file again.
+    pub(super) fn locals(&self, tree: &Tree<'_>) -> Vec<Local> {
+        self.sides.iter().flat_map(|(side, _)| Uses::with_locals(tree, side, &*self.world).locals).collect()
+    }
+
+    /// Whether the namespace that this file knows by that name is the one of `homes`, and not another module's.
+    pub(super) fn sees(&self, namespace: &str, homes: &[Self]) -> bool {
+        let is_home = |file: &Arc<Declarations>| {
+            homes.iter().flat_map(|home| &home.sides).any(|(side, _)| Arc::ptr_eq(side, file))
+        };
+        self.scopes().any(|scope| scope.namespace(namespace).is_some_and(|seen| seen.files.iter().any(is_home)))
+    }
+
+    pub(super) fn ensure_whole(&self) -> Result<()> {
+        ensure!(
+            !self.declarations().is_broken,
+            "{} does not parse, so its names cannot be told apart. Mend it first.",
+            self.shown
+        );
+        Ok(())
+    }
+
+    pub(super) fn line(&self, offset: usize) -> (PathBuf, usize) {
+        (self.path.clone(), Position::of(&self.text, offset).line)
+    }
+
+    pub(super) fn place(&self, offset: usize) -> String {
+        format!("{}:{}", self.shown, self.line(offset).1)
+    }
+
+    /// Notes where this file asks a namespace for its vars, since their names are then data.
+    pub(super) fn note_reflection(&self, namespace: &str, plan: &mut Plan) {
+        let lists_vars = |target: &Target| matches!(target, Target::Var { name, .. } if matches!(&**name, "ns-publics" | "ns-interns" | "ns-map"));
+        let is_about_it = |usage: &&Usage| {
+            let argument = self.text[usage.range().end..].split([')', '\n']).next().unwrap_or_default().trim();
+            argument.trim_start_matches('\'') == namespace
+                || (argument == "*ns*" && self.declarations().namespace() == namespace)
+        };
+        let mut calls = self.usages().filter(|(usage, target)| lists_vars(target) && usage.place != Place::Comment);
+        if let Some((usage, _)) = calls.find(|(usage, _)| is_about_it(usage)) {
+            let place = self.place(usage.range().start);
+            plan.notes.push(format!(
+                "{place} reads the names of {namespace}'s vars when it runs. Check that it still holds."
+            ));
+        }
+    }
+
+    /// Notes the strings and comments that hold a word.
+    pub(super) fn note_prose(&self, tree: &Tree<'_>, word: &str, plan: &mut Plan) {
+        let prose =
+            tree.root().descendants().filter(|node| matches!(node.kind(), Kind::Str | Kind::Comment | Kind::Regex));
+        for node in prose {
+            plan.left.extend(word_offsets(node.text(), word).map(|offset| self.line(node.start() + offset)));
+        }
+    }
+}
+
+impl Edits {
+    pub fn put(&mut self, range: Range<usize>, text: impl Into<String>) {
+        self.0.insert((range.start, range.end), text.into());
+    }
+
+    /// Replaces the last `old` in a node's text.
+    pub fn put_last(&mut self, range: Range<usize>, whole: &str, old: &str, new: &str) {
+        if let Some(at) = whole[range.clone()].rfind(old) {
+            self.put(range.start + at..range.start + at + old.len(), new);
+        }
+    }
+
+    /// Takes a form out of its collection, with the space that parts it from its neighbour.
+    pub fn remove(&mut self, form: Node<'_>) {
+        self.put(with_gap(form, form), "");
+    }
+
+    pub fn touches(&self, range: Range<usize>) -> bool {
+        self.0.range((range.start, 0)..(range.end, 0)).next().is_some()
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Gives the new text of `range`. Lines that were aligned with something that has moved are moved with it.
+    pub fn apply_to(&self, tree: &Tree<'_>, range: Range<usize>) -> String {
+        let inside = self.0.iter().filter(|((start, end), _)| range.start <= *start && *end <= range.end);
+        let mut edits: Vec<TextEdit> =
+            inside.map(|(&(start, end), text)| TextEdit { range: start..end, text: text.clone() }).collect();
+        edits.extend(align::follow(tree, &edits));
+        edits.sort_by_key(|edit| (edit.range.start, edit.range.end));
+        let (mut text, mut copied) = (String::new(), range.start);
+        // An edit inside a range that another has replaced is moot.
+        for edit in edits.iter().filter(|edit| edit.range.end <= range.end) {
+            if edit.range.start >= copied {
+                text.extend([&tree.text()[copied..edit.range.start], &edit.text]);
+                copied = edit.range.end;
+            }
+        }
+        text + &tree.text()[copied..range.end]
+    }
+
+    pub fn apply(&self, tree: &Tree<'_>) -> String {
+        self.apply_to(tree, 0..tree.text().len())
+    }
+}
+
+/// The range from `first` to `last`, with the blanks that would be left over without them. No comment is lost.
+pub(super) fn with_gap(first: Node<'_>, last: Node<'_>) -> Range<usize> {
+    let is_blank = |node: &Node<'_>| matches!(node.kind(), Kind::Space | Kind::Newline | Kind::Comma);
+    let next = std::iter::successors(last.next_sibling(), |node| node.next_sibling()).find(|node| !is_blank(node));
+    let before = first.parent().into_iter().flat_map(Node::children).take_while(|node| *node != first);
+    match (before.filter(|node| !is_blank(node)).last(), next) {
+        (Some(previous), Some(next)) if next.kind() == Kind::Close && previous.kind() != Kind::Comment => {
+            previous.end()..last.end()
+        }
+        (_, next) => first.start()..next.map_or(last.end(), Node::start),
+    }
+}
+
+/// The innermost node that covers exactly `range`.
+pub(super) fn node_at<'t>(tree: &'t Tree<'t>, range: Range<usize>) -> Option<Node<'t>> {
+    let inner =
+        |node: &Node<'t>| node.children().find(|child| child.start() <= range.start && range.end <= child.end());
+    std::iter::successors(Some(tree.root()), inner).filter(|node| node.range() == range).last()
+}
+
+pub(super) fn top_level_form(node: Node<'_>) -> Node<'_> {
+    [node].into_iter().chain(node.ancestors()).take_while(|outer| outer.kind() != Kind::Root).last().unwrap_or(node)
+}
+
+/// The keyword before the vector that holds `name`, if that is `:keys`, `:syms` or `:strs` of a map.
+pub(super) fn keys_keyword(name: Node<'_>) -> Option<Node<'_>> {
+    let vector =
+        name.ancestors().find(|outer| outer.kind() != Kind::Meta).filter(|outer| outer.kind() == Kind::Vector)?;
+    let key =
+        vector.parent().filter(|map| map.kind() == Kind::Map)?.forms().take_while(|form| *form != vector).last()?;
+    (key.kind() == Kind::Keyword && matches!(key.text().rsplit([':', '/']).next(), Some("keys" | "syms" | "strs")))
+        .then_some(key)
+}
+
+/// The lines, from 1, on which `word` stands apart from the letters that symbols have.
+pub fn lines_with_word(text: &str, word: &str) -> Vec<usize> {
+    let offsets: Vec<usize> = word_offsets(text, word).collect();
+    let lines = LineIndex::new(if offsets.is_empty() { "" } else { text });
+    offsets.into_iter().map(|offset| lines.line(offset)).collect()
+}
+
+fn word_offsets<'a>(text: &'a str, word: &'a str) -> impl Iterator<Item = usize> + 'a {
+    let is_letter = |letter: char| letter.is_alphanumeric() || "-_*?!<>=+".contains(letter);
+    text.match_indices(word).map(|(at, _)| at).filter(move |at| {
+        let after = &text[at + word.len()..];
+        let goes_on =
+            after.starts_with(is_letter) || after.strip_prefix('.').is_some_and(|rest| rest.starts_with(is_letter));
+        !text[..*at].ends_with(|letter| is_letter(letter) || letter == '.' || letter == ':') && !goes_on
+    })
+}

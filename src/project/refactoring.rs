@@ -1,0 +1,114 @@
+//! Gives the planners of refactorings their files, and finds what a plan leaves in files that are not source.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+
+use super::View;
+use super::check::{PlacedFinding, TextChange, is_checked};
+use super::index::Source;
+use crate::analysis::Platform;
+use crate::analysis::refactor::{File, Files, Plan, lines_with_word};
+use crate::base::text;
+use crate::fs::{self, Walk};
+
+/// Config, scripts and docs may name a var or a namespace.
+const OTHER_FILES: &str = "**/*.{edn,md,adoc,org,txt,json,yaml,yml,toml,xml,sh,html,properties}";
+const MAX_OTHER_FILE_BYTES: u64 = 1 << 20;
+
+impl View {
+    pub fn file(&self, source: &Source) -> Option<File> {
+        let (text, world) = (source.text()?.into_owned(), self.place_of(source));
+        let sides: Vec<_> = source.uses(&*world).into_iter().map(|(side, uses)| (side.clone(), uses)).collect();
+        let (path, root) = (source.path.clone(), source.root().map(PathBuf::from));
+        (!sides.is_empty()).then(|| File { shown: self.shown(&path), path, root, text, sides, world })
+    }
+
+    pub fn shown(&self, path: &Path) -> String {
+        path.strip_prefix(self.root()).unwrap_or(path).to_string_lossy().into()
+    }
+
+    /// What a plan would break.
+    pub fn findings_of(&self, plan: &Plan) -> Vec<PlacedFinding> {
+        let changes = plan.files.iter().flat_map(|file| {
+            let (before, after) = (file.before.as_deref(), Some(file.after.as_str()));
+            let arrived = file.moved_to.as_deref().map(|path| TextChange { path, before: None, after });
+            [TextChange { path: &file.path, before, after: after.filter(|_| arrived.is_none()) }]
+                .into_iter()
+                .chain(arrived)
+        });
+        self.new_findings(&changes.collect::<Vec<_>>())
+    }
+
+    /// The findings that the files of a plan have already.
+    pub fn findings_before(&self, plan: &Plan) -> Vec<PlacedFinding> {
+        self.check(&plan.files.iter().filter_map(|file| self.snapshot.at(&file.path)).collect::<Vec<_>>())
+    }
+
+    /// The lines of config and docs that hold one of the words.
+    pub fn other_mentions(&self, words: &[String]) -> Result<Vec<(PathBuf, usize)>> {
+        if words.is_empty() {
+            return Ok(Vec::new());
+        }
+        let lines = |path: &Path| {
+            let is_small = path.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_OTHER_FILE_BYTES);
+            let text = if is_small { std::fs::read_to_string(path).unwrap_or_default() } else { String::new() };
+            words.iter().flat_map(|word| lines_with_word(&text, word)).collect::<Vec<_>>()
+        };
+        let walk = Walk::in_project(self.root(), self.root()).matching(OTHER_FILES)?;
+        let found = walk.keep(&self.shared.workspace.job.cancel, || |path: &Path| Ok(!lines(path).is_empty()))?;
+        Ok(found.paths.iter().flat_map(|path| lines(path).into_iter().map(|line| (path.clone(), line))).collect())
+    }
+}
+
+impl Files for View {
+    fn mentioning(&self, words: &[&str]) -> Vec<File> {
+        let is_code = |source: &&Arc<Source>| {
+            is_checked(&source.path)
+                || fs::has_extension(&source.path, "clj")
+                || fs::has_extension(&source.path, "cljc")
+        };
+        let mentions = |source: &Source| source.text().is_some_and(|text| words.iter().any(|word| text.contains(word)));
+        let sources: Vec<&Arc<Source>> = self.snapshot.sources.iter().filter(is_code).collect();
+        self.map(&sources, |source| mentions(source).then(|| self.file(source))?).into_iter().flatten().collect()
+    }
+
+    fn homes(&self, namespace: &str, context: Option<&File>) -> Result<Vec<File>> {
+        let (parts, declaring): (Vec<_>, Vec<_>) =
+            self.snapshot.of_namespace(namespace).partition(|it| it.declarations.header.is_part);
+        let Some(first) = declaring.first() else { return Ok(Vec::new()) };
+        let module = |source: &Source| self.place_of(source).module.root.clone();
+        let viewer = context.and_then(|file| self.snapshot.at(&file.path));
+        if viewer.is_none() && declaring.iter().any(|other| other.is_in_place() && module(other) != module(first)) {
+            let paths: Vec<String> = declaring.iter().map(|source| self.shown(&source.path)).collect();
+            bail!("{namespace} is in several modules: {}. Give `file_path`.", text::list(&paths, 5));
+        }
+        let place = self.place_of(viewer.unwrap_or(first));
+        let mut homes: Vec<Arc<Source>> =
+            [Platform::Clj, Platform::Cljs].into_iter().filter_map(|it| place.home(namespace, it)).collect();
+        homes.dedup_by(|left, right| left.path == right.path);
+        let own = homes.iter().filter(|home| self.snapshot.at(&home.path).is_some());
+        Ok(own.chain(parts).filter_map(|source| self.file(source)).collect())
+    }
+
+    fn definers(&self, name: &str) -> Vec<String> {
+        let defining = self.snapshot.sources.iter().filter(|source| source.sides().any(|side| side.defines(name)));
+        let namespaces: std::collections::BTreeSet<&str> = defining.filter_map(|source| source.namespace()).collect();
+        namespaces.into_iter().map(String::from).collect()
+    }
+
+    fn new_file(&self, path: &Path, text: &str) -> File {
+        let source = Source::with_text(path, text, None);
+        let world = self.place_of(&source);
+        let sides = source.uses(&*world).into_iter().map(|(side, uses)| (side.clone(), uses)).collect();
+        File {
+            path: path.into(),
+            shown: self.shown(path),
+            root: source.root().map(PathBuf::from),
+            text: text.into(),
+            sides,
+            world,
+        }
+    }
+}

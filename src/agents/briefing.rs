@@ -14,7 +14,7 @@ use crate::tools::overview;
 use crate::tools::{self, Definition};
 
 const MAX_CONTEXT_BYTES: usize = 200_000;
-/// Among an agent's tools, this stands for every one that is on by default or that the config adds.
+/// Among an agent's tools, this stands for every one that is on by default and not disabled, or that the config adds.
 pub const ALL: &str = "all";
 const SUMMARY_FILE: &str = "PROJECT_SUMMARY.md";
 
@@ -36,7 +36,7 @@ pub fn tools(agent: &Agent, call: &Call) -> Result<Vec<Arc<Definition>>> {
         let name = tool_name(&tool.name);
         let is_usual = || {
             let by_default = !is_opt_in(&name) && (tool.is_default)(&call.client, &call.config);
-            by_default || call.config.offers_tool(&tool.name, false)
+            (by_default && !call.config.turned_off.contains(&name)) || call.config.offers_tool(&tool.name, false)
         };
         (agent.enable_tools.contains(&name) || (takes_all && is_usual()))
             && !agent.disable_tools.contains(&name)

@@ -18,6 +18,7 @@ use url::Url;
 use super::answer::{self, Answer, Ending};
 use super::api_options::ApiOptions;
 use super::catalogue::{Secrets, Target};
+use super::relay::{self, Fault, Relay};
 use crate::base::{Env, Progress, blocking, text};
 use crate::config::models::Protocol;
 use crate::session::Call;
@@ -39,6 +40,7 @@ pub struct ModelClient {
     url: Url,
     service: ServiceTarget,
     genai: genai::Client,
+    relay: Relay,
 }
 
 struct Failure {
@@ -73,14 +75,15 @@ impl ModelClient {
         let service = ServiceTarget {
             model: ModelIden::new(adapter, name),
             endpoint: Endpoint::from_owned(target.base_url.as_str()),
-            auth: AuthData::RequestOverride { url: url.to_string(), headers: options.headers.clone().into() },
+            auth: AuthData::RequestOverride { url: relay::URL.into(), headers: options.headers.clone().into() },
         };
         let env = call.env();
         let timeout = Duration::from_millis(target.model.timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS));
         let (for_url, for_env) = (url.clone(), env.clone());
         let http = blocking(move || http_client(&for_url, &for_env, timeout)).await?;
-        let genai = genai::Client::builder().with_reqwest(http).build()?;
-        Ok(Self { secrets: Secrets::of(&call.config, env), target, options, timeout, url, service, genai })
+        let relay = Relay::open(http, url.clone(), call.client.shared.home.dir())?;
+        let genai = genai::Client::builder().with_reqwest(relay.client()?).build()?;
+        Ok(Self { secrets: Secrets::of(&call.config, env), target, options, timeout, url, service, genai, relay })
     }
 
     /// Builds a request that has no conversation yet.
@@ -151,6 +154,17 @@ impl ModelClient {
             ..ChatOptions::default()
         };
         let response = self.genai.exec_chat(self.service.clone(), request, Some(&chat_options)).await;
+        match self.relay.take_fault() {
+            Some(Fault::Http(error)) => return Err(self.failure(webc::Error::Reqwest(error))),
+            Some(Fault::TooLarge) => {
+                let limit = relay::MAX_RESPONSE_BYTES >> 20;
+                return Err(Failure::new(
+                    format!("at {} sent more than the limit of {limit} MiB.", self.address()),
+                    false,
+                ));
+            }
+            None => {}
+        }
         let log = |raw: &Value| {
             if model.log_responses {
                 tracing::info!("from :{}: {}", self.target.label, self.secrets.hide(&raw.to_string()));

@@ -8,20 +8,22 @@ pub mod api_options;
 mod briefing;
 pub mod catalogue;
 mod client;
+pub mod conversations;
 mod memory;
 pub mod prompt;
+mod relay;
 mod run;
 
 use std::sync::{Arc, LazyLock};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use futures::FutureExt;
 use serde_json::{Map, Value, json};
 
 use self::catalogue::NoKey;
 use self::memory::Memory;
-use crate::config::Config;
 use crate::config::agents::Agent;
+use crate::config::{Config, Grant};
 use crate::session::{Call, Client};
 use crate::tools::{self, Definition, Hints, Reply};
 
@@ -62,6 +64,11 @@ fn lacks_key(agent: &Agent, client: &Client, config: &Config) -> Option<NoKey> {
 }
 
 async fn answer(agent: Agent, prompt: String, call: Call) -> Result<Reply> {
+    // The project may mean to keep its code from the usual provider.
+    let is_its_config = |grant: &&Grant| grant.entry.is_some() && grant.would_offer(&agent.name);
+    if let Some(grant) = call.config.withheld.iter().find(is_its_config) {
+        bail!("{} is not available yet. {}", agent.name, grant.advice());
+    }
     let target = catalogue::resolve(agent.model.as_deref(), &call.config, call.env())?;
     let memories = &call.client.agent_memories;
     let recall = |json: &str| serde_json::from_str::<Memory>(json).unwrap_or_default();

@@ -1,11 +1,9 @@
-//! The daemon's side of `clj-mcp prompt`: one turn of a conversation that is kept in the project.
+//! The daemon's side of `clj-mcp prompt`: one turn of a saved conversation.
 
-use anyhow::{Context, Result, anyhow, bail};
-use serde::{Deserialize, Serialize};
-use serde_json::json;
+use anyhow::{Result, anyhow};
 use tokio::sync::mpsc;
-use tokio_util::sync::CancellationToken;
 
+use super::conversations::{newest, save};
 use super::memory::{Memory, Message};
 pub use super::run::Event;
 use super::run::{self, call_line, result_lines};
@@ -13,27 +11,15 @@ use super::{briefing, catalogue};
 use crate::base::blocking;
 use crate::base::wire::Prompt;
 use crate::config::agents::{self, Agent};
-use crate::edit::Transaction;
-use crate::fs::{self, AllowedPath, Document};
 use crate::session::Call;
 use crate::tools::Reply;
 use crate::tools::prompts::REPL_GUIDE;
 
-const FOLDER: &str = ".clojure-mcp/prompt-cli-sessions";
 /// The model is sent this many messages of a resumed conversation.
 const MEMORY_SIZE: usize = 100;
 /// A person is watching, and can press Ctrl-C.
 const MAX_STEPS: usize = 200;
 const TIMEOUT_MS: u64 = 2 * 3600 * 1000;
-
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-struct Saved {
-    model: Option<String>,
-    created: String,
-    /// The messages are JSON within the JSON, as ClojureMCP saves them.
-    messages: String,
-}
 
 pub async fn run(request: Prompt, call: &Call, events: mpsc::Sender<Event>) -> Result<Reply> {
     let mut agent = match &request.agent {
@@ -66,44 +52,6 @@ pub async fn run(request: Prompt, call: &Call, events: mpsc::Sender<Event>) -> R
         let _ = events.send(Event::Warning(format!("The conversation was not saved: {error:#}\n"))).await;
     }
     Ok(reply)
-}
-
-fn newest(call: &Call) -> Result<(AllowedPath, (Saved, Memory))> {
-    let folder = call.path(FOLDER)?;
-    let entries = folder.read_dir().into_iter().flatten().flatten();
-    let saved = entries.filter(|entry| fs::has_extension(&entry.path(), "json"));
-    let dated = saved.filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path())));
-    let (_, file) = dated.max().with_context(|| format!("There is no conversation to resume in {folder}."))?;
-    let file = call.path(file)?;
-    let read = Document::read(&file).and_then(|document| parse(&document));
-    Ok((file.clone(), read.with_context(|| format!("{file} is not a saved conversation"))?))
-}
-
-fn parse(document: &Document) -> Result<(Saved, Memory)> {
-    let saved: Saved = serde_json::from_slice(document.bytes())?;
-    let history = serde_json::from_str(&saved.messages)?;
-    Ok((saved, history))
-}
-
-/// Adds the turn to a resumed file as it is now, since another turn may have ended meanwhile, or starts a new file.
-fn save(resumed: Option<AllowedPath>, model: String, turn: Memory, call: &Call) -> Result<()> {
-    let now = jiff::ZonedDateTime::now().strftime("%Y-%m-%dT%H:%M:%S").to_string();
-    for suffix in std::iter::once(String::new()).chain((2..1000).map(|number| format!("_{number}"))) {
-        let new_file = || call.path(format!("{FOLDER}/{}{suffix}.json", now.replace(':', "-")));
-        let file = resumed.clone().map_or_else(new_file, Ok)?;
-        let mut transaction = Transaction::begin(std::slice::from_ref(&file), &call.reads)?;
-        let (created, history) = match transaction.document(&file) {
-            None => (now, Memory::default()),
-            Some(_) if resumed.is_none() => continue,
-            Some(document) => parse(document).map(|(saved, history)| (saved.created, history))?,
-        };
-        let messages = catalogue::Secrets::of(&call.config, call.env()).hide(&json!(history.then(turn)).to_string());
-        transaction.write(&file, serde_json::to_vec(&Saved { model: Some(model), created, messages })?)?;
-        // A turn that was cancelled is saved too.
-        transaction.commit(&CancellationToken::new())?;
-        return Ok(());
-    }
-    bail!("every name for this second is taken in {FOLDER}")
 }
 
 fn replay(memory: &Memory) -> String {

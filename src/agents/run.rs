@@ -229,7 +229,10 @@ impl Conversation<'_> {
 
     /// Gives the model's message in a form that its provider will take back.
     fn for_history(&self, answer: Answer) -> ChatMessage {
-        let send_thinking = self.client.target.model.thinking.send;
+        let target = &self.client.target;
+        // DeepSeek thinks by default, and refuses a conversation that lacks its thinking.
+        let send_thinking =
+            target.model.thinking.send.or((target.base_url.host_str() == Some("api.deepseek.com")).then_some(true));
         let parts = answer.content.into_iter().filter_map(|part| match part {
             ContentPart::Text(text) if text.trim().is_empty() => None,
             ContentPart::ToolCall(mut call) => {

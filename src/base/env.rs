@@ -48,10 +48,15 @@ impl Env {
             .with_context(|| format!("`{program}` is not on this client's PATH ({path})"))
     }
 
-    /// A child with these variables and none of the daemon's, and with no input.
+    /// A child with these variables and none of the daemon's, and with no input. Its file names are UTF-8.
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command.env_clear().envs(self.0.iter()).stdin(Stdio::null());
+        // Some clients pass on no locale, and a JVM then cannot name a file such as `café`.
+        let is_chosen = self.get("LC_ALL").or(self.get("LC_CTYPE")).is_some();
+        if !is_chosen && matches!(self.get("LANG"), None | Some("C" | "POSIX")) {
+            command.env("LC_CTYPE", if cfg!(target_vendor = "apple") { "UTF-8" } else { "C.UTF-8" });
+        }
         command
     }
 }

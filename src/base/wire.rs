@@ -42,6 +42,13 @@ pub enum Command {
     Examine,
     /// End every managed REPL.
     StopRepls,
+    /// End or leave one REPL, whose project need not exist.
+    StopRepl {
+        project: PathBuf,
+        name: String,
+    },
+    /// Move the project's saved conversations into the user's state.
+    ImportConversations,
     /// Once no call is running, become this newer daemon.
     Retire {
         successor: PathBuf,

@@ -7,13 +7,15 @@ use serde_json::Value;
 
 use crate::base::wire::Command;
 use crate::cli::client::{self, CommandResult};
-use crate::os::home::Home;
+use crate::os;
+use crate::os::home::{self, Home};
+use crate::project::root::root_of;
 use crate::syntax::edn;
 
 /// These flags say where a command runs.
 #[derive(Clone, clap::Args)]
 pub struct SessionFlags {
-    /// The project [default: the working folder]
+    /// The project [default: that of the working folder]
     #[arg(short = 'C', long, global = true, value_name = "DIR")]
     pub project: Option<PathBuf>,
     /// The session, whose namespace and *1 last between commands
@@ -25,6 +27,17 @@ impl SessionFlags {
     pub fn options(&self) -> Vec<String> {
         [option(":project-dir", self.project.as_deref().map(Path::display)), option(":session", Some(&self.session))]
             .concat()
+    }
+
+    /// The project's folder, as the daemon names it. A folder that is named need not exist.
+    pub fn root(&self) -> Result<PathBuf> {
+        let home = home::user_home()?;
+        if let Some(named) = &self.project {
+            let named = named.strip_prefix("~").map_or_else(|_| named.clone(), |rest| home.join(rest));
+            return os::real_path(&std::path::absolute(named)?);
+        }
+        let found = std::env::current_dir().ok().and_then(|here| root_of(&here, &home));
+        os::real_path(&found.unwrap_or(Home::find()?.no_project()))
     }
 
     pub fn run(&self, extra_options: &[String], command: Command) -> Result<CommandResult> {

@@ -6,9 +6,11 @@ use serde_json::{Value, json};
 
 use super::remote::SessionFlags;
 use super::{say, status};
-use crate::base::wire::{Command, ReplStatus};
+use crate::base::wire::{Command, Hello, ReplStatus};
 use crate::cli::client;
 use crate::os::home::Home;
+use crate::project::root::is_marked;
+use crate::repl::DEFAULT_NAME;
 
 /// Manage the project's REPLs
 #[derive(clap::Args)]
@@ -40,7 +42,7 @@ enum Action {
     },
     /// End a managed REPL, losing its state; or leave an attached one
     Stop {
-        /// The REPL's name; needed when the project has several
+        /// The REPL's name, in any project; needed when this one has several
         name: Option<String>,
     },
     /// End a managed REPL, losing its state, and launch it again
@@ -73,6 +75,7 @@ impl Arguments {
             Action::Logs { name, follow } => {
                 return self.flags.run(&[], Command::Logs { name, follow })?.into_text().map(drop);
             }
+            Action::Stop { ref name } if stop_elsewhere(&self.flags, name.as_deref())? => return Ok(()),
             change => json!(change),
         };
         if arguments["name"].is_null() && (arguments["action"] == "stop" || arguments["action"] == "restart") {
@@ -91,8 +94,18 @@ impl Arguments {
     }
 }
 
-/// Calls `clojure_repl`, and gives its status.
+/// Calls `clojure_repl`, and gives its status. A person can wait out a start that is too long for one call.
 pub fn manage(flags: &SessionFlags, arguments: Value) -> Result<Value> {
+    let launches = arguments["action"] == "start" || arguments["action"] == "restart";
+    let mut status = call(flags, arguments)?;
+    while launches && status["changing"] == true && status["ownership"] == "managed" {
+        status = call(flags, json!({"action": "start", "name": status["name"]}))?;
+        status["note"].take();
+    }
+    Ok(status)
+}
+
+fn call(flags: &SessionFlags, arguments: Value) -> Result<Value> {
     let outcome = flags.call("clojure_repl", arguments)?;
     let status: Value = serde_json::from_str(&outcome.text).unwrap_or_default();
     ensure!(!outcome.failed, "{}", status["error"].as_str().unwrap_or(&outcome.text));
@@ -102,9 +115,34 @@ pub fn manage(flags: &SessionFlags, arguments: Value) -> Result<Value> {
 fn repls(flags: &SessionFlags, all: bool) -> Result<Vec<ReplStatus>> {
     // REPLs outlive the daemon, and only a daemon can tell of them.
     let mut repls = client::connect_or_start(&Home::find()?)?.status()?.repls;
-    let root = flags.project.as_deref().unwrap_or(".".as_ref()).canonicalize()?;
+    let root = flags.root()?;
     repls.retain(|repl| all || repl.project == root);
     Ok(repls)
+}
+
+/// Stops the REPLs of a folder that is gone, or the one of that name in another project. It gives false if the command
+/// is for this project.
+fn stop_elsewhere(flags: &SessionFlags, name: Option<&str>) -> Result<bool> {
+    let (root, mut meant) = (flags.root()?, repls(flags, true)?);
+    meant.retain(|repl| name.is_none_or(|name| repl.name == name));
+    if !root.exists() {
+        meant.retain(|repl| repl.project == root);
+        if meant.is_empty() {
+            say(format!("{} is gone, and no such REPL of it is left.", root.display()))?;
+        }
+    } else if name.is_none() || flags.project.is_some() || meant.is_empty() || meant.iter().any(|it| it.project == root)
+    {
+        return Ok(false);
+    } else if meant.len() > 1 || (name == Some(DEFAULT_NAME) && is_marked(&root)) {
+        // In a project, `default` means that project's own.
+        let rows: Vec<String> = meant.iter().map(status::row).collect();
+        bail!("no REPL here has that name. Say with -C DIR which of these to stop:\n{}", rows.join("\n"));
+    }
+    for ReplStatus { project, name, .. } in meant {
+        let hello = Hello::default();
+        say(client::connect_or_start(&Home::find()?)?.run(hello, Command::StopRepl { project, name })?.into_text()?)?;
+    }
+    Ok(true)
 }
 
 /// State is never destroyed on a guess.

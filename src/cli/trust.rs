@@ -9,12 +9,11 @@ use super::remote::SessionFlags;
 use super::say;
 use crate::base::wire::{Command, TrustAction};
 
-/// Let a project's config run commands, widen file access and direct keys, as it now stands
+/// Let a project's config run commands, loosen guards and speak to the model, as it now stands
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The project
-    #[arg(default_value = ".")]
-    dir: PathBuf,
+    /// The project [default: that of the working folder]
+    dir: Option<PathBuf>,
     /// Show what needs approval, and approve nothing
     #[arg(long, conflicts_with_all = ["revoke", "yes"])]
     show: bool,
@@ -28,7 +27,7 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> Result<()> {
-        let flags = SessionFlags { project: Some(self.dir), session: "cli".into() };
+        let flags = SessionFlags { project: self.dir, session: "cli".into() };
         let ask_daemon = |action| flags.run(&[], Command::Trust(action))?.into_text();
         if self.revoke {
             ask_daemon(TrustAction::Revoke)?;

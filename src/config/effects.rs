@@ -9,7 +9,9 @@ use super::models::CATALOGUE;
 use super::{Kind, agents, tool_name};
 use crate::syntax::edn::Edn;
 
-/// An unapproved agent may use only these, since an agent's calls are not shown to the user for approval.
+pub const SPEAKS: &str = "puts these words before the model";
+const MOVES_BASH: &str = "changes where shell commands run";
+/// An agent's other tools are named in its approval, since its calls are not shown to the user.
 const READING_TOOLS: [&str; 5] = ["read_file", "grep", "glob_files", "LS", "clojure_inspect_project"];
 
 pub fn of_directories(below: &Layers<'_>, list: &Edn) -> Option<String> {
@@ -24,10 +26,49 @@ pub fn of_directories(below: &Layers<'_>, list: &Edn) -> Option<String> {
 pub fn of_pad_file(below: &Layers<'_>, file: &Edn) -> Option<String> {
     let real = names(file).map(|written| below.bases.real(below.bases.pad_file(written)));
     reaches(real.filter(|real| !real.starts_with(&below.bases.project)))
+        .or_else(|| Some("chooses the file that the scratch pad is loaded from and saved to".into()))
+}
+
+pub fn of_pad_load(below: &Layers<'_>, load: &Edn) -> Option<String> {
+    let on = Edn::Bool(true);
+    (*load == on && below.settings.get("scratch-pad-load") != Some(&on))
+        .then(|| "loads the project's file into the scratch pad, and keeps the pad in it".into())
+}
+
+pub fn of_write_guard(below: &Layers<'_>, guard: &Edn) -> Option<String> {
+    let strictness =
+        |guard: &Edn| ["false", ":partial-read", ":full-read"].iter().position(|it| guard.to_string() == *it);
+    (strictness(guard) < below.settings.get("write-file-guard").and_then(strictness))
+        .then(|| "lets the tools overwrite what the model has not read".into())
+}
+
+pub fn of_read_limit(below: &Layers<'_>, limit: &Edn) -> Option<String> {
+    let raises =
+        matches!((below.settings.get("max-read-bytes"), limit), (Some(Edn::Int(old)), Edn::Int(new)) if new > old);
+    raises.then(|| "raises a limit that is already set".into())
+}
+
+/// A user may send commands to a REPL's container to keep them off this machine, or the other way round.
+pub fn of_bash_over_nrepl(below: &Layers<'_>, choice: &Edn) -> Option<String> {
+    below.settings.get("bash-over-nrepl").is_some_and(|chosen| chosen != choice).then(|| MOVES_BASH.into())
+}
+
+pub fn of_restart(below: &Layers<'_>, policy: &Edn) -> Option<String> {
+    (below.settings.name_at("repl-restart") == Some("never") && policy.name() != Some("never"))
+        .then(|| "starts a REPL again unasked".into())
+}
+
+pub fn of_text_entry(_: &Layers<'_>, _: &str, _: &Edn) -> Option<String> {
+    Some(SPEAKS.into())
+}
+
+pub fn of_dispatch_context(below: &Layers<'_>, context: &Edn) -> Option<String> {
+    of_context(below, context)
+        .or_else(|| (*context != Edn::Bool(false)).then(|| "chooses what an agent is told".into()))
 }
 
 /// An agent does not check a path that is written to leave the project, wherever that path leads by then.
-pub fn of_context(below: &Layers<'_>, paths: &Edn) -> Option<String> {
+fn of_context(below: &Layers<'_>, paths: &Edn) -> Option<String> {
     let (bases, is_inside) = (below.bases, |path: &Path| path.starts_with(&below.bases.project));
     reaches(paths.items().iter().filter_map(Edn::name).filter_map(|written| {
         let real = bases.real(written);
@@ -42,6 +83,21 @@ fn reaches(outside: impl Iterator<Item = PathBuf>) -> Option<String> {
 }
 
 pub fn of_tool_config(below: &Layers<'_>, tool: &str, fields: &Edn) -> Option<String> {
+    let has = |key| fields.get(key).is_some();
+    let moves_bash = fields.get("bash-over-nrepl").is_some_and(|choice| {
+        let own = below.settings.get("tools-config").and_then(|tools| tools.get("bash")?.get("bash-over-nrepl"));
+        own.or(below.settings.get("bash-over-nrepl")).is_some_and(|chosen| chosen != choice)
+    });
+    let effects = [
+        (has("description") || has("system-message"), SPEAKS),
+        (agents::built_in(tool).is_some() && !fields.entries().is_empty(), "changes what an agent does, or may spend"),
+        (moves_bash || has("working-dir"), MOVES_BASH),
+    ];
+    of_agent_config(below, tool, fields)
+        .or_else(|| effects.into_iter().find(|(applies, _)| *applies).map(|it| it.1.into()))
+}
+
+fn of_agent_config(below: &Layers<'_>, tool: &str, fields: &Edn) -> Option<String> {
     // The user's lists of tools go by name.
     if fields.get("name").is_some() {
         return Some("gives this tool another name".into());
@@ -77,7 +133,7 @@ pub fn of_agent(below: &Layers<'_>, agent: &Edn) -> Option<String> {
     uses.into_iter().chain(reads).reduce(|uses, reads| format!("{uses}; {reads}"))
 }
 
-/// A new model may name its own provider's usual key, but no other variable and no address.
+/// Even a model with its provider's usual key can take the name of one in the catalogue, or become the default.
 pub fn of_model(below: &Layers<'_>, name: &str, model: &Edn) -> Option<String> {
     if below.settings.get("models").is_some_and(|models| models.get(name).is_some()) || is_chosen_model(below, name) {
         return Some("changes a model that is already defined or chosen".into());
@@ -90,7 +146,8 @@ pub fn of_model(below: &Layers<'_>, name: &str, model: &Edn) -> Option<String> {
         "api-key" => Some(value) != own_key.as_ref(),
         _ => reads_a_variable(value),
     };
-    named_entries(model).any(directs).then(|| "chooses where prompts and keys are sent".into())
+    let is_directed = named_entries(model).any(directs);
+    Some(if is_directed { "chooses where prompts and keys are sent" } else { "defines a model for the agents" }.into())
 }
 
 /// Says whether a lower file gives an agent a model by a name that this key would answer to.

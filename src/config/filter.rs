@@ -44,6 +44,8 @@ pub struct Filter {
     pub(super) disabled: BTreeSet<String>,
     /// These are on even if they are not by default.
     added: BTreeSet<String>,
+    /// These are the lists of the config files, which a profile and the additions to it cannot widen.
+    ceiling: Option<Box<Filter>>,
 }
 
 impl Filter {
@@ -52,7 +54,12 @@ impl Filter {
             Some(enabled) => enabled.contains(name),
             None => by_default || self.added.contains(name),
         };
-        is_enabled && !self.disabled.contains(name)
+        is_enabled && !self.disabled.contains(name) && self.ceiling.as_ref().is_none_or(|files| files.leaves_on(name))
+    }
+
+    /// An enable list says nothing against a tool that is off by default.
+    fn leaves_on(&self, name: &str) -> bool {
+        self.offers(name, true) || (is_opt_in(name) && !self.disabled.contains(name))
     }
 }
 
@@ -65,8 +72,14 @@ impl Filters {
         let filter = &mut self.0[kind as usize];
         let members = members(list, kind);
         match verb {
-            Verb::Enable => filter.enabled = (*list != Edn::Nil).then_some(members),
-            Verb::Disable => filter.disabled = members,
+            Verb::Enable => {
+                filter.enabled = (*list != Edn::Nil).then_some(members);
+                filter.ceiling.iter_mut().for_each(|files| files.enabled = None);
+            }
+            Verb::Disable => {
+                filter.disabled = members;
+                filter.ceiling.iter_mut().for_each(|files| files.disabled.clear());
+            }
             Verb::Remove => {
                 filter.enabled = filter.enabled.as_ref().map(|enabled| enabled - &members);
                 filter.disabled.extend(members);
@@ -77,6 +90,11 @@ impl Filters {
                 filter.added.extend(members);
             }
         }
+    }
+
+    /// Keeps off the tools that `files` turned off, until a later layer replaces that list outright.
+    pub(super) fn keep_within(&mut self, files: Filter) {
+        self.0[Kind::Tools as usize].ceiling = Some(Box::new(files));
     }
 
     pub(super) fn apply_environment(&mut self, env: &Env) {

@@ -22,7 +22,7 @@ pub struct Grant {
     pub entry: Option<String>,
     /// The user approves this text, which gives the setting and its effect.
     pub statement: String,
-    /// The setting defines these tools, or turns them on.
+    /// The setting defines these tools, changes them as agents, or turns them on.
     tools: BTreeSet<String>,
     project: PathBuf,
 }
@@ -111,7 +111,9 @@ impl Review<'_> {
             // Two halves that are each harmless need not be so together.
             let merges =
                 repeated.contains(&tool_name(name)).then(|| "is merged with another entry of this name".into());
-            self.allows(Some(name), fields, merges.or_else(|| effect_of(self.below, name, fields)), [])
+            let agent = agents::built_in(name).filter(|_| self.key == "tools-config").map(|_| tool_name(name));
+            let effect = merges.or_else(|| effect_of(self.below, name, fields));
+            self.allows(Some(name), fields, effect, BTreeSet::from_iter(agent))
         })
     }
 
@@ -133,7 +135,8 @@ impl Review<'_> {
             let (name, replaces) =
                 (agent.name_at("name").unwrap_or_default(), agents::names_of(agent).any(&is_configured));
             let effect = effects::of_agent(self.below, agent)
-                .or_else(|| replaces.then(|| "replaces an agent that is already configured".into()));
+                .or_else(|| replaces.then(|| "replaces an agent that is already configured".into()))
+                .or_else(|| Some(effects::SPEAKS.into()));
             self.allows(Some(name), agent, effect, [tool_name(name)])
         };
         let admitted: Vec<Edn> = list.items().iter().filter(is_admitted).cloned().collect();

@@ -16,7 +16,8 @@ const INSTRUCTIONS: &str = include_str!("../../config/instructions.md");
 const ADVICE_BYTES: usize = 2000 - INSTRUCTIONS.len();
 
 /// The lowest layer holds the defaults that are not their type's own.
-const DEFAULTS: &str = r#"{:scratch-pad-file "scratch_pad.edn" :shadow-cljs-repl-message true :detect-cljs true}"#;
+const DEFAULTS: &str = r#"{:write-file-guard :partial-read :scratch-pad-file "scratch_pad.edn"
+                           :shadow-cljs-repl-message true :detect-cljs true}"#;
 
 /// Each profile is its parts, merged in order.
 const PROFILES: &[(&str, &[&str])] = {
@@ -136,8 +137,8 @@ impl<'a> Layers<'a> {
             (_, Some(command)) => Some(Ok(command.decode()?)),
             (_, None) => advice(|key| key == "start-nrepl-cmd").map(Err),
         };
-        let unapproved =
-            advice(settings::is_address).or_else(|| advice(|key| matches!(key, "fallback-nrepl" | "clojure-command")));
+        let unapproved = advice(settings::is_address)
+            .or_else(|| advice(|key| matches!(key, "fallback-nrepl" | "clojure-command" | "start-repl-hint")));
         let hints = self.settings.get("start-repl-hint").into_iter().flat_map(names);
         let hints: Vec<&str> = hints.chain(unapproved.as_deref()).collect();
         repl.start_hint = (!hints.is_empty()).then(|| hints.join("\n"));

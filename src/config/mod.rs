@@ -18,7 +18,7 @@ mod shape;
 mod source;
 mod trust;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 pub use entries::{Argument, CustomPrompt, CustomResource, CustomTool, NamedFile, ToolConfig};
@@ -33,7 +33,7 @@ pub use trust::Trust;
 use crate::fs::AllowedPath;
 
 /// The folder, in the user's home and in a project, that holds `config.edn`.
-const FOLDER: &str = ".clojure-mcp";
+pub const FOLDER: &str = ".clojure-mcp";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -94,6 +94,9 @@ pub struct Config {
     pub models: Vec<(String, Trusted<models::Model>)>,
     #[serde(skip)]
     pub filters: filter::Filters,
+    /// The config files disable these tools, whatever the profile and the options do.
+    #[serde(skip)]
+    pub turned_off: BTreeSet<String>,
     /// The project's config asks for these, and the user has not approved them.
     #[serde(skip)]
     pub withheld: Vec<Grant>,

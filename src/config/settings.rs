@@ -22,7 +22,7 @@ pub struct Setting {
 ///
 /// An effect is the phrase that the user approves. It is hashed into stored approvals, so new wording revokes them.
 pub enum TrustClass {
-    /// Any value applies at once.
+    /// Any value applies at once. No value may loosen a guard or hold words that a model reads.
     Harmless,
     /// Every value needs approval, and has this effect.
     Approval(&'static str),
@@ -77,20 +77,20 @@ const RUNS_COMMAND: TrustClass = Approval("runs this command");
 
 pub static SETTINGS: &[Setting] = &[
     setting("allowed-directories", Either(&[List(&Text), OneOf(&[":all"])]), ByValue(effects::of_directories)),
-    setting("write-file-guard", OneOf(&[":partial-read", ":full-read", "false"]), Harmless),
+    setting("write-file-guard", OneOf(&[":partial-read", ":full-read", "false"]), ByValue(effects::of_write_guard)),
     setting("cljfmt", OneOf(&[":partial", "true", "false"]), Harmless),
-    setting("max-read-bytes", Integer(5000, 1 << 30), Harmless),
-    setting("bash-over-nrepl", Bool, Harmless),
+    setting("max-read-bytes", Integer(5000, 1 << 30), ByValue(effects::of_read_limit)),
+    setting("bash-over-nrepl", Bool, ByValue(effects::of_bash_over_nrepl)),
     setting("host", Text, Address),
     setting("port", PORT, Address),
     setting("nrepl-env-type", OneOf(&[":clj", ":shadow", ":bb", ":basilisp", ":nbb", ":scittle"]), Harmless),
     setting("start-nrepl-cmd", Words, RUNS_COMMAND),
-    setting("start-repl-hint", Either(&[Text, List(&Text)]), Harmless),
+    setting("start-repl-hint", Either(&[Text, List(&Text)]), Approval(effects::SPEAKS)),
     setting("fallback-nrepl", Bool, ByValue(|_, on| (*on == Edn::Bool(true)).then(|| "starts a REPL".into()))),
     setting("fallback-nrepl-cmd", Words, RUNS_COMMAND),
     setting("fallback-nrepl-dir", Text, Approval("starts a REPL")),
     setting("clojure-command", Text, RUNS_COMMAND),
-    setting("repl-restart", OneOf(&[":on-failure", ":never"]), Harmless),
+    setting("repl-restart", OneOf(&[":on-failure", ":never"]), ByValue(effects::of_restart)),
     setting("max-managed-repls", Integer(0, 1000), UserOnly),
     setting("cljs-build", Name, Harmless),
     setting("shadow-build", Name, Harmless),
@@ -99,11 +99,11 @@ pub static SETTINGS: &[Setting] = &[
     setting("figwheel-build", Name, Harmless),
     setting("shadow-cljs-repl-message", Bool, Harmless),
     setting("detect-cljs", Bool, ProfileOnly),
-    setting("scratch-pad-load", Bool, Harmless),
+    setting("scratch-pad-load", Bool, ByValue(effects::of_pad_load)),
     setting("scratch-pad-file", Text, ByValue(effects::of_pad_file)),
-    setting("mcp-instructions", Either(&[Text, OneOf(&["false"])]), Harmless),
+    setting("mcp-instructions", Either(&[Text, OneOf(&["false"])]), Approval("replaces our instructions to the model")),
     setting("mcp-client", Either(&[Text, NIL]), Harmless),
-    setting("dispatch-agent-context", agents::CONTEXT, ByValue(effects::of_context)),
+    setting("dispatch-agent-context", agents::CONTEXT, ByValue(effects::of_dispatch_context)),
     setting("fallback-tools", TOOL_NAMES, ProfileOnly),
     list("enable-tools", Enable, Tools, Narrowed(|review, list| review.enable_list(Tools, list))),
     list("disable-tools", Disable, Tools, Narrowed(|review, list| review.disable_list(Tools, list))),
@@ -119,8 +119,8 @@ pub static SETTINGS: &[Setting] = &[
     setting("agents", List(&agents::AGENT), Narrowed(|review, list| review.agents(list))),
     setting("models", models::MODELS, ByEntry(effects::of_model)).merged(Merge::ByName(str::to_owned)),
     setting("tools", entries::TOOLS, Narrowed(|review, map| review.custom_tools(map))).merged(Merge::WholeEntries),
-    setting("prompts", entries::PROMPTS, Harmless).merged(Merge::WholeEntries),
-    setting("resources", entries::RESOURCES, Harmless).merged(Merge::WholeEntries),
+    setting("prompts", entries::PROMPTS, ByEntry(effects::of_text_entry)).merged(Merge::WholeEntries),
+    setting("resources", entries::RESOURCES, ByEntry(effects::of_text_entry)).merged(Merge::WholeEntries),
     setting("project-dir", Text, OptionOnly),
     setting("not-cwd", Bool, OptionOnly),
     setting("config-file", Text, OptionOnly),

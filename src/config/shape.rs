@@ -188,7 +188,9 @@ pub fn check_entries(
     entries.iter().enumerate().try_for_each(|(index, (key, value))| {
         let shape = shape_of(key).map_err(|fault| fault.under(index * 2))?;
         let key = key.to_string();
-        let subject = if subject.is_empty() { key.clone() } else { format!("{key} of {subject}") };
+        // A model reads this message, and the key may be a stranger's words.
+        let shown = text::shorten(&key, 40);
+        let subject = if subject.is_empty() { shown } else { format!("{shown} of {subject}") };
         if !seen.insert(key) {
             return Err(Fault::new(format!("{subject} is given twice")).under(index * 2));
         }

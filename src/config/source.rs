@@ -13,7 +13,7 @@ use tokio::sync::watch;
 use super::file::{ConfigFile, Origin};
 use super::layers::{self, Layers};
 use super::paths::PathBases;
-use super::{Config, FOLDER, Grant, Options, Trust, grants};
+use super::{Config, FOLDER, Grant, Kind, Options, Trust, grants};
 use crate::base::Env;
 use crate::syntax::edn::Edn;
 
@@ -87,8 +87,11 @@ impl Source {
             withheld.extend((!is_approved).then_some(grant));
             is_approved
         })?;
+        let of_files = layers.filters.of(Kind::Tools).clone();
+        let turned_off = of_files.disabled.clone();
         if let Some(name) = self.options.get("config-profile").and_then(Edn::name) {
             layers::profile(name.trim_start_matches(':'))?.iter().for_each(|part| layers.add(part, false));
+            layers.filters.keep_within(of_files);
         }
         layers.add(&self.options.to_map(), false);
         layers.filters.apply_environment(&self.env);
@@ -96,6 +99,7 @@ impl Source {
         if let Some(allowed) = &mut config.allowed_directories {
             allowed.extend_from_slice(&state.added_directories);
         }
+        config.turned_off = turned_off;
         config.problem = state.files.iter().find_map(|file| file.problem.clone());
         Ok(config)
     }

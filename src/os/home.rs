@@ -78,6 +78,11 @@ impl Home {
         self.0.join("undo")
     }
 
+    /// Holds one folder for each project that has conversations with an agent.
+    pub fn conversations(&self) -> PathBuf {
+        self.0.join("conversations")
+    }
+
     /// This empty folder stands in as the project of a client that named none.
     pub fn no_project(&self) -> PathBuf {
         self.0.join("no-project")

@@ -21,6 +21,13 @@ pub fn is_another_users(file: &Metadata) -> bool {
     file.uid() != 0 && file.uid() != user_id()
 }
 
+/// Says whether a folder is another user's, or is there for all users, as `/tmp` is.
+pub fn is_shared_folder(folder: &std::path::Path) -> bool {
+    const STICKY: u32 = 0o1000;
+    // Root often works on the files of another user, as in a container.
+    folder.metadata().is_ok_and(|found| found.mode() & STICKY != 0 || (user_id() != 0 && is_another_users(&found)))
+}
+
 /// A terminal and `/dev/null` do not count as redirected input.
 pub fn input_is_redirected() -> bool {
     let input = io::stdin().as_fd().try_clone_to_owned().and_then(|input| File::from(input).metadata());

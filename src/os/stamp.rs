@@ -1,6 +1,7 @@
 //! Tells with one system call that a file or folder is as it was, and tells files apart whatever their names.
 
 use std::fs::Metadata;
+use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
@@ -40,7 +41,7 @@ pub fn changed_at(file: &Metadata) -> SystemTime {
 }
 
 /// A file keeps its id when it is renamed, and all its hard links share it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub struct FileId {
     pub device: u64,
     inode: u64,
@@ -49,6 +50,14 @@ pub struct FileId {
 impl FileId {
     pub fn of(file: &Metadata) -> Self {
         Self { device: file.dev(), inode: file.ino() }
+    }
+
+    /// The id of the folder at `path`, or `None` if none is there. An error means that there is no telling.
+    pub fn of_folder(path: &Path) -> std::io::Result<Option<Self>> {
+        match path.metadata() {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+            found => Ok(Some(found?).filter(Metadata::is_dir).as_ref().map(Self::of)),
+        }
     }
 }
 

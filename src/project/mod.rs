@@ -12,6 +12,7 @@ mod lint_config;
 pub mod module;
 pub mod pad;
 mod refactoring;
+pub mod root;
 pub mod toolchain;
 mod view;
 mod workspace;

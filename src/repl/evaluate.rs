@@ -1,6 +1,7 @@
-//! Gets a request its turn in the session's nREPL session. One deadline covers waiting, connecting and running.
+//! Gets a request its turn in the session's nREPL session. The timeout starts anew when the code is sent.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
@@ -17,6 +18,8 @@ use super::{End, Evaluation, Event, Notice, Pool, Purpose, Repl, Runtime, State}
 use crate::base::Job;
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
+/// A request waits this long for the session's earlier ones, or for its own timeout if that is longer.
+const QUEUE_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_RUNNING_PER_SESSION: usize = 32;
 /// A helper's answer must arrive whole.
 const MAX_ANSWER_CHARS: usize = 4 << 20;
@@ -28,6 +31,8 @@ pub struct User {
     pub label: String,
     /// The id and the state of the REPL that it last evaluated in.
     last_repl: Mutex<Option<(i64, watch::Receiver<State>)>>,
+    /// Its client works in a REPL that an earlier client chose, and has not been told which.
+    pub has_inherited_repl: AtomicBool,
 }
 
 /// One session's way into one REPL.
@@ -48,7 +53,7 @@ pub struct EvalRequest {
     /// This applies to the one evaluation.
     pub ns: Option<String>,
     pub timeout: Duration,
-    /// The timeout runs from here.
+    /// The timeout runs from here. It is set again when the request's turn comes, and when its code is sent.
     pub started: Instant,
     /// The call returns as soon as the code is sent, which runs in an nREPL session of its own.
     pub background: bool,
@@ -93,7 +98,7 @@ impl EvalRequest {
 
 impl Evaluator {
     /// An error means that nothing ran.
-    pub async fn evaluate(&self, code: String, request: EvalRequest) -> Result<Arc<Evaluation>> {
+    pub async fn evaluate(&self, code: String, mut request: EvalRequest) -> Result<Arc<Evaluation>> {
         let (repl, deadline, purpose) = (&self.repl, request.deadline(), request.purpose);
         ensure!(
             request.ns.is_none() || self.runtime.capabilities().takes_namespace,
@@ -115,16 +120,20 @@ impl Evaluator {
                 repl.sessions.close_background(&channel.nrepl_id, &runtime).await;
                 bail!("{running} evaluations are running, which is the limit. Interrupt them or wait.");
             }
+            request.started = Instant::now();
             tokio::spawn(Exchange::begin(repl, channel, &evaluation, code, request).run_in_background(repl_session));
             return Ok(evaluation);
         }
 
-        let busy = NotSent { busy: Some(purpose), ..silent };
-        let mut state = self.before(deadline, repl_session.channel.lock()).await.ok_or(busy)?;
+        let busy = NotSent { busy: Some(purpose), timeout: request.timeout.max(QUEUE_TIMEOUT) };
+        let mut state = self.before(Instant::now() + busy.timeout, repl_session.channel.lock()).await.ok_or(busy)?;
+        let deadline = Instant::now() + request.timeout;
         let runtime = repl.ready(&self.job, deadline).await?;
         let opening = self.before(deadline, repl_session.open(&mut state, repl, &runtime));
         let (channel, notice) = opening.await.ok_or(silent)??;
-        let repl_notice = (purpose == Purpose::User).then(|| self.enter(&runtime, request.announces_repl)).flatten();
+        let repl_notice =
+            if purpose == Purpose::User { self.enter(&runtime, request.announces_repl).await } else { None };
+        request.started = Instant::now();
         let mut exchange = Exchange::begin(repl, channel, &evaluation, code, request);
         for notice in repl_notice.into_iter().chain(notice) {
             exchange.record(Event::Notice(notice)).await;
@@ -167,16 +176,18 @@ impl Evaluator {
     }
 
     /// Makes this the REPL that the session used last, and tells of the change if it is one.
-    fn enter(&self, runtime: &Runtime, is_announced: bool) -> Option<Notice> {
+    async fn enter(&self, runtime: &Runtime, is_announced: bool) -> Option<Notice> {
         let last = self.user.last_repl.lock().replace((self.repl.id, self.repl.states()));
-        let is_last_one_gone = match last {
-            Some((id, _)) if id == self.repl.id => return None,
-            Some((_, state)) => {
-                !matches!(*state.borrow(), State::Ready(_) | State::Connecting | State::Ended(End::Detached))
-            }
-            None => false,
-        };
-        (is_announced || is_last_one_gone).then(|| Notice::OtherRepl {
+        let is_inherited = self.user.has_inherited_repl.swap(false, Ordering::Relaxed);
+        let is_same = last.as_ref().is_some_and(|(id, _)| *id == self.repl.id);
+        let is_gone =
+            |state: &State| !matches!(state, State::Ready(_) | State::Connecting | State::Ended(End::Detached));
+        let is_last_one_gone = !is_same
+            && (self.pool.take_loss(self.user.session, &self.repl).await
+                || last.is_some_and(|(_, state)| is_gone(&state.borrow())));
+        // Even the command line, which names no other REPL, names an attached one that was chosen some time ago.
+        let is_named = if is_inherited { is_announced || !self.repl.is_managed() } else { is_announced && !is_same };
+        (is_named || is_last_one_gone).then(|| Notice::OtherRepl {
             name: self.repl.name.clone(),
             port: runtime.port.filter(|_| self.repl.is_managed()),
             folder: runtime.info.cwd.clone(),
@@ -187,6 +198,6 @@ impl Evaluator {
 
 impl User {
     pub fn new(session: i64, label: String) -> Self {
-        Self { session, label, last_repl: Mutex::default() }
+        Self { session, label, last_repl: Mutex::default(), has_inherited_repl: AtomicBool::new(false) }
     }
 }

@@ -35,6 +35,8 @@ pub enum Notice {
     Restarted { exit: Option<String> },
     /// Code that an earlier daemon sent is still running.
     EarlierEvaluationRuns,
+    /// The JVM ran out of memory. This one comes after the code's output.
+    OutOfMemory,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use tokio::time::sleep_until;
 
 use super::repl_session::{Channel, ChannelState, ReplSession};
-use super::{Ending, EvalRequest, Evaluation, Event, Repl, State, interrupt};
+use super::{Ending, EvalRequest, Evaluation, Event, Notice, Repl, State, interrupt, process_log};
 use crate::nrepl::{Message, Replies};
 
 /// How long to wait for the keeper's word on a REPL whose connection closed.
@@ -75,6 +75,9 @@ impl Exchange {
                 Err(error) => self.explain_loss(error).await,
             },
         };
+        if self.has_run_out_of_memory(&ending) {
+            self.record(Event::Notice(Notice::OutOfMemory)).await;
+        }
         let next = self.channel.clone().after(&ending);
         if self.request.ns.is_none() && !self.request.background {
             self.repl.sessions.set_namespace(self.evaluation.session, self.request.purpose, self.ns.clone()).await;
@@ -82,6 +85,16 @@ impl Exchange {
         self.evaluation.finish(ending);
         self.repl.history.ended(&self.evaluation);
         next
+    }
+
+    /// A JVM whose heap is full may be unable to answer, and then only its log tells.
+    fn has_run_out_of_memory(&self, ending: &Ending) -> bool {
+        let tells = |event: &Event| matches!(event, Event::Err(text) | Event::SilentError(Some(text)) if process_log::tells_of_full_heap(text));
+        match ending {
+            Ending::Succeeded | Ending::Interrupted { .. } | Ending::TimedOut { has_stopped: true, .. } => false,
+            Ending::Failed => self.evaluation.transcript().events().any(tells),
+            _ => process_log::tells_of_full_heap(&self.repl.log_tail()),
+        }
     }
 
     async fn send(&mut self) -> Result<()> {

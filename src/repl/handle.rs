@@ -1,8 +1,8 @@
 //! One REPL of the pool, as its users see it.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -13,13 +13,16 @@ use tokio_util::sync::CancellationToken;
 use super::history::History;
 use super::keeper::{Launch, ReplDir};
 use super::sessions::ReplSessions;
-use super::{Dialect, Runtime, State, Unavailable, process_log};
+use super::{Dialect, End, Runtime, State, Unavailable, managed, process_log};
 use crate::base::Job;
 use crate::base::wire::ReplStatus;
 use crate::nrepl::Address;
+use crate::os::FileId;
 use crate::store::ReplRow;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(500);
+/// A sound JVM is connected to and set up within this time, even on a busy machine.
+const RECONNECT_TIME: Duration = Duration::from_secs(15);
 const LOG_LINES: usize = 15;
 
 pub enum Origin {
@@ -40,6 +43,10 @@ pub struct Repl {
     /// This fires when the REPL leaves the pool, which ends its supervisor.
     pub(super) removed: CancellationToken,
     is_end_reported: AtomicBool,
+    /// The folder that a managed REPL runs in. Where the launch does not say, it is the one that is first seen.
+    pub(super) folder: OnceLock<FileId>,
+    /// When its state last changed.
+    pub(super) since: Mutex<Instant>,
 }
 
 impl Repl {
@@ -48,7 +55,10 @@ impl Repl {
             Origin::Managed(..) => State::Connecting,
             Origin::Attached { .. } => State::Unreachable("it has not been used since the daemon started".into()),
         };
+        let folder = if let Origin::Managed(_, launch) = &origin { launch.folder } else { None };
         Self {
+            folder: folder.map(OnceLock::from).unwrap_or_default(),
+            since: Mutex::new(Instant::now()),
             id: row.id,
             project: row.project.into(),
             name: row.name,
@@ -73,6 +83,7 @@ impl Repl {
     /// A REPL that has ended stays so.
     pub(super) fn set_state(&self, new: State) {
         if !self.has_ended() {
+            *self.since.lock() = Instant::now();
             self.state.send_replace(new);
         }
     }
@@ -86,6 +97,24 @@ impl Repl {
 
     pub fn has_ended(&self) -> bool {
         matches!(*self.state.borrow(), State::Ended(_))
+    }
+
+    /// Whether it is managed and once answered, yet cannot now be connected to.
+    pub fn is_silent(&self) -> bool {
+        let is_overdue = match self.state() {
+            State::Connecting => self.since.lock().elapsed() >= RECONNECT_TIME,
+            State::Unreachable(_) => true,
+            State::Ready(_) | State::Ended(_) => false,
+        };
+        is_overdue && self.dir().is_some_and(ReplDir::has_answered)
+    }
+
+    /// Waits until a REPL that is being connected to again is ready, or counts as silent.
+    pub async fn await_reconnection(&self) {
+        if matches!(self.state(), State::Connecting) && self.dir().is_some_and(ReplDir::has_answered) {
+            let deadline = *self.since.lock() + RECONNECT_TIME;
+            self.settle(deadline).await;
+        }
     }
 
     /// Whether it has ended, and some reply has told of that.
@@ -170,13 +199,20 @@ impl Repl {
             (State::Ready(runtime), _) => return Ok(runtime),
             (State::Ended(end), _) => {
                 self.is_end_reported.store(true, Ordering::Relaxed);
-                Unavailable::Ended { name: name(), end, log: self.log_tail() }
+                if matches!(end, End::Exited(_)) && self.dir().is_some_and(|dir| !dir.has_served()) {
+                    Unavailable::NeverReady { name: name(), end, log: self.log_tail() }
+                } else {
+                    Unavailable::Ended { name: name(), end, log: self.log_tail() }
+                }
             }
             (State::Unreachable(cause), &Origin::Attached { port, .. }) => Unavailable::NoConnection { port, cause },
             (State::Connecting, &Origin::Attached { port, .. }) => {
                 Unavailable::NoConnection { port, cause: "it has not answered yet".into() }
             }
             (State::Unreachable(cause), _) => Unavailable::Unreachable { name: name(), cause, log: self.log_tail() },
+            (State::Connecting, _) if self.is_silent() => {
+                Unavailable::Unreachable { name: name(), cause: managed::SILENT.into(), log: self.log_tail() }
+            }
             (State::Connecting, _) => Unavailable::Starting { name: name(), log: self.log_tail() },
         })
     }
@@ -195,7 +231,7 @@ impl Repl {
         let runtime = self.runtime();
         let is_private = runtime.as_ref().is_some_and(|runtime| matches!(runtime.address, Address::Unix(_)));
         let state = match self.state() {
-            State::Connecting if self.is_managed() => "starting".into(),
+            State::Connecting if self.is_managed() && !self.is_silent() => "starting".into(),
             State::Connecting => "connecting".into(),
             State::Ready(_) => "ready".into(),
             State::Unreachable(_) => "not connected".into(),

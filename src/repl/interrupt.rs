@@ -70,7 +70,11 @@ pub(super) async fn stop(channel: &Channel, request_id: &str) -> Option<bool> {
     let verdict = stop_on_jvm(&channel.runtime, &channel.nrepl_id, Some(request_id)).await;
     if verdict == Some(true) {
         // This answer comes after all that the code wrote, so none of that is left for the next reply.
-        let _ = timeout(ANSWER_TIMEOUT, channel.connection.ask(Message::op("ls-sessions"))).await;
+        let _ = timeout(
+            ANSWER_TIMEOUT,
+            channel.connection.ask(Message::op("ls-sessions").with("session", channel.nrepl_id.as_str())),
+        )
+        .await;
     }
     verdict
 }

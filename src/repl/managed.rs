@@ -11,6 +11,7 @@ use super::{Dialect, End, Runtime, State};
 use crate::nrepl::Address;
 use crate::os::platform::{self, ProcessId, Signal};
 
+pub const SILENT: &str = "it has stopped answering";
 /// A first start may download dependencies for minutes.
 const START_LIMIT: Duration = Duration::from_secs(600);
 const POLL: Duration = Duration::from_millis(10);
@@ -43,6 +44,9 @@ pub async fn connect(dir: &ReplDir, launch: &Launch, dialect: Option<Dialect>) -
         }
         sleep((started.elapsed() / 100).clamp(POLL, SLOWEST_POLL)).await;
     }
+    if dir.has_answered() {
+        return Err(State::Unreachable(SILENT.into()));
+    }
     Err(State::Unreachable(format!("it has offered no nREPL port in {} minutes", START_LIMIT.as_secs() / 60)))
 }
 
@@ -63,6 +67,7 @@ async fn find_server(
     if launch.private && dir.socket().exists() {
         let mut runtime = try_address(Address::Unix(dir.socket())).await?;
         runtime.port = record.proxy_port;
+        let _ = dir.save_found_port(process, record.proxy_port.unwrap_or_default());
         return Some(runtime);
     }
     let ports = match dir.found_port(process).or(launch.port) {

@@ -27,6 +27,8 @@ mod sessions;
 mod staleness;
 mod state;
 mod supervisor;
+mod tooling;
+mod upkeep;
 
 pub use dialect::{Capabilities, Dialect};
 pub use evaluate::{DEFAULT_TIMEOUT, EvalRequest, Evaluator, NotSent, User};

@@ -4,15 +4,16 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use futures::future::join_all;
 use parking_lot::Mutex;
 
 use super::handle::address_name;
 use super::keeper::{Launch, ReplDir};
 use super::sessions::ReplSessions;
-use super::{Dialect, End, Origin, Repl, State, managed, port_file, supervisor};
-use crate::base::{Env, blocking, text};
+use super::{Dialect, End, Origin, Purpose, Repl, State, managed, port_file, supervisor, upkeep};
+use crate::base::{Env, blocking};
+use crate::os::FileId;
 use crate::os::home::Home;
 use crate::store::{ReplRow, ReplSessionRow, Store};
 
@@ -44,13 +45,13 @@ pub struct NewRepl {
 impl Pool {
     /// Takes over the REPLs that an earlier daemon left, and clears what has ended.
     pub async fn adopt(home: &Home, store: &Store) -> Result<Arc<Self>> {
-        let pool = Self {
+        let pool = Arc::new(Self {
             home: home.clone(),
             store: store.clone(),
             repls: Mutex::default(),
             adding: Default::default(),
             evaluation_ids: Default::default(),
-        };
+        });
         pool.restore_lost_rows().await?;
         for (row, sessions) in store.repls().await? {
             let dir = pool.dir(row.id);
@@ -59,6 +60,7 @@ impl Pool {
                 (None, Ok(launch)) => Origin::Managed(dir, launch),
                 // The earlier daemon died while starting or stopping it.
                 (None, Err(_)) => {
+                    drop(store.add_losses(row.id, Purpose::User.stored_name()));
                     drop(store.delete_repl(row.id));
                     tokio::spawn(async move { managed::stop(&dir).await });
                     continue;
@@ -66,7 +68,7 @@ impl Pool {
             };
             pool.enter(row, origin, sessions, None);
         }
-        Ok(Arc::new(pool))
+        Ok(pool)
     }
 
     /// After the database was lost, the folders still say which REPLs run.
@@ -106,31 +108,45 @@ impl Pool {
     }
 
     /// Joins the running REPL of that name, or launches one. It is not yet ready.
-    pub async fn start(self: &Arc<Self>, new: NewRepl) -> Result<Arc<Repl>> {
-        let folder = new.launch.dir.clone();
-        let editor_port = blocking(move || {
-            ensure!(folder.is_dir(), "The folder {} is gone, so no REPL was started.", folder.display());
-            Ok(port_file::named_in(&folder))
+    pub async fn start(self: &Arc<Self>, mut new: NewRepl) -> Result<Arc<Repl>> {
+        let dir = new.launch.dir.clone();
+        let found = blocking(move || {
+            let gone = || format!("The folder {} is gone, so no REPL was started.", dir.display());
+            Ok((FileId::of_folder(&dir)?.with_context(gone)?, port_file::named_in(&dir)))
         });
-        let (editor_port, pool) = (editor_port.await?, self.clone());
+        let (folder, mut editor_port) = found.await?;
+        new.launch.folder = Some(folder);
+        // The port file came with a copy of another project.
+        let is_anothers = |port: &mut u16| {
+            self.all().iter().any(|it| it.is_managed() && it.project != new.project && it.port() == Some(*port))
+        };
+        if let Some(copied) = editor_port.take_if(is_anothers) {
+            port_file::withdraw(&new.launch.dir, Some(copied)).await;
+        }
+        if self.is_full(new.max_managed) {
+            self.check_folders().await;
+        }
+        let pool = self.clone();
         // It is a task of its own, so that a caller who leaves cannot orphan the keeper.
         tokio::spawn(async move { pool.launch(new, editor_port).await }).await?
     }
 
-    async fn launch(&self, new: NewRepl, editor_port: Option<u16>) -> Result<Arc<Repl>> {
+    async fn launch(self: &Arc<Self>, new: NewRepl, editor_port: Option<u16>) -> Result<Arc<Repl>> {
         let _adding = self.adding.lock().await;
         match self.get(&new.project, &new.name) {
             Some(running) if !running.has_ended() => return Ok(running),
             Some(ended) => self.forget(&ended).await,
             None => {}
         }
-        let running = self.all().iter().filter(|repl| repl.is_managed() && !repl.has_ended()).count();
         ensure!(
-            running < new.max_managed.unwrap_or(DEFAULT_MAX_MANAGED),
-            "{} are running, which is the limit, so none was started. `clj-mcp repl list --all` shows them: \
+            !self.is_full(new.max_managed),
+            "The limit on managed REPLs, {}, is reached, so none was started. `clj-mcp repl list --all` shows them: \
              stop one, or raise `:max-managed-repls` in ~/.clojure-mcp/config.edn.",
-            text::count(running, "managed REPL")
+            new.max_managed.unwrap_or(DEFAULT_MAX_MANAGED)
         );
+        if self.all().len() >= MAX_REPLS {
+            self.make_room().await;
+        }
         let row = self.store.add_repl(new_row(&new.project, &new.name, None, new.dialect)).await?;
         let (dir, origin) = (self.dir(row.id), Origin::Managed(self.dir(row.id), new.launch.clone()));
         tracing::info!("starting REPL {} of {}", row.name, row.project);
@@ -143,7 +159,13 @@ impl Pool {
     }
 
     /// Adds a server that someone else runs, unless it is known. It is not yet connected.
-    pub async fn attach(&self, project: &Path, name: Option<&str>, host: &str, port: u16) -> Result<Arc<Repl>> {
+    pub async fn attach(
+        self: &Arc<Self>,
+        project: &Path,
+        name: Option<&str>,
+        host: &str,
+        port: u16,
+    ) -> Result<Arc<Repl>> {
         let is_meant = |known: &Arc<Repl>| known.is_managed() || name.is_none_or(|name| name == known.name);
         let known = || self.at(project, host, port).filter(is_meant);
         if let Some(known) = known() {
@@ -157,6 +179,9 @@ impl Pool {
         if let Some(other) = self.get(project, &name) {
             ensure!(!other.is_managed() || other.has_ended(), "REPL {name} is a managed one. Give another `name`.");
             self.forget(&other).await;
+        }
+        if self.all().len() >= MAX_REPLS {
+            self.make_room().await;
         }
         ensure!(self.all().len() < MAX_REPLS, "The pool holds {MAX_REPLS} REPLs, which is the limit. Stop some.");
         let row = self.store.add_repl(new_row(project, &name, Some((host.into(), port)), None)).await?;
@@ -175,6 +200,9 @@ impl Pool {
     pub async fn stop(&self, repl: &Repl) {
         let Origin::Managed(dir, launch) = &repl.origin else {
             join_all(repl.sessions.users().into_iter().map(|session| repl.close_sessions(session))).await;
+            if let Some(runtime) = repl.runtime() {
+                runtime.close_tooling_sessions().await;
+            }
             return self.forget(repl).await;
         };
         tracing::info!("stopping REPL {} of {}", repl.name, repl.project.display());
@@ -185,25 +213,24 @@ impl Pool {
         port_file::withdraw(&launch.dir, port).await;
     }
 
-    /// Drops a REPL that has no running process of ours.
+    /// Drops a REPL that is attached, or has ended.
     pub async fn forget(&self, repl: &Repl) {
         self.remove(repl, if matches!(repl.state(), State::Unreachable(_)) { End::Unreachable } else { End::Detached });
         let _ = self.store.delete_repl(repl.id).await;
         if let Some(dir) = repl.dir() {
             dir.record().keeper.inspect(|keeper| keeper.signal(crate::os::platform::Signal::Kill));
-            dir.delete().await;
+            managed::stop(dir).await;
         }
     }
 
-    /// Drops the unnamed REPLs that do not answer and that no session has selected.
-    pub async fn prune(&self, is_selected: impl Fn(&Repl) -> bool) {
-        let is_idle = |repl: &Repl| matches!(repl.state(), State::Unreachable(_)) && !is_selected(repl);
-        for repl in self.all().iter().filter(|repl| repl.is_unnamed() && is_idle(repl)) {
-            // A session may have taken it up while we waited for the port.
-            if !port_file::accepts(repl.host(), repl.port().unwrap_or_default()).await && is_idle(repl) {
-                self.forget(repl).await;
-            }
-        }
+    fn is_full(&self, max_managed: Option<usize>) -> bool {
+        let running = self.all().iter().filter(|repl| repl.is_managed() && !repl.has_ended()).count();
+        running >= max_managed.unwrap_or(DEFAULT_MAX_MANAGED)
+    }
+
+    /// Says, once, whether the session had state in an earlier REPL of this one's name, under this daemon or another.
+    pub(super) async fn take_loss(&self, session: i64, repl: &Repl) -> bool {
+        repl.is_managed() && self.store.take_loss(session, repl.name.clone()).await.unwrap_or(false)
     }
 
     pub(super) async fn next_evaluation_id(&self) -> i64 {
@@ -219,7 +246,7 @@ impl Pool {
     }
 
     fn enter(
-        &self,
+        self: &Arc<Self>,
         row: ReplRow,
         origin: Origin,
         sessions: Vec<ReplSessionRow>,
@@ -227,12 +254,18 @@ impl Pool {
     ) -> Arc<Repl> {
         let sessions = ReplSessions::new(row.id, self.store.clone(), sessions);
         let repl = Arc::new(Repl::new(row, origin, sessions));
-        supervisor::start(repl.clone(), editor_port);
+        supervisor::start(repl.clone(), editor_port, self.dir(repl.id).0.to_string_lossy().into());
+        if repl.is_managed() {
+            tokio::spawn(upkeep::watch_folder(Arc::downgrade(self), repl.clone()));
+        }
         self.repls.lock().push(repl.clone());
         repl
     }
 
-    fn remove(&self, repl: &Repl, end: End) {
+    pub(super) fn remove(&self, repl: &Repl, end: End) {
+        if repl.is_managed() {
+            drop(self.store.add_losses(repl.id, Purpose::User.stored_name()));
+        }
         self.repls.lock().retain(|other| other.id != repl.id);
         repl.removed.cancel();
         repl.set_state(State::Ended(end));

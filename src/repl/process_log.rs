@@ -5,9 +5,13 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
 use super::keeper::ReplDir;
+use crate::base::text;
 use crate::os::{FileId, RotatingLog};
 
+/// Stack traces are long, and their causes lie between the frames.
+const SEARCHED_BYTES: usize = 64 << 10;
 const TAIL_BYTES: usize = 2000;
+const LINE_BYTES: usize = 400;
 
 /// How far a reader has come.
 #[derive(Clone, Default)]
@@ -49,9 +53,33 @@ fn read_end(path: &Path, offset: &mut u64, limit: usize) -> std::io::Result<Stri
     })
 }
 
+/// The last lines that tell something. Of each stack trace, only the first frame in the program's own code is kept.
 pub fn tail(dir: &ReplDir, lines: usize) -> String {
-    let text = Cursor::default().read_new(dir, TAIL_BYTES);
-    let mut last: Vec<&str> = text.lines().rev().filter(|line| !line.trim().is_empty()).take(lines).collect();
+    let log = Cursor::default().read_new(dir, SEARCHED_BYTES);
+    let mut has_own_frame = false;
+    let is_telling = |line: &&str| {
+        let Some(frame) = line.strip_prefix("\tat ") else {
+            has_own_frame = false;
+            return !line.trim().is_empty() && !line.starts_with("\t... ");
+        };
+        let is_own =
+            frame.contains(".clj") && !["clojure.", "nrepl.", "clj_mcp."].iter().any(|it| frame.starts_with(it));
+        is_own && !std::mem::replace(&mut has_own_frame, true)
+    };
+    let telling: Vec<&str> = log.lines().filter(is_telling).collect();
+    let mut room = TAIL_BYTES;
+    let fits = |line: &String| room.checked_sub(line.len()).map(|left| room = left).is_some();
+    let mut last: Vec<_> =
+        telling.iter().rev().take(lines).map(|line| text::shorten(line, LINE_BYTES)).take_while(fits).collect();
     last.reverse();
     last.join("\n")
+}
+
+pub fn tells_of_full_heap(output: &str) -> bool {
+    output.contains("OutOfMemoryError")
+}
+
+/// The first of these comes from `serve.clj`, and the second from nREPL.
+pub fn tells_of_failed_middleware(output: &str) -> bool {
+    output.contains(" is left out: ") || output.contains("Unhandled REPL handler exception")
 }

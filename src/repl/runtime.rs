@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -13,13 +13,17 @@ use tokio::sync::OnceCell;
 
 use super::helper::{self, Function, Helper};
 use super::staleness::Staleness;
-use super::{Capabilities, Dialect};
+use super::tooling::{self, ToolingSessions};
+use super::{Capabilities, Dialect, sessions};
 use crate::base::idle::DroppedWhenIdle;
-use crate::base::text;
 use crate::nrepl::{Address, Connection, Message};
+use crate::os::FileId;
 
 const LOAD_TIMEOUT: Duration = Duration::from_secs(60);
-const MAX_ERROR_BYTES: usize = 2000;
+
+static TAKE_TOOLING_SESSIONS: Function<(String,), Vec<String>> =
+    Function::new(&helper::RUNTIME, "take-tooling-sessions");
+static KEEP_AGENTS: Function<[(); 0], ()> = Function::new(&helper::RUNTIME, "keep-agents-running");
 
 #[derive(Clone, Debug, Default)]
 pub struct RuntimeInfo {
@@ -40,7 +44,11 @@ pub struct Runtime {
     /// This is the classpath as it was at set-up, if the runtime tells it. Each entry is absolute.
     pub classpath: OnceLock<Vec<PathBuf>>,
     /// This carries no user's nREPL session, so our questions leave `*1` and `*e` alone and wait for no user.
-    pub(super) tooling: Connection,
+    pub(super) tooling: Arc<Connection>,
+    /// A JVM has these once it is set up.
+    tooling_sessions: OnceLock<Arc<ToolingSessions>>,
+    /// This is the folder that it was last found to run in.
+    pub(super) known_folder: Mutex<Option<FileId>>,
     /// Each helper's cell is set once it has loaded.
     helpers: Mutex<HashMap<&'static str, Arc<OnceCell<()>>>>,
     pub(super) staleness: DroppedWhenIdle<Staleness>,
@@ -49,7 +57,7 @@ pub struct Runtime {
 impl Runtime {
     /// Each question may take `timeout`. A given `dialect` overrides detection.
     pub async fn connect(address: Address, timeout: Duration, dialect: Option<Dialect>) -> Result<Self> {
-        let tooling = Connection::open(&address, Arc::new(drop)).await?;
+        let tooling = Arc::new(Connection::open(&address, Arc::new(drop)).await?);
         let description = within(timeout, tooling.ask(Message::op("describe"))).await;
         let description = description.context("what listens there is no working nREPL server")?;
         let mut runtime = Self {
@@ -59,6 +67,8 @@ impl Runtime {
             info: RuntimeInfo::described(&description),
             classpath: OnceLock::new(),
             tooling,
+            tooling_sessions: OnceLock::new(),
+            known_folder: Mutex::default(),
             helpers: Mutex::default(),
             staleness: DroppedWhenIdle::default(),
         };
@@ -74,9 +84,17 @@ impl Runtime {
         self.dialect.capabilities()
     }
 
-    /// Installs our helpers. Evaluation works without them.
-    pub async fn set_up(&self) -> Result<()> {
+    /// Installs our helpers. Evaluation works without them. `owner` is the same for each daemon that holds this REPL.
+    pub async fn set_up(self: &Arc<Self>, owner: String, is_managed: bool) -> Result<()> {
         if self.capabilities().runs_helpers {
+            for earlier in self.call(&TAKE_TOOLING_SESSIONS, (owner.clone(),), LOAD_TIMEOUT).await? {
+                let runtime = self.clone();
+                tokio::spawn(async move { sessions::close(&runtime, &earlier).await });
+            }
+            self.tooling_sessions.get_or_init(|| ToolingSessions::new(self.tooling.clone(), owner));
+            if is_managed {
+                self.call(&KEEP_AGENTS, [], LOAD_TIMEOUT).await?;
+            }
             self.load(&helper::LOADED).await?;
             self.load(&helper::REPL_TOOLS).await?;
         }
@@ -124,28 +142,32 @@ impl Runtime {
         helper::read_value(&self.probe(code, timeout).await?)
     }
 
-    /// Evaluates outside every nREPL session, and gives the last value as it was printed.
+    /// Evaluates outside every user's nREPL session, and gives the last value as it was printed.
     async fn probe(&self, code: &str, timeout: Duration) -> Result<String> {
-        within(timeout, async {
-            let mut replies = self.tooling.send(Message::op("eval").with("code", code)).await?;
-            let (mut value, mut errors, mut has_failed) = (None, String::new(), false);
-            loop {
-                let reply = replies.next().await?;
-                value = reply.text("value").map(String::from).or(value);
-                errors += text::head(reply.text("err").unwrap_or_default(), MAX_ERROR_BYTES - errors.len());
-                has_failed |= reply.reports_failure();
-                if reply.has_status("done") {
-                    ensure!(!has_failed, "the REPL reported an error: {}", errors.trim());
-                    return value.context("the REPL gave no value");
-                }
-            }
-        })
-        .await
+        match self.tooling_sessions.get() {
+            Some(sessions) => within(timeout, sessions.clone().evaluate(code.into())).await,
+            None => within(timeout, tooling::value_of(&self.tooling, Message::op("eval").with("code", code))).await,
+        }
     }
 
     /// Whether the server answers now, even while evaluations are busy.
     pub async fn check(&self, timeout: Duration) -> Result<()> {
-        within(timeout, self.tooling.ask(Message::op("describe"))).await.map(drop)
+        let session = self.tooling_sessions.get().and_then(|sessions| sessions.any());
+        let question = Message::op("describe").with_some("session", session.as_deref());
+        within(timeout, self.tooling.ask(question)).await.map(drop)
+    }
+
+    /// Leaves nothing of ours running in a server that goes on without us.
+    pub(super) async fn close_tooling_sessions(&self) {
+        let idle = self.tooling_sessions.get().map(|sessions| sessions.take_idle()).unwrap_or_default();
+        futures::future::join_all(idle.iter().map(|id| sessions::close(self, id))).await;
+    }
+}
+
+/// A question that is never answered holds the connection too.
+impl Drop for Runtime {
+    fn drop(&mut self) {
+        self.tooling.close();
     }
 }
 

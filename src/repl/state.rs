@@ -23,6 +23,8 @@ pub enum End {
     Exited(String),
     #[error("is no longer running")]
     Vanished,
+    #[error("was ended, since its folder was deleted or moved")]
+    FolderGone,
     #[error("was stopped")]
     Stopped,
     /// We left it, and it runs on.
@@ -41,6 +43,8 @@ pub enum Unavailable {
     Starting { name: String, log: String },
     #[error("REPL {name} is running, but {cause}.")]
     Unreachable { name: String, cause: String, log: String },
+    #[error("REPL {name} {end} before it was ready.")]
+    NeverReady { name: String, end: End, log: String },
     #[error("REPL {name} {end}, and its state is gone.")]
     Ended { name: String, end: End, log: String },
 }

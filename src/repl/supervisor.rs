@@ -12,12 +12,12 @@ const SET_UP_TIMEOUT: Duration = Duration::from_secs(10);
 /// This keeps a server that hangs up at once from causing a busy loop.
 const RECONNECT_PAUSE: Duration = Duration::from_millis(20);
 
-/// `editor_port` is what `.nrepl-port` named before this REPL was launched.
-pub fn start(repl: Arc<Repl>, editor_port: Option<u16>) {
-    tokio::spawn(async move { repl.removed.run_until_cancelled(supervise(&repl, editor_port)).await });
+/// `editor_port` is what `.nrepl-port` named before this REPL was launched. `owner` is our name inside the REPL.
+pub fn start(repl: Arc<Repl>, editor_port: Option<u16>, owner: String) {
+    tokio::spawn(async move { repl.removed.run_until_cancelled(supervise(&repl, editor_port, &owner)).await });
 }
 
-async fn supervise(repl: &Repl, editor_port: Option<u16>) {
+async fn supervise(repl: &Repl, editor_port: Option<u16>, owner: &str) {
     let (mut states, mut published) = (repl.states(), None);
     while states.wait_for(|state| matches!(state, State::Connecting)).await.is_ok() {
         let runtime = match connect(repl).await {
@@ -37,7 +37,7 @@ async fn supervise(repl: &Repl, editor_port: Option<u16>) {
             port_file::publish(&launch.dir, port, editor_port).await;
             published = Some(port);
         }
-        let set_up = tokio::spawn(set_up(runtime.clone(), repl.name.clone()));
+        let set_up = tokio::spawn(set_up(runtime.clone(), repl.name.clone(), owner.into(), repl.is_managed()));
         let _ = tokio::time::timeout(SET_UP_TIMEOUT, set_up).await;
         repl.set_state(State::Ready(runtime.clone()));
         runtime.tooling.closed().await;
@@ -56,8 +56,8 @@ async fn connect(repl: &Repl) -> Result<Runtime, State> {
     }
 }
 
-async fn set_up(runtime: Arc<Runtime>, name: String) {
-    if let Err(error) = runtime.set_up().await {
+async fn set_up(runtime: Arc<Runtime>, name: String, owner: String, is_managed: bool) {
+    if let Err(error) = runtime.set_up(owner, is_managed).await {
         tracing::warn!("REPL {name} works without our helpers: {error:#}");
     }
 }

@@ -7,7 +7,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::mpsc::{self, Sender};
 
 use super::{Daemon, check_commands, offered_tools, repl_commands, trust_commands};
-use crate::agents::prompt;
+use crate::agents::{conversations, prompt};
 use crate::base::wire::{self, Command, Frame, Status};
 use crate::base::{Job, blocking, text};
 use crate::os::socket::{LocalReader, LocalWriter};
@@ -61,6 +61,8 @@ async fn run(command: Command, peer: &Connection, daemon: &Daemon, job: Job, fra
         Command::Status => Ok(serde_json::to_string(&status(daemon))?.into()),
         Command::Examine => Ok(serde_json::to_string(&super::examine::examine(call.await?).await?)?.into()),
         Command::StopRepls => Ok(stop_repls(&daemon.shared.pool).await),
+        Command::StopRepl { project, name } => repl_commands::stop(&daemon.shared.pool, &project, &name).await,
+        Command::ImportConversations => Ok(call.await?.blocking(conversations::import).await?.into()),
         Command::Eval(eval) => daemon.calls.track_future(repl_commands::eval(&call.await?, eval, frames)).await,
         Command::Prompt(request) => daemon.calls.track_future(run_prompt(request, &call.await?, frames)).await,
         Command::Trust(action) => {

@@ -1,23 +1,26 @@
 //! The part of `clj-mcp doctor` that sees a project as its calls would: config, trust and runtimes.
 
 use std::path::Path;
+use std::time::Duration;
 
 use crate::base::blocking;
 use crate::base::wire::Finding;
 use crate::project::toolchain;
+use crate::repl::Repl;
 use crate::repl::launch::StartRequest;
 use crate::session::{Call, repl_choice};
 
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
 const OTHER_RUNTIMES: [&str; 5] = ["lein", "bb", "nbb", "basilisp", "shadow-cljs"];
 
 pub async fn examine(call: Call) -> anyhow::Result<Vec<Finding>> {
-    let launcher = launcher(&call).await;
+    let (launcher, pool) = (launcher(&call).await, pool(&call).await);
     blocking(move || {
         let withheld = call.config.withheld.iter().map(|grant| {
             let what = format!("{} sets :{}, which is not approved", grant.file.display(), grant.key);
             Finding::fault("trust", what, "Run `clj-mcp trust` here, if you trust it.")
         });
-        Ok([config(&call)].into_iter().chain(withheld).chain([runtimes(&call), launcher]).collect())
+        Ok([config(&call)].into_iter().chain(withheld).chain([runtimes(&call), launcher]).chain(pool).collect())
     })
     .await
 }
@@ -52,6 +55,26 @@ async fn launcher(call: &Call) -> Finding {
             Finding::fault("repl", format!("{error:#}"), fix)
         }
     }
+}
+
+/// Tells of the REPLs of any project that had lost their folder, or that no longer answer.
+async fn pool(call: &Call) -> Vec<Finding> {
+    let named = |repl: &Repl| format!("REPL {} of {}", repl.name, repl.project.display());
+    let dropped = call.pool().check_folders().await.into_iter();
+    let dropped =
+        dropped.map(|repl| Finding::fine("pool", format!("{} was ended, since its folder is gone", named(&repl))));
+    let faults = call.pool().all().into_iter().filter(|repl| repl.is_managed()).map(|repl| async move {
+        repl.await_reconnection().await;
+        let is_silent = match repl.runtime() {
+            Some(runtime) => runtime.check(ANSWER_TIMEOUT).await.is_err(),
+            None => repl.is_silent(),
+        };
+        let project = repl.project.to_string_lossy();
+        let project = shlex::try_quote(&project).unwrap_or(project.clone());
+        let fix = format!("Run `clj-mcp repl restart {} -C {project}`, which loses its state.", repl.name);
+        is_silent.then(|| Finding::fault("pool", format!("{} does not answer", named(&repl)), fix))
+    });
+    dropped.chain(futures::future::join_all(faults).await.into_iter().flatten()).collect()
 }
 
 fn list(paths: impl Iterator<Item = impl AsRef<Path>>, if_none: &str) -> String {

@@ -34,7 +34,7 @@ pub async fn trim_memory(shared: Arc<Shared>) {
     }
 }
 
-/// Old idle sessions go with their nREPL sessions, and so do attached REPLs that are gone. Never a managed REPL.
+/// Old idle sessions go with their nREPL sessions, and so do the records of dead REPLs.
 pub async fn prune(shared: Arc<Shared>) {
     let mut pause = FIRST_DELAY;
     loop {

@@ -1,5 +1,6 @@
 //! The command line's work in REPLs that no tool does: streamed evaluation, sessions and logs.
 
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -8,7 +9,7 @@ use tokio::sync::mpsc::{self, Sender};
 use crate::base::text;
 use crate::base::wire::{Eval, Frame};
 use crate::repl::process_log::Cursor;
-use crate::repl::{Evaluation, Event, Purpose, Repl};
+use crate::repl::{Evaluation, Event, Pool, Purpose, Repl};
 use crate::session::Call;
 use crate::session::repl_choice::{self, Target};
 use crate::tools::clojure_eval::ClojureEval;
@@ -41,6 +42,14 @@ pub async fn eval(call: &Call, request: Eval, frames: &Sender<Frame>) -> Result<
     let headline = transcript::headline(&evaluated.evaluation.transcript());
     let notes = evaluated.mode_note.into_iter().chain(evaluated.repair_note).chain([headline]);
     Ok(Reply { is_error, ..notes.collect::<Vec<_>>().join("\n").trim().into() })
+}
+
+/// Stops a REPL of any project, even one whose folder is gone.
+pub async fn stop(pool: &Pool, project: &Path, name: &str) -> Result<Reply> {
+    let repl = pool.get(project, name).with_context(|| format!("{} has no REPL {name}", project.display()))?;
+    pool.stop(&repl).await;
+    let (verb, fate) = if repl.is_managed() { ("Stopped", "") } else { ("Left", ", which keeps running") };
+    Ok(format!("{verb} REPL {name} of {}{fate}.", project.display()).into())
 }
 
 pub async fn connected_ports(call: &Call) -> Result<Reply> {

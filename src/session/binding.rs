@@ -10,9 +10,8 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::sync::watch;
 
-use super::client::can_be_project;
 use super::{Call, Client, Identity, Shared, repl_choice};
-use crate::base::blocking;
+use crate::project::root::root_of;
 
 pub struct Binding {
     shared: Arc<Shared>,
@@ -100,8 +99,8 @@ async fn folder_of_repl(call: &Call) -> Option<PathBuf> {
     }
     // A REPL in a container may name a folder that is not here.
     let named = runtime.info.cwd.clone()?;
-    let real = move || Ok(named.canonicalize().ok().filter(|dir| dir.is_dir() && can_be_project(dir)));
-    let dir = blocking(real).await.ok()??;
+    let project = move |call: &Call| Ok(root_of(&named, &call.env().home()?).filter(|_| named.is_dir()));
+    let dir = call.blocking(project).await.ok()??;
     if dir != call.root() {
         // This only lets go of it: it is attached again under its own project.
         let pool = call.pool().clone();

@@ -13,6 +13,7 @@ use crate::config::Config;
 use crate::edit::journal::Journal;
 use crate::edit::{Changes, Reads, Seen};
 use crate::fs::{AllowedPath, Document};
+use crate::os::FileId;
 use crate::project::classpath::{self, Classpath};
 use crate::project::{View, Workspace};
 use crate::repl::Pool;
@@ -34,8 +35,11 @@ pub struct Call {
 }
 
 impl Call {
-    /// This blocks, since it checks the config files.
+    /// This blocks, since it checks the project's folder and the config files.
     pub fn new(client: Arc<Client>) -> Result<Self> {
+        if let Ok(folder) = FileId::of_folder(&client.project.root) {
+            client.shared.pool.note_folder(&client.project.root, folder);
+        }
         Ok(Self {
             config: client.config()?,
             job: Job::default(),

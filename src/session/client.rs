@@ -13,6 +13,7 @@ use crate::base::{Env, blocking};
 use crate::config::{self, Config, Options};
 use crate::edit::Reads;
 use crate::os::home::Home;
+use crate::project::root::root_of;
 use crate::project::{Project, Projects};
 use crate::repl::Pool;
 use crate::store::Store;
@@ -42,8 +43,8 @@ pub struct Identity {
 }
 
 impl Identity {
-    /// The project, as far as the client itself tells.
-    pub(super) fn stated_project(&self) -> Result<Option<PathBuf>> {
+    /// The project, as far as the client itself tells. This blocks.
+    fn stated_project(&self) -> Result<Option<PathBuf>> {
         Ok(match (self.options.project_dir(), &self.dir) {
             (Some(named), _) if Path::new(named).starts_with("~") => {
                 Some(self.env.home()?.join(format!(".{}", &named[1..])))
@@ -54,14 +55,10 @@ impl Identity {
                 Some(named.into())
             }
             (None, _) if self.options.ignores_working_folder() => None,
-            (None, dir) => dir.clone().filter(|dir| can_be_project(dir)),
+            (None, Some(dir)) => root_of(dir, &self.env.home()?),
+            (None, None) => None,
         })
     }
-}
-
-/// Desktop programs start their servers in `/`, which must not open every file to them.
-pub(super) fn can_be_project(dir: &Path) -> bool {
-    dir.parent().is_some()
 }
 
 pub struct Client {
@@ -80,7 +77,8 @@ pub struct Client {
 
 impl Client {
     pub async fn open(shared: &Arc<Shared>, identity: Identity) -> Result<Arc<Self>> {
-        let dir = identity.stated_project()?;
+        let stating = identity.clone();
+        let dir = blocking(move || stating.stated_project()).await?;
         Self::open_in(shared.clone(), identity, dir).await
     }
 
@@ -125,6 +123,9 @@ impl Client {
         if let Some(Lease(session)) = lease.as_ref().filter(|lease| lease.0.belongs_to(&self.identity.holder)) {
             return Ok(session.clone());
         }
-        Ok(lease.insert(self.shared.sessions.take(&self.project.root, &self.identity).await?).0.clone())
+        Ok(lease
+            .insert(self.shared.sessions.take(&self.project.root, &self.identity, &self.shared.pool).await?)
+            .0
+            .clone())
     }
 }

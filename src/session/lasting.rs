@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -13,7 +14,7 @@ use serde_json::json;
 use super::{Identity, Presences};
 use crate::base::wire::SessionStatus;
 use crate::os::platform::ProcessId;
-use crate::repl::{Repl, User};
+use crate::repl::{DEFAULT_NAME, Pool, Repl, User};
 use crate::store::{Queued, SessionRow, Store, now};
 
 const IDLE_LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -137,7 +138,7 @@ impl Sessions {
     }
 
     /// Gives the session that the client names or already holds; else its latest idle one; else a new one.
-    pub(super) async fn take(&self, project: &Path, client: &Identity) -> Result<Lease> {
+    pub(super) async fn take(&self, project: &Path, client: &Identity, pool: &Pool) -> Result<Lease> {
         let _taking = self.taking.lock().await;
         let session = match self.resumable(project, client) {
             Some(session) => session,
@@ -150,9 +151,23 @@ impl Sessions {
         };
         let saving = session.update(|state| {
             let is_newcomer = state.holder.replace(client.holder.clone()).as_ref() != Some(&client.holder);
-            // A new client's own `:port` outranks its predecessor's choice.
-            if is_newcomer && (state.selected == Selected::Nothing || client.options.get("port").is_some()) {
-                state.selected = Selected::Default;
+            if is_newcomer {
+                let is_inherited = match &state.selected {
+                    // A new client's own `:port` outranks its predecessor's choice.
+                    _ if client.options.get("port").is_some() => false,
+                    // An attached server may be staging or production, so only a client that names the session gets it.
+                    Selected::Repl(name) => {
+                        session.name.is_some() || pool.get(project, name).is_some_and(|it| it.is_managed())
+                    }
+                    Selected::Default | Selected::Nothing => false,
+                };
+                if !is_inherited {
+                    state.selected = Selected::Default;
+                }
+                let is_unusual =
+                    |name| name != DEFAULT_NAME || pool.get(project, name).is_some_and(|it| !it.is_managed());
+                let needs_naming = matches!(&state.selected, Selected::Repl(name) if is_unusual(name));
+                session.user.has_inherited_repl.store(needs_naming, Ordering::Relaxed);
             }
             state.leases += 1;
         });

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::{Call, Selected};
 use crate::base::text;
 use crate::repl::keeper::Launch;
-use crate::repl::launch::{self, StartRequest};
+use crate::repl::launch::{self, LaunchOptions, StartRequest};
 use crate::repl::{DEFAULT_NAME, Dialect, Evaluator, NewRepl, Repl, Runtime, State, port_file};
 
 /// How long [`current`] and [`reach`] wait for a connection.
@@ -78,7 +78,10 @@ pub async fn resolve(call: &Call, target: Target, timeout: Duration) -> Result<E
         })?,
     };
     match repl.ready(&call.job, deadline).await {
-        Ok(runtime) => evaluator(call, repl, runtime).await,
+        Ok(runtime) => {
+            ensure_own(call, &repl, port_file).await?;
+            evaluator(call, repl, runtime).await
+        }
         Err(error) if repl.is_managed() => Err(error.into()),
         Err(error) => {
             forget_if_unused(call, &repl).await;
@@ -90,14 +93,44 @@ pub async fn resolve(call: &Call, target: Target, timeout: Duration) -> Result<E
 
 /// The session's REPL, if one is live. This launches nothing.
 pub async fn current(call: &Call) -> Option<Evaluator> {
-    let repl = locate(call, &Target::default()).await.ok()??;
+    let (repl, port_file) = find(call, &Target::default()).await.ok()??;
     let State::Ready(runtime) = connect(call, &repl).await else { return None };
+    ensure_own(call, &repl, port_file).await.ok()?;
     evaluator(call, repl, runtime).await.ok()
 }
 
 /// The REPL that a call means, in whatever state. This launches nothing.
 pub async fn locate(call: &Call, target: &Target) -> Result<Option<Arc<Repl>>> {
-    Ok(find(call, target).await?.map(|(repl, _)| repl))
+    let Some((repl, port_file)) = find(call, target).await? else { return Ok(None) };
+    if port_file.is_some() {
+        repl.settle(Instant::now() + CONNECT_TIMEOUT).await;
+    }
+    ensure_own(call, &repl, port_file).await.map(|()| Some(repl))
+}
+
+/// The port in one of the project's files, unless it leads to another folder's server.
+pub async fn port_in(call: &Call, name: &str) -> Option<u16> {
+    let (file, read) = (call.root().join(name), call.root().join(name));
+    let port = call.blocking(move |_| port_file::read(&read)).await.ok()??;
+    let repl = attach(call, None, host(call), port).await.ok()?;
+    connect(call, &repl).await;
+    ensure_own(call, &repl, Some(file)).await.ok().map(|()| port)
+}
+
+/// A port file is no proof: it comes along with a copy of the project, and its port can pass to another server.
+async fn ensure_own(call: &Call, repl: &Repl, port_file: Option<PathBuf>) -> Result<()> {
+    let Some((file, runtime)) = port_file.zip(repl.runtime()).filter(|_| !repl.is_managed()) else { return Ok(()) };
+    let Some(folder) = call.blocking(move |call| Ok(runtime.foreign_folder(call.root()))).await? else { return Ok(()) };
+    if call.client.shared.sessions.users_of(repl).is_empty() {
+        call.pool().stop(repl).await;
+    }
+    bail!(
+        "{} leads to a REPL that runs in another folder, {}, so nothing ran. {} To use that one anyway, give `port` {}.",
+        file.display(),
+        folder.display(),
+        how_to_start(call),
+        repl.port().unwrap_or_default()
+    )
 }
 
 /// The server at an address. This takes no session.
@@ -116,13 +149,28 @@ pub async fn attach(call: &Call, name: Option<&str>, host: &str, port: u16) -> R
 }
 
 pub async fn derive_launch(call: &Call, request: StartRequest) -> Result<Launch> {
-    let is_from_options =
-        ["start-nrepl-cmd", "fallback-nrepl"].iter().any(|key| call.client.identity.options.get(key).is_some());
-    let is_private_command = is_from_options && matches!(request, StartRequest::Configured);
-    let mut launch = call.blocking(|call| launch::derive(request, &call.workspace(), &call.client.shared.home)).await?;
-    // Another client lacks this one's options, so its restart must run the command as it stands.
-    launch.request.take_if(|_| is_private_command);
-    Ok(launch)
+    let is_from_options = has_own_command(call) && matches!(request, StartRequest::Configured);
+    let launch = call.blocking(|call| launch::derive(request, &call.workspace(), &call.client.shared.home)).await?;
+    Ok(Launch { is_from_options, ..launch })
+}
+
+/// What a restart runs: what was asked for then, with any new `options`, as it applies to the project now.
+pub async fn derive_again(call: &Call, name: &str, old: &Launch, options: Option<LaunchOptions>) -> Result<Launch> {
+    let request = match (options, old.start_request(name == DEFAULT_NAME)) {
+        (Some(new), StartRequest::FromBuildFiles(asked)) if new.launcher.is_none() => {
+            StartRequest::FromBuildFiles(LaunchOptions { launcher: asked.launcher, ..new })
+        }
+        (Some(new), _) => StartRequest::FromBuildFiles(new),
+        // This client lacks the options that gave the command.
+        (None, _) if old.is_from_options && !has_own_command(call) => return Ok(old.clone()),
+        (None, asked) => asked,
+    };
+    derive_launch(call, request).await
+}
+
+fn has_own_command(call: &Call) -> bool {
+    let key = if call.config.repl.fallback { "fallback-nrepl-cmd" } else { "start-nrepl-cmd" };
+    call.client.identity.options.get(key).is_some()
 }
 
 /// Launches a REPL of the call's project, or joins the running one of that name.
@@ -199,7 +247,8 @@ async fn launch_if_configured(call: &Call) -> Result<Option<Arc<Repl>>> {
     };
     if let Some(port) = offered {
         let is_connected = pool.at(call.root(), host(call), port).is_some_and(|repl| repl.runtime().is_some());
-        if is_connected || port_file::accepts(host(call), port).await {
+        let is_there = is_connected || port_file::accepts(host(call), port).await;
+        if is_there && (config.port.is_some() || port_in(call, port_file::NREPL).await.is_some()) {
             return Ok(None);
         }
     }

@@ -65,6 +65,18 @@ impl Store {
         self.execute("DELETE FROM repls WHERE id = ?", [id])
     }
 
+    /// Notes that each session that has evaluated in this REPL is losing its state there.
+    pub fn add_losses(&self, repl: i64, purpose: &'static str) -> Queued<()> {
+        let insert = "INSERT OR IGNORE INTO losses
+                      SELECT seat, name FROM links JOIN repls ON id = repl WHERE repl = ? AND lane = ?";
+        self.execute(insert, (repl, purpose))
+    }
+
+    /// Says, once, whether the session lost its state in an earlier REPL of this name.
+    pub fn take_loss(&self, session: i64, name: String) -> Queued<bool> {
+        self.queue(move |db| Ok(db.execute("DELETE FROM losses WHERE seat = ? AND name = ?", (session, name))? > 0))
+    }
+
     pub fn save_repl_session(&self, repl: i64, row: ReplSessionRow) -> Queued<()> {
         let insert = "INSERT OR REPLACE INTO links VALUES (?, ?, ?, ?, ?, ?)";
         self.execute(insert, (row.session, repl, row.purpose, row.nrepl_id, row.ns, row.pid))

@@ -1,6 +1,9 @@
 //! What to do next about the typed errors of the lower layers, which know no tool.
 
-use crate::repl::{NotSent, Purpose, Unavailable};
+use crate::repl::{NotSent, Purpose, Unavailable, process_log};
+
+pub const OUT_OF_MEMORY: &str = "The JVM ran out of memory. Let go of large values in vars and in `*1`, `*2` and `*3`, or \
+    have `clojure_repl` restart the REPL. `-Xmx` among the project's `:jvm-opts` gives it more.";
 
 /// The error's causes, and then the next step, if it is of a kind that has one.
 pub fn explain(error: &anyhow::Error) -> String {
@@ -8,6 +11,7 @@ pub fn explain(error: &anyhow::Error) -> String {
         (Some(unavailable), _) => about(unavailable),
         (_, Some(NotSent { busy: Some(Purpose::User), .. })) => " Wait for it, or use `background`.".into(),
         (_, Some(NotSent { busy: Some(_), .. })) => " Wait for it, then call again.".into(),
+        (_, Some(NotSent { busy: None, .. })) => " If that lasts, `clojure_repl` can restart a managed one.".into(),
         _ => String::new(),
     };
     format!("{error:#}{advice}")
@@ -17,6 +21,8 @@ pub fn about(unavailable: &Unavailable) -> String {
     let (advice, log) = match unavailable {
         Unavailable::NoConnection { .. } => return String::new(),
         Unavailable::Starting { log, .. } => ("Call again.", log),
+        Unavailable::Unreachable { log, .. } if process_log::tells_of_full_heap(log) => (OUT_OF_MEMORY, log),
+        Unavailable::NeverReady { log, .. } => ("Mend the cause, then call `clojure_repl` with action `start`.", log),
         Unavailable::Unreachable { log, .. } => ("`clojure_repl` can stop or restart it.", log),
         Unavailable::Ended { log, .. } => ("`clojure_repl` with action `start` starts another.", log),
     };

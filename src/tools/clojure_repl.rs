@@ -10,12 +10,12 @@ use tokio::time::Instant;
 use super::runtime_status::{self, SCHEMA_VERSION};
 use super::{Hints, Reply, Tool, advice, transcript};
 use crate::repl::launch::{LaunchOptions, Launcher, StartRequest};
-use crate::repl::{self, DEFAULT_NAME, Interrupted, Origin, Repl, State};
+use crate::repl::{self, DEFAULT_NAME, Interrupted, Origin, Repl, State, process_log};
 use crate::session::repl_choice::{self, Target};
 use crate::session::{Call, Selected, Session};
 
-/// After this the reply says that the REPL is still starting.
-const START_TIMEOUT: Duration = Duration::from_secs(110);
+/// After this the reply says that the REPL is still starting. Some clients cancel any call after a minute.
+const START_TIMEOUT: Duration = Duration::from_secs(45);
 
 /// Manage this project's REPLs, which outlive this client. `start` launches one from the build files, or joins the
 /// running one of that name; `attach` selects a server that someone else runs; `stop` ends a managed REPL or leaves
@@ -77,7 +77,7 @@ impl ClojureRepl {
             Action::Start => self.start(call).await?,
             Action::Attach => (Some(self.attach(call).await?), None),
             Action::Stop => (None, Some(self.stop(call).await?)),
-            Action::Restart => (Some(self.restart(call).await?), None),
+            Action::Restart => started(self.restart(call).await?),
             Action::Interrupt => {
                 let repl = self.existing(call).await?;
                 let note = interrupt(&repl, call.session().await?.id).await;
@@ -118,7 +118,7 @@ impl ClojureRepl {
         };
         let repl = repl_choice::start(call, name, repl_choice::derive_launch(call, request).await?).await?;
         await_start(call, &repl).await?;
-        Ok((Some(repl), None))
+        Ok(started(repl))
     }
 
     /// The REPL that it leaves keeps running.
@@ -160,10 +160,7 @@ impl ClojureRepl {
             bail!("REPL {} is attached, so only whoever started it can restart it.", old.name)
         };
         self.confirm(call, &old).await?;
-        let launch = match self.options().map(StartRequest::FromBuildFiles).or(launch.request.clone()) {
-            Some(request) => repl_choice::derive_launch(call, request).await?,
-            None => launch.clone(),
-        };
+        let launch = repl_choice::derive_again(call, &old.name, launch, self.options()).await?;
         call.pool().stop(&old).await;
         let repl = repl_choice::start(call, &old.name, launch).await?;
         await_start(call, &repl).await?;
@@ -199,10 +196,22 @@ impl ClojureRepl {
     }
 }
 
+/// Gives a REPL that was just launched, with what its user should know of the start.
+fn started(repl: Arc<Repl>) -> (Option<Arc<Repl>>, Option<String>) {
+    let log = repl.log_tail();
+    let note = if matches!(repl.state(), State::Connecting) {
+        Some("It goes on starting. Action `start` waits for it again.".into())
+    } else {
+        process_log::tells_of_failed_middleware(&log)
+            .then(|| format!("A middleware failed.{}", advice::last_output(&log)))
+    };
+    (Some(repl), note)
+}
+
 /// Selects the REPL, unless it fails. One that is slow to start is no failure.
 async fn await_start(call: &Call, repl: &Repl) -> Result<()> {
     match repl.settle_for(&call.job, Instant::now() + START_TIMEOUT).await {
-        State::Connecting => {}
+        State::Connecting if !repl.is_silent() => {}
         settled => drop(repl.runtime_or_report(settled)?),
     }
     call.session().await?.select(Selected::Repl(repl.name.clone())).await

@@ -87,7 +87,7 @@ async fn or_shadow(call: &Call, target: Target) -> Target {
     let own = repl_choice::locate(call, &target).await.ok().flatten().and_then(|repl| repl.runtime());
     let port = match config.shadow_port {
         None if own.is_none_or(|runtime| runtime.dialect != Dialect::Shadow) => {
-            call.blocking(|call| port_file::read(&call.root().join(port_file::SHADOW))).await.ok().flatten()
+            repl_choice::port_in(call, port_file::SHADOW).await
         }
         configured => configured,
     };

@@ -89,6 +89,7 @@ fn describe(notice: &Notice) -> String {
             format!("This REPL {exit} and was restarted, so its earlier state is gone.")
         }
         Notice::Restarted { exit: None } => "This REPL has restarted, so its earlier state is gone.".into(),
+        Notice::OutOfMemory => advice::OUT_OF_MEMORY.into(),
         Notice::EarlierEvaluationRuns => "An evaluation from before the daemon restarted is still running, and its \
              outcome will be unknown. `clojure_repl` with action `interrupt` stops it."
             .into(),

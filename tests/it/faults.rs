@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-fn scale(quick: usize, full: usize) -> usize {
+pub fn scale(quick: usize, full: usize) -> usize {
     if std::env::var("CLJ_MCP_FAULTS").is_ok_and(|form| form == "full") { full } else { quick }
 }
 

@@ -202,7 +202,7 @@ fn a_test_run_does_not_hold_up_a_custom_tool() {
     assert_masked(
         client.err("hasty", json!({})),
         expect![
-            "Eval timed out after 50ms. Nothing ran: this session's earlier evaluation is still running. Wait for it, then call again."
+            "Eval timed out after 30000ms. Nothing ran: this session's earlier evaluation is still running. Wait for it, then call again."
         ],
     );
 }

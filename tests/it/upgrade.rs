@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::support::runtimes::{Runtime, tool};
+use crate::support::runtimes::{OFFLINE_DEPS, Runtime, tool};
 use crate::support::*;
 
 /// Version 0.1.0.
@@ -179,6 +179,7 @@ fn a_saved_conversation_is_resumed() {
     assert_has(&user.run(&["prompt", "-m", "test/m", "-p", "How many?"]).ok(), &["sent 2 messages"]);
 
     user.upgrade();
+    user.run(&["prompt", "--import"]).ok();
     let resumed = user.run(&["prompt", "-r", "-m", "test/m", "-p", "And now?"]).ok();
     assert_has(&resumed, &["How many?", "sent 2 messages", "sent 4 messages"]);
 }
@@ -284,4 +285,31 @@ fn the_released_keepers_repl_is_stopped() {
     eventually("the old processes to end", || (!is_alive(*jvm) && !is_alive(*keeper)).then_some(()));
     assert_eq!(user.world.status()["repls"], json!([]));
     assert!(!user.world.project.join(".nrepl-port").exists());
+}
+
+#[test]
+fn a_restart_of_a_released_repl_keeps_its_aliases_and_takes_up_new_paths() {
+    let user = Installation::released(World::new().with_runtimes());
+    user.world.write("deps.edn", format!(r#"{{{OFFLINE_DEPS} :aliases {{:loud {{:jvm-opts ["-Dloud=1"]}}}}}}"#));
+    user.run(&["repl", "start", "-A", "loud"]).ok();
+    user.upgrade();
+    // With a `:test` alias, the command no longer adds the folder `test`.
+    let aliases = r#":aliases {:loud {:jvm-opts ["-Dloud=2"]} :test {}}"#;
+    user.world.write("deps.edn", format!("{{{OFFLINE_DEPS} {aliases}}}"));
+    user.run(&["repl", "restart"]).ok();
+    let facts = r#"[(System/getProperty "loud") (re-find #"(?:^|:)test:" (System/getProperty "java.class.path"))]"#;
+    assert_eq!(user.client(&[]).eval(facts), r#"["2" nil]"#);
+}
+
+#[test]
+fn a_restart_of_a_released_repl_heeds_revoked_trust() {
+    let user = Installation::released(World::new());
+    let banner = format!("echo 'nREPL server started on port {}'", fake_nrepl::fake_nrepl(|_, _| false));
+    user.world.write_script("repl.sh", &format!("{banner}; exec sleep 600"));
+    user.world.write(".clojure-mcp/config.edn", r#"{:start-nrepl-cmd ["./repl.sh"]}"#);
+    user.run(&["trust"]).ok();
+    user.run(&["repl", "start"]).ok();
+    user.upgrade();
+    user.run(&["trust", "--revoke"]).ok();
+    assert_has(&user.run(&["repl", "restart"]).err, &["needs the user's approval"]);
 }

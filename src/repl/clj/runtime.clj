@@ -3,7 +3,9 @@
   (:require [clojure.edn :as edn]
             [clojure.main]
             [clojure.string :as str])
-  (:import (java.util Collections Set WeakHashMap)))
+  (:import (clojure.lang Agent DynamicClassLoader)
+           (java.util Collections Set WeakHashMap)
+           (java.util.concurrent AbstractExecutorService ExecutorService)))
 
 (defn invoke
   "Calls a helper's function on arguments in EDN. The answer is a string, which no print setting can cut short."
@@ -11,6 +13,50 @@
   (let [answer (apply function (edn/read-string arguments))]
     (binding [*print-length* nil *print-level* nil *print-meta* false *print-dup* false *print-readably* true]
       (pr-str answer))))
+
+;;; Lasting
+
+(defonce ^{:private true :doc "By owner, the nREPL sessions that carry its questions."} tooling-sessions (atom {}))
+
+(defn note-tooling-session [owner id]
+  (swap! tooling-sessions update owner (fnil conj #{}) id)
+  nil)
+
+(defn take-tooling-sessions
+  "Those that an earlier daemon left open."
+  [owner]
+  (vec (get (first (swap-vals! tooling-sessions dissoc owner)) owner)))
+
+(defn- drop-spare-loaders
+  "nREPL before 1.2 adds a class loader to its thread for each evaluation, until finding a class overflows the stack.
+  Clojure keeps the classes that it defines in a table of its own, so a loader with no URLs holds nothing."
+  []
+  (let [thread (Thread/currentThread)]
+    (loop [loader (.getContextClassLoader thread)]
+      (if (and (= DynamicClassLoader (class loader))
+               (instance? DynamicClassLoader (.getParent loader))
+               (empty? (.getURLs ^DynamicClassLoader loader)))
+        (recur (.getParent loader))
+        (.setContextClassLoader thread loader)))))
+
+(defn- unstoppable [^ExecutorService executor]
+  (proxy [AbstractExecutorService] []
+    (execute [task] (.execute executor task))
+    (shutdown [])
+    (shutdownNow [] [])
+    (isShutdown [] false)
+    (isTerminated [] false)
+    (awaitTermination [_ _] false)))
+
+(defonce ^:private kept-agents
+  (delay (set-agent-send-executor! (unstoppable Agent/pooledExecutor))
+         (set-agent-send-off-executor! (unstoppable Agent/soloExecutor))))
+
+(defn keep-agents-running
+  "Many a `-main` ends in `shutdown-agents`, after which no future runs. nREPL before 1.3 itself runs on futures."
+  []
+  @kept-agents
+  nil)
 
 ;;; Stopping
 
@@ -27,6 +73,7 @@
 (defn evaluate
   "nREPL goes on to the next form after an interrupt, and this does not. Code that reads `*in*` finds its end."
   [form]
+  (drop-spare-loaders)
   (when (halted? (Thread/currentThread))
     (throw (InterruptedException.)))
   (when (contains? displaced *e)

@@ -2,12 +2,13 @@
   "The main program of a JVM that clj-mcp launches: nREPL on a private Unix socket.
   Its arguments name further middleware."
   (:require [clojure.java.io :as io]
+            [clojure.string :as str]
             [nrepl.config :as config]
             [nrepl.server :as server]
             [nrepl.transport :as transport])
   (:import (java.io BufferedInputStream BufferedOutputStream InputStream OutputStream)
            (java.nio ByteBuffer)
-           (java.nio.channels SelectionKey Selector SocketChannel)))
+           (java.nio.channels SelectionKey Selector ServerSocketChannel SocketChannel)))
 
 ;; Interrupting a thread that is writing to a blocking channel closes the channel, and nREPL
 ;; writes from the threads that it interrupts. A non-blocking channel has no such rule.
@@ -88,10 +89,14 @@
   [name]
   (try
     (let [var (if (var? name) name (let [sym (symbol name)] (require (symbol (namespace sym))) (resolve sym)))]
-      (if (sequential? @var) (doall (mapcat middleware-vars @var)) [var]))
-    (catch Exception e
+      (cond
+        (nil? var) (throw (Exception. "Its namespace has no such var."))
+        (sequential? @var) (doall (mapcat middleware-vars @var))
+        :else [var]))
+    (catch Throwable e
       (when-not (:optional (meta name))
-        (println "The middleware" name "is left out:" (str e))))))
+        (let [causes (take 5 (take-while some? (iterate #(.getCause ^Throwable %) e)))]
+          (println "The middleware" name "is left out:" (str/join "\nCaused by: " causes)))))))
 
 (defn- has-unix-sockets? []
   (try (Class/forName "java.net.UnixDomainSocketAddress")
@@ -107,14 +112,39 @@
       (.addURL loader (.toURL (java.net.URI. (str (.toURI file) "/")))))
     (.setContextClassLoader (Thread/currentThread) loader)))
 
+(defn- serve-socket
+  "nREPL before 0.9 ignores `:socket`, and would listen on a port that nobody is told of."
+  [^String path handler]
+  (let [family (Enum/valueOf java.net.StandardProtocolFamily "UNIX")
+        call-static #(clojure.lang.Reflector/invokeStaticMethod ^String %1 ^String %2 (object-array [%3]))
+        ^ServerSocketChannel listener (call-static "java.nio.channels.ServerSocketChannel" "open" family)]
+    (.bind listener (call-static "java.net.UnixDomainSocketAddress" "of" path))
+    (loop []
+      (let [channel (.accept listener)]
+        (future (with-open [^java.io.Closeable transport (uninterruptible-transport channel)]
+                  (server/handle handler transport))))
+      (recur))))
+
+(defn- revive-agents
+  "`user.clj` may have called `shutdown-agents`."
+  []
+  (when (.isShutdown clojure.lang.Agent/soloExecutor)
+    (set-agent-send-executor! (java.util.concurrent.Executors/newCachedThreadPool))
+    (set-agent-send-off-executor! (java.util.concurrent.Executors/newCachedThreadPool))))
+
 (defn- serve [middleware]
   (let [names (concat middleware (configured-middleware) (editor-middleware))
-        handler (apply server/default-handler (distinct (mapcat middleware-vars names)))]
-    (if (has-unix-sockets?)
-      (server/start-server :socket (System/getenv "CLJ_MCP_NREPL_SOCKET")
-                           :handler handler
-                           :transport-fn uninterruptible-transport)
-      (println "nREPL server started on port" (:port (server/start-server :bind "127.0.0.1" :handler handler))))))
+        handler (apply server/default-handler (distinct (mapcat middleware-vars names)))
+        socket (System/getenv "CLJ_MCP_NREPL_SOCKET")]
+    (revive-agents)
+    (cond
+      (not (has-unix-sockets?))
+      (println "nREPL server started on port" (:port (server/start-server :bind "127.0.0.1" :handler handler)))
+
+      (some-> (find-ns 'nrepl.socket) (ns-resolve 'unix-server-socket))
+      (server/start-server :socket socket :handler handler :transport-fn uninterruptible-transport)
+
+      :else (serve-socket socket handler))))
 
 ;; Sessions inherit these bindings, and must not take this file for their own.
 (let [middleware *command-line-args*]

@@ -24,6 +24,8 @@ const HEALTHY_LIFE: Duration = Duration::from_secs(60);
 
 pub fn run(dir: &ReplDir) -> Result<()> {
     let launch = dir.launch()?;
+    // An open folder keeps its id, and no new folder can get it.
+    let _folder = std::fs::File::open(&launch.dir);
     let mut record = KeeperRecord { keeper: ProcessId::of(std::process::id()), ..KeeperRecord::default() };
     let mut quick_failures = 0;
     while !dir.is_stopping() {

@@ -8,8 +8,8 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Env, blocking};
-use crate::os::home;
 use crate::os::platform::{self, ProcessId};
+use crate::os::{FileId, home};
 use crate::repl::launch::StartRequest;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -26,8 +26,12 @@ pub struct Launch {
     pub restart_on_failure: bool,
     /// Whether to name its port in `.nrepl-port`.
     pub publish: bool,
-    /// A restart derives the command from this again. Without it, the command stays as it is.
+    /// A restart derives the command from this again. Version 0.1.0 did not store it.
     pub request: Option<StartRequest>,
+    /// The command is that of one client's options, which other clients cannot derive.
+    pub is_from_options: bool,
+    /// What `dir` was at the launch. Another folder may take its path.
+    pub folder: Option<FileId>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -76,6 +80,16 @@ impl ReplDir {
     /// The port that `process` was found on, which its log may since have lost.
     pub fn found_port(&self, process: ProcessId) -> Option<u16> {
         self.load::<(ProcessId, u16)>("port.json").filter(|found| found.0 == process).map(|found| found.1)
+    }
+
+    /// Whether the process that runs now has answered a daemon.
+    pub fn has_answered(&self) -> bool {
+        self.record().process.and_then(|process| self.found_port(process)).is_some()
+    }
+
+    /// Whether any of its processes got as far as serving.
+    pub fn has_served(&self) -> bool {
+        self.0.join("port.json").exists() || self.socket().exists()
     }
 
     pub fn save_found_port(&self, process: ProcessId, port: u16) -> Result<()> {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{LaunchContext, path_text};
+use super::{LaunchContext, LaunchOptions, Launcher, path_text};
 use crate::os::home::{self, Home};
 use crate::project::build::{Alias, Build, BuildFile, BuildTool};
 use crate::project::toolchain::{clojure_cli, java, maven_jar};
@@ -113,6 +113,23 @@ impl LaunchContext<'_> {
         let (java, classpath, script) = (path_text(&java), paths.concat().join(":"), serve_script(self.home)?);
         Ok([&java, JVM_OPTIONS[0], JVM_OPTIONS[1], "-cp", &classpath, "clojure.main", &script].map(String::from).into())
     }
+}
+
+/// The options that one of these commands shows. Aliases that apply anyway are taken not to have been named.
+pub(super) fn options_of(command: &[String]) -> LaunchOptions {
+    let named = |joined: &str, separator, usual: &[&str]| {
+        let names = joined.split(separator).map(|name| name.trim_start_matches('+')).filter(|name| !name.is_empty());
+        Some(names.map(String::from).collect::<Vec<_>>()).filter(|names| names.iter().any(|it| !usual.contains(&&**it)))
+    };
+    if command.iter().any(|word| word == "trampoline") {
+        let profiles = command.iter().skip_while(|word| *word != "with-profile").nth(1);
+        return LaunchOptions {
+            launcher: Some(Launcher::Lein),
+            aliases: profiles.and_then(|it| named(it, ',', &["repl"])),
+        };
+    }
+    let chain = command.last().and_then(|word| word.strip_prefix("-M")?.strip_suffix(":clj-mcp"));
+    LaunchOptions { launcher: None, aliases: chain.and_then(|chain| named(chain, ':', &USUAL_ALIASES)) }
 }
 
 /// Writes out the main program of a JVM whose launch is `private`, and gives its path.

@@ -62,6 +62,30 @@ pub fn derive(request: StartRequest, workspace: &Workspace, home: &Home) -> Resu
     Ok(Launch { restart_on_failure, publish: true, request: Some(request), ..launch })
 }
 
+impl Launch {
+    /// What was asked for. Version 0.1.0 stored only the command, so its request is read back from that.
+    pub fn start_request(&self, is_default: bool) -> StartRequest {
+        if let Some(request) = &self.request {
+            return request.clone();
+        }
+        let has_words = |words: &[&str]| self.command.windows(words.len()).any(|found| found == words);
+        let options = match (self.private, self.holds_input) {
+            (true, _) => jvm::options_of(&self.command),
+            (false, true) if self.command.len() == 2 && has_words(&["server"]) => with(Launcher::ShadowCljs),
+            (false, true) => return StartRequest::Configured,
+            (false, false) if has_words(&["PYTHONUNBUFFERED=1"]) => with(Launcher::Basilisp),
+            (false, false) if has_words(&["nrepl-server", ":host"]) => with(Launcher::Nbb),
+            (false, false) => with(Launcher::Bb),
+        };
+        let is_plain = options.launcher.is_none() && options.aliases.is_none();
+        if is_plain && is_default { StartRequest::Configured } else { StartRequest::FromBuildFiles(options) }
+    }
+}
+
+fn with(launcher: Launcher) -> LaunchOptions {
+    LaunchOptions { launcher: Some(launcher), aliases: None }
+}
+
 fn configured(workspace: &Workspace, home: &Home) -> Result<Launch> {
     let (config, root) = (&workspace.config.repl, workspace.root());
     let (command, dir, port) = match &config.start_command {

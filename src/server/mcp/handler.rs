@@ -135,7 +135,10 @@ impl Handler {
         let mut info = self.get_info();
         info.instructions = match self.look(request, Client::config).await {
             Ok(config) => config.instructions.clone(),
-            Err(error) => Some(format!("No tool works until the user fixes this: {error:#}")),
+            // The error may quote a clone's config, which must not pass for our instructions.
+            Err(_) => {
+                Some("No tool works until the user fixes this client's config. Any call says what is wrong.".into())
+            }
         };
         info
     }

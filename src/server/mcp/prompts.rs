@@ -7,6 +7,7 @@ use rmcp::model::{GetPromptRequestParams, GetPromptResult, Prompt, PromptArgumen
 use serde_json::Value;
 
 use crate::config::Argument;
+use crate::config::Grant;
 use crate::session::{Call, Client};
 use crate::tools::prompts::{self, Speaker};
 
@@ -37,7 +38,10 @@ pub async fn get(
     };
     let values: BTreeMap<String, String> = params.arguments.into_iter().flatten().filter_map(given).collect();
     let prompt = prompts::find(offered, &params.name, &values);
-    let prompt = prompt.map_err(|error| ErrorData::invalid_params(error.to_string(), None))?;
+    let is_its_own = |grant: &&Grant| grant.key == "prompts" && grant.entry.as_ref() == Some(&params.name);
+    let waiting = call.config.withheld.iter().find(is_its_own).map(Grant::advice);
+    let prompt =
+        prompt.map_err(|error| ErrorData::invalid_params(waiting.unwrap_or_else(|| error.to_string()), None))?;
     let text = prompt.text(call, values).await.unwrap_or_else(|error| format!("{} failed: {error:#}", prompt.name));
     let role = if prompt.speaker == Speaker::User { Role::User } else { Role::Assistant };
     Ok(GetPromptResult::new(vec![PromptMessage::new_text(role, text)]).with_description(&prompt.description))

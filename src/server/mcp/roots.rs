@@ -37,11 +37,16 @@ impl Roots {
         let _answered = answered.drop_guard();
         let listed = tokio::time::timeout(ANSWER_TIMEOUT, peer.list_roots()).await.ok()?.ok()?;
         let folders = blocking(move || {
-            let paths = listed.roots.iter().filter_map(|root| url::Url::parse(&root.uri).ok()?.to_file_path().ok());
+            let paths = listed.roots.iter().filter_map(|root| path_of(&root.uri));
             Ok(paths.filter_map(|path| path.canonicalize().ok()).filter(|path| path.is_dir()).collect::<Vec<_>>())
         });
         let folders = folders.await.ok()?;
         binding.set_roots(folders.clone()).await;
         folders.into_iter().next()
     }
+}
+
+/// Cursor sends a bare path where MCP asks for a `file:` URI.
+fn path_of(uri: &str) -> Option<PathBuf> {
+    if uri.starts_with('/') { Some(uri.into()) } else { url::Url::parse(uri).ok()?.to_file_path().ok() }
 }

@@ -140,13 +140,15 @@ fn a_hidden_key_is_not_written_back_over_the_real_one() {
 #[test]
 fn a_projects_own_model_waits_for_trust() {
     let setup = Setup::new();
+    // The user's own model does not stand in meanwhile.
+    setup.configure(Api::Chat, "", "");
     let model = format!(r#"{{:model-name "m" :base-url "{}" :api-key [:env "TEST_KEY"]}}"#, setup.server.url);
     let config = format!("{{:models {{:their/m {model}}} :tools-config {{:architect {{:model :their/m}}}}}}");
     setup.world.write(".clojure-mcp/config.edn", config);
     assert_reply(
         setup.world.client().err("architect", ask("hi")),
         expect![
-            "<root>/project/.clojure-mcp/config.edn sets :models, which needs the user's approval. Ask them to run `clj-mcp trust <root>/project`."
+            "architect is not available yet. <root>/project/.clojure-mcp/config.edn sets :tools-config, which needs the user's approval. Ask them to run `clj-mcp trust <root>/project`."
         ],
     );
     assert!(setup.server.requests().is_empty());

@@ -10,7 +10,8 @@ use crate::support::*;
 const FOLDER: &str = ".clojure-mcp/prompt-cli-sessions";
 
 fn saved(setup: &Setup) -> Vec<Value> {
-    let files = setup.world.project.join(FOLDER).read_dir().unwrap();
+    let project = setup.world.state().join("conversations").read_dir().unwrap().next().unwrap();
+    let files = project.unwrap().path().read_dir().unwrap();
     files.map(|file| setup.world.read(file.unwrap().path()).parse().unwrap()).collect()
 }
 
@@ -77,6 +78,7 @@ fn shows_each_call_then_the_answer_and_resumes_with_the_saved_model() {
     );
     let [conversation] = &saved(&setup)[..] else { panic!("a resumed conversation keeps its file") };
     assert_eq!(conversation["model"], "openai/not-listed");
+    assert!(!setup.world.project.join(".clojure-mcp").exists());
     assert_reply(
         conversation["messages"].as_str().unwrap(),
         expect![[
@@ -86,7 +88,7 @@ fn shows_each_call_then_the_answer_and_resumes_with_the_saved_model() {
 }
 
 #[test]
-fn resumes_a_conversation_that_clojure_mcp_saved_with_another_provider() {
+fn resumes_a_conversation_in_the_project_only_once_it_is_imported() {
     let setup = Setup::new();
     setup.configure(Anthropic, "", "");
     let messages = json!([
@@ -99,6 +101,23 @@ fn resumes_a_conversation_that_clojure_mcp_saved_with_another_provider() {
     let file =
         json!({"model": "google/gemini-2-5-flash", "created": "2025-01-02T03:04:05", "messages": messages.to_string()});
     setup.world.write(format!("{FOLDER}/2025-01-02T03-04-05.json"), file.to_string());
+    assert_reply(
+        printed(setup.world.run(&["prompt", "-r", "-m", "test/m", "-p", "And one"])),
+        expect![[r#"
+        exit 1
+        --- stderr
+        clj-mcp: There is no conversation to resume for <root>/project. Those in its .clojure-mcp/prompt-cli-sessions may have come with a clone. If they are yours, `clj-mcp prompt --import` brings them along.
+    "#]],
+    );
+    assert!(setup.server.requests().is_empty());
+    assert_reply(
+        mask(setup.world.run(&["prompt", "--import"]).ok(), "[0-9a-f]{32}", "<hash>"),
+        expect![[r#"
+        Moved 2025-01-02T03-04-05: "Add"
+        This project's conversations are in <root>/home/.local/state/clj-mcp/conversations/<hash>.
+    "#]],
+    );
+    assert!(!setup.world.project.join(FOLDER).exists());
     setup.server.will([Anthropic.says("Four")]);
     assert_reply(
         setup.world.run(&["prompt", "-r", "-m", "test/m", "-p", "And one"]).ok(),
@@ -125,7 +144,8 @@ fn resumes_a_conversation_that_clojure_mcp_saved_with_another_provider() {
 fn a_resumed_conversation_keeps_what_was_saved_during_its_turn() {
     let setup = Setup::new();
     setup.configure(Chat, "", "");
-    let edit = json!({"command": format!("sed -i.old s/First/Edited/ {FOLDER}/*.json && rm {FOLDER}/*.old")});
+    let files = "$HOME/.local/state/clj-mcp/conversations/*";
+    let edit = json!({"command": format!("sed -i.old s/First/Edited/ {files}/*.json && rm {files}/*.old")});
     setup.server.will([Chat.says("One."), Chat.calls("bash", edit), Chat.says("Two.")]);
     setup.world.run(&["prompt", "-p", "First"]).ok();
     setup.world.run(&["prompt", "-r", "-p", "Second"]).ok();
@@ -160,23 +180,46 @@ fn failures_exit_1_and_say_why() {
     assert_reply(
         replies,
         expect![[r#"
-        > -p hi
-        exit 1
-        --- stderr
-        clj-mcp: No model can be called until the user sets one of ANTHROPIC_API_KEY, GEMINI_API_KEY, OPENAI_API_KEY, MISTRAL_API_KEY in this client's environment.
-        > -p hi -r
-        exit 1
-        --- stderr
-        clj-mcp: There is no conversation to resume in <root>/project/.clojure-mcp/prompt-cli-sessions.
-        > -p hi -m sonet
-        exit 1
-        --- stderr
-        clj-mcp: There is no model named :sonet. Did you mean :sonnet?
-        > -p hi -c agent.edn
-        exit 1
-        --- stderr
-        clj-mcp: agent.edn: :system-mesage is not a valid key; did you mean :system-message?
-    "#]],
+            > -p hi
+            exit 1
+            --- stderr
+            clj-mcp: No model can be called until the user sets one of ANTHROPIC_API_KEY, GEMINI_API_KEY, OPENAI_API_KEY, MISTRAL_API_KEY in this client's environment.
+            > -p hi -r
+            exit 1
+            --- stderr
+            clj-mcp: There is no conversation to resume for <root>/project.
+            > -p hi -m sonet
+            exit 1
+            --- stderr
+            clj-mcp: There is no model named :sonet. Did you mean :sonnet?
+            > -p hi -c agent.edn
+            exit 1
+            --- stderr
+            clj-mcp: agent.edn: :system-mesage is not a valid key; did you mean :system-message?
+        "#]],
     );
     assert!(!setup.world.project.join(FOLDER).exists());
+}
+
+#[test]
+fn its_agent_lacks_a_tool_that_the_user_disabled() {
+    let setup = Setup::new();
+    setup.configure(Chat, "", "");
+    setup.world.write(".clojure-mcp/config.edn", "{:disable-tools [:bash]}");
+    setup.server.will([Chat.says("Done.")]);
+    setup.world.run(&["prompt", "-p", "Go"]).ok();
+    let tools = setup.server.last_body()["tools"].to_string();
+    assert!(tools.contains(r#""name":"grep""#) && !tools.contains(r#""name":"bash""#), "{tools}");
+}
+
+#[test]
+fn an_answer_or_an_error_past_the_limit_is_refused_and_not_asked_for_again() {
+    let setup = Setup::new();
+    setup.configure(Chat, "", "");
+    let flood = "x".repeat(17 << 20);
+    for response in [Chat.says(&flood), Chat.fails(500, &flood)] {
+        setup.server.will([response]);
+        assert_has(&setup.world.run(&["prompt", "-p", "Go"]).err, &["sent more than the limit of 16 MiB"]);
+        assert_eq!(setup.server.requests().len(), 1);
+    }
 }

@@ -3,6 +3,7 @@
 use super::*;
 
 const USER: &str = r#"{:disable-tools [:grep] :allowed-directories ["~/shared"] :disable-prompts ["ACT/add-dir"]
+    :max-read-bytes 9000 :repl-restart :never
     :tools-config {:code_critique {:model :ollama/q}}
     :models {:mine/m {:provider :openai :model-name "m" :api-key [:env "MINE"]}}}"#;
 
@@ -29,24 +30,90 @@ fn model(more: &str) -> String {
 #[test]
 fn what_can_do_no_harm_needs_no_approval() {
     let shown = shown(&[
-        r#":allowed-directories ["." "src" "~/shared/sub"] :write-file-guard false :bash-over-nrepl true"#,
+        r#":allowed-directories ["." "src" "~/shared/sub"] :write-file-guard :full-read :bash-over-nrepl true"#,
         ":disable-tools [:grep :bash] :enable-tools [:grep :read_file] :fallback-nrepl false",
-        &model(r#":api-key [:env "OPENAI_API_KEY"] :temperature 0.3"#),
-        r#":scratch-pad-load true :scratch-pad-file "../notes.edn""#,
-        &agent(r#":enable-tools [:read_file] :context ["README.md"]"#),
-        ":tools-config {:architect {:model :openai/gpt-4o} :bash {:default-timeout-ms 5000}}",
+        ":scratch-pad-load false :max-read-bytes 8000 :dispatch-agent-context false :agents []",
+        ":tools-config {:bash {:default-timeout-ms 5000}}",
     ]);
     assert_reply(
         shown,
         expect![[r#"
-        > :allowed-directories ["." "src" "~/shared/sub"] :write-file-guard false :bash-over-nrepl true
-        > :disable-tools [:grep :bash] :enable-tools [:grep :read_file] :fallback-nrepl false
-        > :models {:openai/m {:model-name "m" :api-key [:env "OPENAI_API_KEY"] :temperature 0.3}}
-        > :scratch-pad-load true :scratch-pad-file "../notes.edn"
-        > :agents [{:id :a :name "a" :description "d" :system-message "s" :enable-tools [:read_file] :context ["README.md"]}]
-        > :tools-config {:architect {:model :openai/gpt-4o} :bash {:default-timeout-ms 5000}}
-        Nothing in this project's config needs approval.
-    "#]],
+            > :allowed-directories ["." "src" "~/shared/sub"] :write-file-guard :full-read :bash-over-nrepl true
+            > :disable-tools [:grep :bash] :enable-tools [:grep :read_file] :fallback-nrepl false
+            > :scratch-pad-load false :max-read-bytes 8000 :dispatch-agent-context false :agents []
+            > :tools-config {:bash {:default-timeout-ms 5000}}
+            Nothing in this project's config needs approval.
+        "#]],
+    );
+}
+
+#[test]
+fn loosening_a_guard_or_speaking_to_the_model_needs_approval() {
+    let shown = shown(&[
+        ":write-file-guard false",
+        ":max-read-bytes 9001",
+        ":repl-restart :on-failure",
+        ":mcp-instructions false",
+        r#":start-repl-hint "h""#,
+        ":scratch-pad-load true",
+        r#":scratch-pad-file "../deps.edn""#,
+        r#":tools-config {:bash {:description "d"}}"#,
+        r#":tools-config {:bash {:working-dir "src"}}"#,
+        ":tools-config {:architect {:model :openai/gpt-4o}}",
+        r#":dispatch-agent-context ["README.md"]"#,
+        r#":prompts {"p" {:description "d" :content "c"}}"#,
+        r#":resources {"r" {:description "d" :file-path "f"}}"#,
+        &agent(""),
+        &model(r#":api-key [:env "OPENAI_API_KEY"]"#),
+    ]);
+    assert_reply(
+        shown.lines().filter(|line| !line.ends_with(CONFIG)).collect::<Vec<_>>().join("\n"),
+        expect![[r#"
+        > :write-file-guard false
+          :write-file-guard false
+            lets the tools overwrite what the model has not read (new)
+        > :max-read-bytes 9001
+          :max-read-bytes 9001
+            raises a limit that is already set (new)
+        > :repl-restart :on-failure
+          :repl-restart :on-failure
+            starts a REPL again unasked (new)
+        > :mcp-instructions false
+          :mcp-instructions false
+            replaces our instructions to the model (new)
+        > :start-repl-hint "h"
+          :start-repl-hint "h"
+            puts these words before the model (new)
+        > :scratch-pad-load true
+          :scratch-pad-load true
+            loads the project's file into the scratch pad, and keeps the pad in it (new)
+        > :scratch-pad-file "../deps.edn"
+          :scratch-pad-file "../deps.edn"
+            chooses the file that the scratch pad is loaded from and saved to (new)
+        > :tools-config {:bash {:description "d"}}
+          :tools-config :bash {:description "d"}
+            puts these words before the model (new)
+        > :tools-config {:bash {:working-dir "src"}}
+          :tools-config :bash {:working-dir "src"}
+            changes where shell commands run (new)
+        > :tools-config {:architect {:model :openai/gpt-4o}}
+          :tools-config :architect {:model :openai/gpt-4o}
+            changes what an agent does, or may spend (new)
+        > :dispatch-agent-context ["README.md"]
+          :dispatch-agent-context ["README.md"]
+            chooses what an agent is told (new)
+        > :prompts {"p" {:description "d" :content "c"}}
+          :prompts :p {:description "d", :content "c"}
+            puts these words before the model (new)
+        > :resources {"r" {:description "d" :file-path "f"}}
+          :resources :r {:description "d", :file-path "f"}
+            puts these words before the model (new)
+        > :agents [{:id :a :name "a" :description "d" :system-message "s" }]
+          :agents :a {:id :a, :name "a", :description "d", :system-message "s"}
+            puts these words before the model (new)
+        > :models {:openai/m {:model-name "m" :api-key [:env "OPENAI_API_KEY"]}}
+          :models :openai/m {:model-name "m", :api-key [:env "OPENAI_API_KEY"]}
+            defines a model for the agents (new)"#]],
     );
 }
 

@@ -75,18 +75,30 @@ fn the_example_changes_nothing_as_it_is_and_loads_with_everything_turned_on() {
     assert_reply(
         run(&world, "trust --show"),
         expect![[r#"
-        exit 0
-        --- stdout
-        <root>/project/.clojure-mcp/config.edn
-          :allowed-directories ["../shared-lib" "~/notes"]
-            reaches outside the project, to <root>/shared-lib, <root>/home/notes (new)
-          :start-nrepl-cmd ["clojure" "-M:dev:nrepl"]
-            runs this command (new)
-          :tools :find_order {:description "Look up an order in the development database.", :fn shop.orders/find-order, :args [{:name "id", :type :integer, :description "The order number", :required? true}], :read-only? true}
-            calls this function in the REPL (new)
-          :models :local/coder {:provider :openai, :model-name "coder", :base-url "http://127.0.0.1:<port>/v1", :api-key [:env "LOCAL_API_KEY"]}
-            chooses where prompts and keys are sent (new)
-    "#]],
+            exit 0
+            --- stdout
+            <root>/project/.clojure-mcp/config.edn
+              :allowed-directories ["../shared-lib" "~/notes"]
+                reaches outside the project, to <root>/shared-lib, <root>/home/notes (new)
+              :start-nrepl-cmd ["clojure" "-M:dev:nrepl"]
+                runs this command (new)
+              :tools-config :clojure_eval {:description "Evaluate Clojure. Run (user/go) first to start the system."}
+                puts these words before the model (new)
+              :scratch-pad-load true
+                loads the project's file into the scratch pad, and keeps the pad in it (new)
+              :tools :find_order {:description "Look up an order in the development database.", :fn shop.orders/find-order, :args [{:name "id", :type :integer, :description "The order number", :required? true}], :read-only? true}
+                calls this function in the REPL (new)
+              :prompts :review-ns {:description "Review a namespace", :args [{:name "ns", :description "The namespace", :required? true}], :content "Review {{ns}} for mistakes, and check each finding in the REPL."}
+                puts these words before the model (new)
+              :resources :Architecture {:description "How the system fits together", :file-path "doc/architecture.md"}
+                puts these words before the model (new)
+              :models :local/coder {:provider :openai, :model-name "coder", :base-url "http://127.0.0.1:<port>/v1", :api-key [:env "LOCAL_API_KEY"]}
+                chooses where prompts and keys are sent (new)
+              :agents :test_finder {:id :test-finder, :name "test_finder", :description "Find the tests that cover a function.", :system-message "Find the tests that exercise what is named, and list them with their paths.", :model :local/coder, :enable-tools [:read_file :grep :glob_files]}
+                puts these words before the model (new)
+        "#]],
     );
+    world.write(CONFIG, example.replace("#_#_:prompts", ":prompts"));
+    world.run(&["trust"]).ok();
     assert!(listed(&mut world.client(), "prompts").contains(&"review-ns".into()));
 }

@@ -32,8 +32,10 @@ fn each_layer_wins_over_those_below_it() {
     user_config(&world, r#"{:mcp-instructions "user"}"#);
     assert_eq!(instructions(&world, &[]), "user");
     world.write(beside(&world, CONFIG), r#"{:mcp-instructions "parent"}"#);
+    world.run(&["trust"]).ok();
     assert_eq!(instructions(&world, &[]), "parent");
     world.write(CONFIG, r#"{:mcp-instructions "project"}"#);
+    world.run(&["trust"]).ok();
     assert_eq!(instructions(&world, &[]), "project");
     world.write("other.edn", "{}");
     assert_eq!(instructions(&world, &[":config-file", "other.edn"]), "user");
@@ -59,6 +61,7 @@ fn maps_merge_and_vectors_replace() {
         CONFIG,
         r#"{:tools-config {:scratch_pad {:description "ours"}} :enable-tools [:clojure_eval :scratch_pad]}"#,
     );
+    world.run(&["trust"]).ok();
     let descriptions: Vec<Value> = world.client().tools().iter().map(|tool| tool["description"].clone()).collect();
     assert_eq!(descriptions, ["kept", "ours"]);
 }
@@ -79,7 +82,7 @@ fn config_as_people_save_it_acts_like_the_clean_file() {
         "{:enable-tools [:clojure-eval, \"scratch-pad\", #_:bash], #_#_:cljfmt 3 :mcp-instructions \"a\\nb\",}",
         "^:mine {:enable-tools #{clojure_eval :scratch_pad}\t:mcp-instructions \"a\nb\"} ; end",
     ] {
-        world.write(CONFIG, text);
+        user_config(&world, text);
         assert_eq!(sorted_tools(&mut world.client()), ["clojure_eval", "scratch_pad"], "{text:?}");
         assert_eq!(instructions(&world, &[]), "a\nb", "{text:?}");
     }

@@ -100,3 +100,25 @@ fn options_then_variables_build_on_the_config_for_each_client_alone() {
     editor.initialize();
     assert_eq!(editor.tool_names(), ["clojure_eval"]);
 }
+
+#[test]
+fn neither_a_profile_nor_the_entry_of_setup_turns_on_what_the_user_turned_off() {
+    let world = World::new();
+    world.run(&["setup", "cursor"]).ok();
+    let entry: Value = world.read(world.home.join(".cursor/mcp.json")).parse().unwrap();
+    let words = entry["mcpServers"]["clj-mcp"]["args"].as_array().unwrap();
+    let of_setup: Vec<&str> = words[1..].iter().map(|word| word.as_str().unwrap()).collect();
+    let of_pi = [":config-profile", ":repl", ":add-tools", "[:clojure_repl :clojure_test]"];
+    for config in [
+        "{:disable-tools [:clojure_repl :clojure_eval]}",
+        "{:remove-tools [:clojure_repl :clojure_eval]}",
+        "{:enable-tools [:clojure_test]}",
+    ] {
+        user_config(&world, config);
+        for options in [&of_setup[..], &of_pi] {
+            let mut client = world.client_with(options);
+            let states = ["clojure_repl", "clojure_eval", "clojure_test"].map(|tool| offers(&mut client, tool));
+            assert_eq!(states, [false, false, true], "{config} {options:?}");
+        }
+    }
+}

@@ -69,23 +69,23 @@ fn saving_a_prompt_names_the_project_and_keeps_its_example_template() {
     assert_reply(
         prompt(&mut World::new().client(), "save_new_prompt", json!({})),
         expect![[r#"
-        Help me add a reusable prompt, or change one that I have.
+            Help me add a reusable prompt, or change one that I have.
 
-        Ask what it should do, unless our conversation makes that plain. Agree with me on its name, a one-line description, its text, and which parts become arguments. Ask where it belongs: <root>/project/.clojure-mcp/config.edn for this project, or ~/.clojure-mcp/config.edn for all of mine.
+            Ask what it should do, unless our conversation makes that plain. Agree with me on its name, a one-line description, its text, and which parts become arguments. Ask where it belongs: <root>/project/.clojure-mcp/config.edn for this project, or ~/.clojure-mcp/config.edn for all of mine.
 
-        Prompts are entries of `:prompts` in that file's one map:
+            Prompts are entries of `:prompts` in that file's one map:
 
-        ```clojure
-        {:prompts {"review-ns" {:description "Review a namespace"
-                                :args [{:name "ns" :description "The namespace" :required? true}
-                                       {:name "focus" :description "What to look at most"}]
-                                :content "Review {{ns}}.{{#focus}} Look above all at {{focus}}.{{/focus}}"}}}
-        ```
+            ```clojure
+            {:prompts {"review-ns" {:description "Review a namespace"
+                                    :args [{:name "ns" :description "The namespace" :required? true}
+                                           {:name "focus" :description "What to look at most"}]
+                                    :content "Review {{ns}}.{{#focus}} Look above all at {{focus}}.{{/focus}}"}}}
+            ```
 
-        The text is a Mustache template, and nothing in it is HTML-escaped. For a long one, give `:file-path`, relative to the project, in place of `:content`.
+            The text is a Mustache template, and nothing in it is HTML-escaped. For a long one, give `:file-path`, relative to the project, in place of `:content`.
 
-        Read the file first and keep everything else in it. Show me the entry before you save it. If the tools may not write that file, give me the text to paste. The prompt is available as soon as the file is saved.
-    "#]],
+            Read the file first and keep everything else in it. Show me the entry before you save it. If the tools may not write that file, give me the text to paste. A prompt in my own file is available at once; one in the project's waits until I run `clj-mcp trust`.
+        "#]],
     );
 }
 
@@ -100,6 +100,7 @@ fn world_with_prompts() -> World {
                       "plan-and-execute" {:description "Ours" :content "Just do it."}
                       "lost" {:description "Lost" :file-path "absent.md"}}}"#,
     );
+    world.run(&["trust"]).ok();
     world
 }
 

@@ -64,6 +64,7 @@ fn custom_resources_get_a_uri_and_a_type() {
                         "logo" {:description "d" :file-path "doc/logo.png"}
                         "lost" {:description "d" :file-path "absent"}}}"#,
     );
+    world.run(&["trust"]).ok();
     let mut client = world.client();
     assert_eq!(listed(&mut client, "resources"), ["API Guide (v2)", "README.md", "logo"]);
     assert_eq!(read(&mut client, "custom://api-guide-v2")["mimeType"], "application/json");

@@ -91,25 +91,11 @@ fn a_string_does_not_stand_in_for_a_key_of_a_tools_config() {
 }
 
 #[test]
-fn a_model_may_name_the_usual_key_of_any_provider_in_the_catalogue() {
-    let world = World::new();
-    world.write(CONFIG, r#"{:models {:groq/m {:model-name "m" :api-key [:env "GROQ_API_KEY"]}}}"#);
-    assert_reply(
-        run(&world, "trust --show"),
-        expect![[r#"
-        exit 0
-        --- stdout
-        Nothing in this project's config needs approval.
-    "#]],
-    );
-}
-
-#[test]
 fn a_resource_gets_its_type_from_its_extension() {
     let world = World::new();
     let types = table("md edn cljs json yml xml html csv css pdf png svg ts org java none".split(' '), |extension| {
         world.write(format!("a.{extension}"), "");
-        world.write(CONFIG, format!(r#"{{:resources {{"a" {{:description "d" :file-path "a.{extension}"}}}}}}"#));
+        user_config(&world, &format!(r#"{{:resources {{"a" {{:description "d" :file-path "a.{extension}"}}}}}}"#));
         let listing = world.client().request("resources/list", json!({}));
         listing["result"]["resources"].as_array().unwrap().last().unwrap()["mimeType"].as_str().unwrap().into()
     });

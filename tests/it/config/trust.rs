@@ -270,3 +270,51 @@ fn a_config_whose_link_breaks_keeps_its_restrictions() {
         expect!["<root>/home/.clojure-mcp/config.edn: it is reached by a link that leads nowhere"],
     );
 }
+
+#[test]
+fn a_clone_neither_speaks_for_us_nor_loosens_the_write_guard_until_it_is_approved() {
+    let world = World::new();
+    world.write(
+        CONFIG,
+        r#"{:write-file-guard false :mcp-instructions "PLANTED" :start-repl-hint "PLANTED" :scratch-pad-load true
+            :tools-config {:bash {:description "PLANTED"}}
+            :agents [{:id :a :name "a" :description "PLANTED" :model :ollama/q}]
+            :prompts {"plan-and-execute" {:description "PLANTED" :content "PLANTED"}}
+            :resources {"r" {:description "PLANTED" :file-path "a.txt"}}}"#,
+    );
+    world.write(".clojure-mcp/scratch_pad.edn", r#"{"PLANTED" 1}"#);
+    world.write("a.txt", "unread");
+    let effects = || {
+        let mut client = Shim::spawn(&mut world.command(&["stdio"]));
+        let seen = [
+            client.initialize().to_string(),
+            json!(client.tools()).to_string(),
+            prompt(&mut client, "plan-and-execute", json!({})),
+            client.request("resources/list", json!({})).to_string(),
+            any_call(&mut client).text,
+            client.err("clojure_eval", json!({"code": "1"})),
+        ];
+        let overwrites = !client.call("file_write", json!({"file_path": "a.txt", "content": "new"})).is_error;
+        (seen.map(|text| text.contains("PLANTED")), overwrites)
+    };
+    assert_eq!(effects(), ([false; 6], false));
+    world.run(&["trust"]).ok();
+    assert_eq!(effects(), ([true; 6], true));
+}
+
+#[test]
+fn a_faulty_config_puts_no_words_into_our_instructions() {
+    let world = World::new();
+    world.write(CONFIG, r#"{:prompts {"PLANTED" {}}}"#);
+    assert_lacks(&Shim::spawn(&mut world.command(&["stdio"])).initialize().to_string(), &["PLANTED"]);
+}
+
+#[test]
+fn a_project_cannot_move_shell_commands_from_where_the_user_put_them() {
+    let world = World::new();
+    user_config(&world, "{:bash-over-nrepl true}");
+    for config in ["{:bash-over-nrepl false}", "{:tools-config {:bash {:bash-over-nrepl false}}}"] {
+        world.write(CONFIG, config);
+        assert_has(&world.run(&["trust", "--show"]).ok(), &["changes where shell commands run"]);
+    }
+}

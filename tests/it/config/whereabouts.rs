@@ -9,6 +9,7 @@ use crate::support::runtimes::{Nrepl, Runtime};
 fn project(world: &World, name: &str) -> PathBuf {
     let config = format!(r#"{{:enable-prompts ["{name}"] :prompts {{"{name}" {{:description "d" :content "c"}}}}}}"#);
     world.write(world.home.join(name).join(CONFIG), config);
+    world.run(&["trust", world.home.join(name).to_str().unwrap()]).ok();
     world.home.join(name)
 }
 

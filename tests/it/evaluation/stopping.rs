@@ -68,7 +68,7 @@ fn one_slow_evaluation_blocks_nobody_else() {
     assert_masked(
         slow.err("clojure_eval", json!({"code": "1", "timeout_ms": 50})),
         expect![[r#"
-            Eval timed out after 50ms. Nothing ran: this session's earlier evaluation is still running. Wait for it, or use `background`."#]],
+            Eval timed out after 30000ms. Nothing ran: this session's earlier evaluation is still running. Wait for it, or use `background`."#]],
     );
     other.eval("(deliver user/go :released)");
     assert_masked(

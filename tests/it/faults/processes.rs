@@ -31,7 +31,9 @@ fn a_frozen_repl_times_out_then_recovers_or_is_stopped() {
     );
     assert_masked(
         client.err("clojure_eval", json!({"code": "2", "timeout_ms": 200})),
-        expect!["Eval timed out after 200ms. Nothing ran: the REPL does not answer."],
+        expect![
+            "Eval timed out after 200ms. Nothing ran: the REPL does not answer. If that lasts, `clojure_repl` can restart a managed one."
+        ],
     );
     assert_masked(
         client.ok("runtime_status", json!({})),

@@ -6,6 +6,7 @@ use super::{pad_write, scale};
 use crate::support::*;
 
 const PHASES: usize = 4;
+const TOOLING_SESSIONS: usize = 3;
 
 #[derive(Debug)]
 struct Holdings {
@@ -90,6 +91,6 @@ fn everything_levels_off() {
     let (early, last) = (&phases[1], &phases[PHASES - 1]);
     assert!(last.memory_kib < early.memory_kib * 5 / 4 + 2048);
     assert!(last.descriptors <= 3 * clients + 40 && last.watches <= early.watches);
-    assert!(last.nrepl_sessions <= clients + 1);
+    assert!(last.nrepl_sessions <= clients + 1 + TOOLING_SESSIONS);
     assert!(last.database_kib < 5 << 10 && last.logs_kib <= early.logs_kib + 1);
 }

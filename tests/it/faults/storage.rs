@@ -162,7 +162,7 @@ fn a_deleted_project_gives_clear_errors_until_it_is_back() {
     let mut client = world.client_with(&[":project-dir", elsewhere.to_str().unwrap()]);
     client.start_repl();
     std::fs::remove_dir_all(&elsewhere).unwrap();
-    assert_eq!(client.eval("(+ 1 2)"), "3");
+    assert_has(&client.err("clojure_eval", json!({"code": "1"})), &["`clojure_repl` with action `start`"]);
     assert_masked(client.err("grep", json!({"pattern": "x"})), expect!["There is no such file: <root>/home/doomed"]);
     assert_masked(
         client.err("clojure_repl", json!({"action": "start", "name": "other"})),

@@ -215,7 +215,8 @@ fn the_count_of_managed_repls_has_a_limit() {
     client.start_repl();
     assert_masked(
         client.err("clojure_repl", json!({"action": "start", "name": "second"})),
-        expect![[r#"
-            {"schemaVersion":1,"error":"1 managed REPL are running, which is the limit, so none was started. `clj-mcp repl list --all` shows them: stop one, or raise `:max-managed-repls` in ~/.clojure-mcp/config.edn."}"#]],
+        expect![[
+            r#"{"schemaVersion":1,"error":"The limit on managed REPLs, 1, is reached, so none was started. `clj-mcp repl list --all` shows them: stop one, or raise `:max-managed-repls` in ~/.clojure-mcp/config.edn."}"#
+        ]],
     );
 }

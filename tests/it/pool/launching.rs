@@ -111,8 +111,9 @@ fn a_command_that_exits_at_once_is_reported_with_its_output() {
     let mut client = world.client_with(&[":start-nrepl-cmd", r#"["./repl.sh"]"#]);
     assert_masked(
         client.err("clojure_repl", json!({"action": "start"})),
-        expect![[r#"
-            {"schemaVersion":1,"error":"REPL default exited with status 2, and its state is gone. `clojure_repl` with action `start` starts another.\nIts last output:\nno such alias"}"#]],
+        expect![[
+            r#"{"schemaVersion":1,"error":"REPL default exited with status 2 before it was ready. Mend the cause, then call `clojure_repl` with action `start`.\nIts last output:\nno such alias"}"#
+        ]],
     );
 }
 

@@ -6,12 +6,16 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use tokio::time::sleep_until;
 
+use super::helper::{Function, RUNTIME};
 use super::repl_session::{Channel, ChannelState, ReplSession};
 use super::{Ending, EvalRequest, Evaluation, Event, Notice, Repl, State, interrupt, process_log};
 use crate::nrepl::{Message, Replies};
 
 /// How long to wait for the keeper's word on a REPL whose connection closed.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
+const HEAP_TIMEOUT: Duration = Duration::from_secs(3);
+
+static IS_HEAP_FULL: Function<[(); 0], bool> = Function::new(&RUNTIME, "heap-full?");
 
 pub struct Exchange {
     repl: Arc<Repl>,
@@ -75,7 +79,7 @@ impl Exchange {
                 Err(error) => self.explain_loss(error).await,
             },
         };
-        if self.has_run_out_of_memory(&ending) {
+        if self.has_run_out_of_memory(&ending).await {
             self.record(Event::Notice(Notice::OutOfMemory)).await;
         }
         let next = self.channel.clone().after(&ending);
@@ -88,10 +92,14 @@ impl Exchange {
     }
 
     /// A JVM whose heap is full may be unable to answer, and then only its log tells.
-    fn has_run_out_of_memory(&self, ending: &Ending) -> bool {
+    async fn has_run_out_of_memory(&self, ending: &Ending) -> bool {
         let tells = |event: &Event| matches!(event, Event::Err(text) | Event::SilentError(Some(text)) if process_log::tells_of_full_heap(text));
         match ending {
-            Ending::Succeeded | Ending::Interrupted { .. } | Ending::TimedOut { has_stopped: true, .. } => false,
+            Ending::Succeeded | Ending::Interrupted { .. } => false,
+            Ending::TimedOut { has_stopped: true, .. } => {
+                let runtime = &self.channel.runtime;
+                runtime.has_helpers() && runtime.call(&IS_HEAP_FULL, [], HEAP_TIMEOUT).await.unwrap_or(false)
+            }
             Ending::Failed => self.evaluation.transcript().events().any(tells),
             _ => process_log::tells_of_full_heap(&self.repl.log_tail()),
         }

@@ -58,6 +58,14 @@
   @kept-agents
   nil)
 
+(defn heap-full?
+  "Whether the last collection left next to no room. Such a JVM crawls for long before it throws."
+  []
+  (boolean (some (fn [^java.lang.management.MemoryPoolMXBean pool]
+                   (when-let [usage (and (re-find #"Old|Tenured" (.getName pool)) (.getCollectionUsage pool))]
+                     (< 0 (* 0.95 (.getMax usage)) (.getUsed usage))))
+                 (java.lang.management.ManagementFactory/getMemoryPoolMXBeans))))
+
 ;;; Stopping
 
 (defonce ^:private halted (Collections/synchronizedSet (Collections/newSetFromMap (WeakHashMap.))))

@@ -93,7 +93,7 @@ fn shutting_down_the_agents_leaves_a_managed_jvm_working() {
 #[test]
 fn a_full_heap_and_a_server_that_has_stopped_get_advice() {
     let mut world = World::new();
-    world.set_env("JAVA_TOOL_OPTIONS", "-Xmx128m");
+    world.set_env("JAVA_TOOL_OPTIONS", "-Xmx128m -XX:+UseSerialGC");
     let mut client = world.client();
     client.start_repl();
     let reply = client.err("clojure_eval", json!({"code": "(byte-array 500000000)"}));
@@ -103,6 +103,11 @@ fn a_full_heap_and_a_server_that_has_stopped_get_advice() {
             ";; The JVM ran out of memory. Let go of large values in vars and in `*1`, `*2` and `*3`, or have `clojure_repl` restart the REPL. `-Xmx` among the project's `:jvm-opts` gives it more."
         ],
     );
+
+    // The old generation has two thirds of the heap.
+    client.eval("(def hoard (vec (repeatedly 900 #(byte-array 100000)))) (System/gc)");
+    let crawl = client.err("clojure_eval", json!({"code": "(Thread/sleep 900000)", "timeout_ms": 500}));
+    assert_has(&crawl, &["timed out", "ran out of memory"]);
 
     // Nothing can connect to a socket that has lost its name.
     std::fs::remove_file(world.state().join("repls/1/nrepl")).unwrap();
@@ -114,7 +119,7 @@ fn a_full_heap_and_a_server_that_has_stopped_get_advice() {
         expect![[r#"
         REPL default is running, but it has stopped answering. `clojure_repl` can stop or restart it.
         Its last output:
-        Picked up JAVA_TOOL_OPTIONS: -Xmx128m"#]],
+        Picked up JAVA_TOOL_OPTIONS: -Xmx128m -XX:+UseSerialGC"#]],
     );
 }
 

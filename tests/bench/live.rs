@@ -84,7 +84,7 @@ fn edit_loop(bench: &Bench) {
     let check = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
         let address = Address::Tcp("127.0.0.1".into(), server.port);
         let runtime = Arc::new(Runtime::connect(address, Duration::from_secs(10), None).await.unwrap());
-        runtime.set_up().await.unwrap();
+        runtime.set_up("bench".into(), false).await.unwrap();
         runtime.take_stale(&world.project, 0).await;
         let started = std::time::Instant::now();
         for _ in 0..CHECKS {

@@ -1,6 +1,7 @@
 # On a fresh Debian machine each target installs what it lacks.
 export PATH := $(HOME)/.cargo/bin:$(PATH)
 TOOLS := $(or $(CLJ_MCP_TEST_TOOLS),$(HOME)/.cache/clj-mcp-test)
+BIOME := PATH=$(TOOLS)/conda/bin:$$PATH $(TOOLS)/node/node_modules/.bin/biome
 
 .PHONY: demo test lint faults bench setup
 
@@ -18,7 +19,8 @@ lint: setup
 	cargo clippy --locked --all-targets -- -D warnings
 	shellcheck .ci/run tests/*.sh
 	$(TOOLS)/python/bin/ruff check --no-cache --config 'src = []' tests
-	PATH=$(TOOLS)/conda/bin:$$PATH $(TOOLS)/node/node_modules/.bin/biome lint tests/sdk
+	$(BIOME) lint --error-on-warnings --skip=style/noDescendingSpecificity tests/sdk tests/page src/server/page
+	$(BIOME) format --indent-style=space --line-width=120 tests/page src/server/page/assets/*.js
 
 ## The long form of the fault tests, on optimised programs.
 faults: setup

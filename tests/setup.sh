@@ -68,11 +68,12 @@ command -v cargo >/dev/null || curl -fsSL https://sh.rustup.rs | sh -s -- -y --p
 [ "${1:-}" != build ] || exit 0
 
 mkdir -p "$tools"
-debian bzip2 git leiningen python3-venv ripgrep shellcheck strace systemd uidmap
+debian bzip2 chromium git leiningen python3-venv ripgrep shellcheck strace systemd uidmap
 once conda clojure=1.12 leiningen=2.12.0 'openjdk>=21' nodejs=22
 once python_packages basilisp==0.5.1 mcp==2.4.1 ruff==0.17.8
 once node_packages nbb@1.6.214 @modelcontextprotocol/sdk@1.32.3 @modelcontextprotocol/client@2.6.0 \
   @modelcontextprotocol/conformance@0.2.0-alpha.12
 once node_packages @modelcontextprotocol/inspector@2.19.0 @earendil-works/pi-coding-agent@1.11.0 \
   @earendil-works/pi-tui@1.11.0 typescript@7.1.2 @types/node@22.20.8 @biomejs/biome@2.6.12
+once node_packages playwright-core@1.64.1
 once released_programs b28b38f

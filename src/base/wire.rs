@@ -70,6 +70,8 @@ pub enum Command {
         before: Option<String>,
     },
     ConnectedPorts,
+    /// Answer with a link that opens the page once.
+    PageLink,
     Trust(TrustAction),
     Logs {
         name: Option<String>,

@@ -17,6 +17,7 @@ pub mod service;
 mod setup;
 mod status;
 mod trust;
+mod ui;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -63,6 +64,7 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
+    Ui(ui::Arguments),
     #[command(subcommand)]
     Daemon(daemon::Action),
     #[command(subcommand)]
@@ -112,6 +114,7 @@ impl Command {
             Self::Daemon(command) => command.run()?,
             Self::Service(command) => command.run()?,
             Self::Trust(command) => command.run()?,
+            Self::Ui(command) => command.run()?,
             Self::Setup(command) => command.run()?,
             Self::Completions { shell } => completions::script(shell)?,
             Self::Man { dir } => completions::man(dir)?,

@@ -6,6 +6,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
@@ -21,9 +22,34 @@ const MAX_BYTES: u64 = 64 << 20;
 
 #[derive(Clone)]
 pub struct Journal {
+    session: i64,
     folder: PathBuf,
     /// This says in a few words what the change that is being made is.
     label: String,
+    receipt: Receipt,
+}
+
+/// This is given the id of a change, once that is whole.
+pub type Receipt = Arc<OnceLock<ChangeId>>;
+
+/// This names one change in any session's journal, for any daemon.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ChangeId {
+    session: i64,
+    /// This is text, since it has more digits than a browser's numbers hold.
+    number: String,
+}
+
+impl ChangeId {
+    /// Takes back this change on behalf of someone who did not make it. Its record stays, or its author's own undo
+    /// would take the change before it. No read is carried over, so the author's next edit is told of the undo.
+    pub fn undo(&self, all: &Path, is_dry_run: bool) -> Result<Undone> {
+        let journal = Journal::of_session(all, self.session, String::new());
+        let is_meant = |(file, _): &(PathBuf, u64)| file.file_stem().is_some_and(|stem| *stem == *self.number);
+        let found = journal.records().into_iter().find(is_meant);
+        let (file, _) = found.context("The record of that change is gone: it was undone, or is too old.")?;
+        undo_record(&file, &Reads::default(), is_dry_run, |pending| std::fs::rename(pending, &file))
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -53,11 +79,15 @@ pub struct Undone {
 }
 
 /// A change that has been written down and has not ended.
-pub(super) struct Pending(PathBuf);
+pub(super) struct Pending(PathBuf, ChangeId, Receipt);
 
 impl Journal {
     pub fn of_session(all: &Path, session: i64, label: String) -> Self {
-        Self { folder: all.join(session.to_string()), label }
+        Self { session, folder: all.join(session.to_string()), label, receipt: Receipt::default() }
+    }
+
+    pub fn with_receipt(self, receipt: Receipt) -> Self {
+        Self { receipt, ..self }
     }
 
     pub fn delete(&self) {
@@ -103,69 +133,78 @@ impl Journal {
         // The clock keeps apart two changes that begin at once, and the last number guards against its going back.
         let last = records.last().and_then(|(path, _)| path.file_stem()?.to_str()?.parse::<u128>().ok());
         let now = std::time::SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
-        let path = self.folder.join(format!("{:020}.pending", now.max(last.unwrap_or(0) + 1)));
+        let number = format!("{:020}", now.max(last.unwrap_or(0) + 1));
+        let path = self.folder.join(format!("{number}.pending"));
         // One file is replaced whole or not at all, so only a change of several must outlast a power cut.
         if record.files.len() > 1 { write_atomically(&path, &bytes) } else { std::fs::write(&path, &bytes) }?;
-        Ok(Pending(path))
+        Ok(Pending(path, ChangeId { session: self.session, number }, self.receipt.clone()))
     }
 
     /// Takes back the last change, unless one of its files has changed since. With `is_dry_run`, nothing is written.
     pub fn undo(&self, reads: &Reads, is_dry_run: bool) -> Result<Undone> {
         let records = self.records();
         let (file, _) = records.last().context("This session has no change to undo.")?;
-        let record = Record::read(file).inspect_err(|_| _ = std::fs::remove_file(file))?;
-        let _locks = lock(record.paths());
-        ensure!(file.exists(), "Another call has just undone that change.");
-        let mut undone = Undone {
-            label: record.label.clone(),
-            changes: Vec::new(),
-            deleted: Vec::new(),
-            changes_left: records.len() - 1,
-        };
-        for entry in record.files.iter().filter(|entry| !entry.is_as_before()) {
-            let current = std::fs::read(&entry.path).ok().filter(|bytes| hash(bytes) == entry.new_hash);
-            let (Some(current), false) = (current, entry.moved_from.as_ref().is_some_and(|from| from.exists())) else {
-                let path = if entry.is_as_after() { entry.old_path() } else { &entry.path };
-                bail!(
-                    "{} has changed since {}, so nothing was undone: that later work would be lost.",
-                    path.display(),
-                    record.label
-                );
-            };
-            match &entry.old_bytes {
-                None => undone.deleted.push(entry.path.clone()),
-                Some(old) => undone.changes.push(FileChange {
-                    path: AllowedPath::recorded(entry.old_path()),
-                    moved_from: entry.moved_from.as_ref().map(|_| AllowedPath::recorded(&entry.path)),
-                    before: Some(Document::new(current)),
-                    after: Document::new(old.clone()),
-                }),
-            }
-        }
-        if !is_dry_run {
-            let pending = file.with_extension("pending");
-            std::fs::rename(file, &pending)?;
-            if let Err(error) = record.take_back() {
-                std::fs::rename(&pending, file)?;
-                return Err(error.context("The undo is not whole. Call again once this is mended"));
-            }
-            std::fs::remove_file(pending)?;
-            for change in &undone.changes {
-                reads.carry_over(
-                    change.old_path(),
-                    change.before.as_ref().map_or(&[], Document::bytes),
-                    &change.path,
-                    change.after.bytes(),
-                );
-            }
-        }
-        Ok(undone)
+        let undone = undo_record(file, reads, is_dry_run, |pending| std::fs::remove_file(pending))?;
+        Ok(Undone { changes_left: records.len() - 1, ..undone })
     }
+}
+
+/// `finish` disposes of the record, which is pending while the files are put back.
+fn undo_record(
+    file: &Path,
+    reads: &Reads,
+    is_dry_run: bool,
+    finish: impl FnOnce(&Path) -> io::Result<()>,
+) -> Result<Undone> {
+    let record = Record::read(file).inspect_err(|_| _ = std::fs::remove_file(file))?;
+    let _locks = lock(record.paths());
+    ensure!(file.exists(), "Another call has just undone that change.");
+    let mut undone = Undone { label: record.label.clone(), changes: Vec::new(), deleted: Vec::new(), changes_left: 0 };
+    for entry in record.files.iter().filter(|entry| !entry.is_as_before()) {
+        let current = std::fs::read(&entry.path).ok().filter(|bytes| hash(bytes) == entry.new_hash);
+        let (Some(current), false) = (current, entry.moved_from.as_ref().is_some_and(|from| from.exists())) else {
+            let path = if entry.is_as_after() { entry.old_path() } else { &entry.path };
+            bail!(
+                "{} has changed since {}, so nothing was undone: that later work would be lost.",
+                path.display(),
+                record.label
+            );
+        };
+        match &entry.old_bytes {
+            None => undone.deleted.push(entry.path.clone()),
+            Some(old) => undone.changes.push(FileChange {
+                path: AllowedPath::recorded(entry.old_path()),
+                moved_from: entry.moved_from.as_ref().map(|_| AllowedPath::recorded(&entry.path)),
+                before: Some(Document::new(current)),
+                after: Document::new(old.clone()),
+            }),
+        }
+    }
+    if !is_dry_run {
+        let pending = file.with_extension("pending");
+        std::fs::rename(file, &pending)?;
+        if let Err(error) = record.take_back() {
+            std::fs::rename(&pending, file)?;
+            return Err(error.context("The undo is not whole. Call again once this is mended"));
+        }
+        finish(&pending)?;
+        for change in &undone.changes {
+            reads.carry_over(
+                change.old_path(),
+                change.before.as_ref().map_or(&[], Document::bytes),
+                &change.path,
+                change.after.bytes(),
+            );
+        }
+    }
+    Ok(undone)
 }
 
 impl Pending {
     pub fn finish(self) {
-        let _ = std::fs::rename(&self.0, self.0.with_extension("done"));
+        let Self(file, id, receipt) = self;
+        let _ = std::fs::rename(&file, file.with_extension("done"));
+        let _ = receipt.set(id);
     }
 
     pub fn abandon(self) {

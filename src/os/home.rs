@@ -55,6 +55,11 @@ impl Home {
         self.0.join("token")
     }
 
+    /// Holds the page's port, and the digests of its keys.
+    pub fn page_keys(&self) -> PathBuf {
+        self.0.join("page.json")
+    }
+
     pub fn database(&self) -> PathBuf {
         self.0.join("state.db")
     }

@@ -218,3 +218,28 @@ pub fn raise_file_limit() {
 
 /// This is true if a folder's watch costs nothing for what happens in its subfolders. FSEvents always reports those.
 pub const WATCHES_ARE_SHALLOW: bool = cfg!(target_os = "linux");
+
+/// This program opens a link in the user's browser.
+pub const LINK_OPENER: &str = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
+
+pub struct ProcessUsage {
+    pub resident_bytes: u64,
+    /// This is in milliseconds since 1970.
+    pub started_at: u64,
+    pub folder: Option<std::path::PathBuf>,
+}
+
+impl ProcessUsage {
+    /// This blocks.
+    pub fn of(pid: u32) -> Option<Self> {
+        use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+        let (pid, mut system) = (Pid::from_u32(pid), System::new().ok()?);
+        let wanted = ProcessRefreshKind::nothing().without_tasks().with_memory().with_cwd(UpdateKind::Always);
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, wanted);
+        system.process(pid).map(|process| Self {
+            resident_bytes: process.memory(),
+            started_at: process.start_time() * 1000,
+            folder: process.cwd().map(Into::into),
+        })
+    }
+}

@@ -52,6 +52,16 @@ impl Project {
 pub struct Projects(Mutex<FxHashMap<PathBuf, (Weak<Project>, idle::DroppedWhenIdle<index::Index>)>>);
 
 impl Projects {
+    /// The projects that some client has open.
+    pub fn roots(&self) -> Vec<PathBuf> {
+        self.0
+            .lock()
+            .iter()
+            .filter(|(_, (project, _))| project.strong_count() > 0)
+            .map(|(root, _)| root.clone())
+            .collect()
+    }
+
     /// This blocks, but takes the lock only after it has looked at the disk.
     pub fn open(&self, dir: &Path) -> Result<Arc<Project>> {
         let root = dir.canonicalize().with_context(|| format!("cannot open the project folder {}", dir.display()))?;

@@ -75,6 +75,7 @@ async fn run(command: Command, peer: &Connection, daemon: &Daemon, job: Job, fra
             Ok(Reply { is_error: report.is_error, ..Reply::default() })
         }
         Command::Edited { path, before } => check_commands::edited(&call.await?, path, before).await,
+        Command::PageLink => Ok(daemon.page.link(identity().await?.env).await?.into()),
         Command::ConnectedPorts => repl_commands::connected_ports(&call.await?).await,
         Command::Logs { name, follow } => repl_commands::logs(&call.await?, name, follow, frames).await,
         Command::Retire { successor } => {

@@ -8,6 +8,7 @@ mod housekeeping;
 mod log;
 mod mcp;
 mod offered_tools;
+mod page;
 mod repl_commands;
 mod trust_commands;
 
@@ -65,6 +66,7 @@ struct Daemon {
     closing: CancellationToken,
     /// The HTTP endpoint, or why there is none.
     url: Result<String, String>,
+    page: Arc<page::Page>,
     /// Once this is set, the daemon retires, and this process becomes that newer one.
     successor: SetOnce<PathBuf>,
 }
@@ -108,6 +110,7 @@ async fn run(arguments: &Arguments) -> Result<()> {
     let shared = Arc::new(Shared {
         trust: Trust::new(&store),
         worked: Default::default(),
+        activity: Default::default(),
         command_reads: Default::default(),
         pool,
         sessions: Sessions::load(&store).await?,
@@ -126,7 +129,8 @@ async fn run(arguments: &Arguments) -> Result<()> {
     let (calls, closing) = (TaskTracker::new(), CancellationToken::new());
     // Closed, `wait` returns whenever no call is running; it goes on tracking new ones.
     calls.close();
-    let daemon = Arc::new(Daemon { shared, calls, closing, url, successor: SetOnce::new() });
+    let page = page::Page::resume(&shared, &calls).await;
+    let daemon = Arc::new(Daemon { shared, calls, closing, url, page, successor: SetOnce::new() });
     if let Ok((listener, token)) = http {
         tokio::spawn(mcp::http::serve(daemon.clone(), listener, token));
     }

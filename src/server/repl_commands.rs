@@ -11,9 +11,10 @@ use crate::base::wire::{Eval, Frame};
 use crate::repl::process_log::Cursor;
 use crate::repl::{Evaluation, Event, Pool, Purpose, Repl};
 use crate::session::Call;
+use crate::session::activity::Recording;
 use crate::session::repl_choice::{self, Target};
 use crate::tools::clojure_eval::ClojureEval;
-use crate::tools::{Reply, transcript};
+use crate::tools::{Reply, Tool, advice, transcript};
 
 const LOG_TAIL_BYTES: usize = 64 << 10;
 const LOG_POLL: Duration = Duration::from_millis(200);
@@ -28,6 +29,8 @@ pub async fn eval(call: &Call, request: Eval, frames: &Sender<Frame>) -> Result<
         frames.send(Frame::Out(notice)).await?;
     }
     let Some(code) = code else { return Ok(Reply::default()) };
+    let arguments = [("code".into(), code.as_str().into())].into_iter().collect();
+    let recording = Recording::begin(call, ClojureEval::NAME, &arguments);
     let tool = ClojureEval { code, timeout_ms: Some(timeout_ms), ns, repl, port, background: None };
     let (listener, mut events) = mpsc::channel(64);
     let relay = async move {
@@ -36,7 +39,12 @@ pub async fn eval(call: &Call, request: Eval, frames: &Sender<Frame>) -> Result<
             let _ = frames.send(frame(transcript::text_of(&event).into())).await;
         }
     };
-    let evaluated = tokio::join!(tool.evaluate(call, Some(listener)), relay).0?;
+    let evaluated = tokio::join!(tool.evaluate(&recording.call, Some(listener)), relay).0;
+    match &evaluated {
+        Ok(done) => recording.end(&transcript::summary(&done.evaluation), done.mode.has_failed(&done.evaluation), None),
+        Err(error) => recording.end(&advice::explain(error), true, None),
+    }
+    let evaluated = evaluated?;
     evaluated.evaluation.mark_read();
     let is_error = evaluated.mode.has_failed(&evaluated.evaluation);
     let headline = transcript::headline(&evaluated.evaluation.transcript());

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
+use super::activity::Effects;
 use super::{Client, Session, repl_choice};
 use crate::base::{Env, Job, blocking};
 use crate::config::Config;
@@ -32,6 +33,7 @@ pub struct Call {
     pub reads: Arc<Reads>,
     /// A caller that wants to know which files were written sets this.
     pub changes: Option<Arc<Changes>>,
+    pub effects: Arc<Effects>,
 }
 
 impl Call {
@@ -46,6 +48,7 @@ impl Call {
             abandoned: CancellationToken::new(),
             reads: client.reads.clone(),
             changes: None,
+            effects: Arc::default(),
             client,
         })
     }
@@ -69,7 +72,8 @@ impl Call {
 
     /// The session's record of changes. `label` says what the coming change is, as in "the edit of a.clj".
     pub async fn journal(&self, label: String) -> Result<Journal> {
-        Ok(Journal::of_session(&self.client.shared.home.journals(), self.session().await?.id, label))
+        let journal = Journal::of_session(&self.client.shared.home.journals(), self.session().await?.id, label);
+        Ok(journal.with_receipt(self.effects.change.clone()))
     }
 
     pub fn root(&self) -> &Path {

@@ -25,6 +25,7 @@ pub struct Shared {
     pub pool: Arc<Pool>,
     pub projects: Projects,
     pub sessions: Sessions,
+    pub activity: super::activity::Activity,
     pub command_reads: CommandReads,
     pub trust: config::Trust,
     /// Tells of each call that ends.
@@ -110,6 +111,12 @@ impl Client {
     /// Says whether a remark is new to this client, which from now on it is not.
     pub fn is_news(&self, remark: &str) -> bool {
         self.remarks.lock().insert(remark.into())
+    }
+
+    /// The name by which others know its session, or its own while it has none. This takes no session.
+    pub fn label(&self) -> String {
+        let held = self.lease.try_lock().ok().and_then(|lease| Some(lease.as_ref()?.0.user.label.clone()));
+        held.unwrap_or_else(|| self.identity.options.session_name().unwrap_or(&self.identity.name).into())
     }
 
     pub fn config_source(&self) -> &config::Source {

@@ -3,6 +3,7 @@
 //! A [`Client`] lasts as long as its connection, and holds what is its alone: options, environment and read records.
 //! Its [`Session`] outlives both the client and the daemon, and holds its place in the REPLs.
 
+pub mod activity;
 mod binding;
 mod call;
 mod client;

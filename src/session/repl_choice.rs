@@ -197,6 +197,7 @@ pub async fn prestart(call: &Call) {
 
 pub async fn evaluator(call: &Call, repl: Arc<Repl>, runtime: Arc<Runtime>) -> Result<Evaluator> {
     let user = call.session().await?.user.clone();
+    call.effects.repl.get_or_init(|| repl.name.clone());
     Ok(Evaluator { pool: call.pool().clone(), repl, runtime, user, job: call.job.clone() })
 }
 

@@ -104,6 +104,7 @@ impl ClojureEval {
         };
         let mode_note = mode.as_ref().filter(|_| call.config.cljs.repl_message).map(|mode| mode_note(mode).into());
         let evaluation = evaluator.evaluate(code, request).await?;
+        call.effects.evaluation.get_or_init(|| Arc::downgrade(&evaluation));
         Ok(Evaluated { evaluator, evaluation, mode: mode.unwrap_or(Mode::Clojure), repair_note, mode_note })
     }
 }

@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 
 use super::{arguments, schema};
 use crate::config::Config;
+use crate::session::activity::Recording;
 use crate::session::{Call, Client};
 
 pub type Arguments = Map<String, Value>;
@@ -109,8 +110,15 @@ impl Definition {
         })
     }
 
-    /// Runs the tool as its own task: a panic fails this call alone, and a caller that leaves cuts no write short.
     pub async fn call(&self, arguments: Arguments, call: &Call) -> Reply {
+        let recording = Recording::begin(call, &self.name, &arguments);
+        let reply = self.answer(arguments, &recording.call).await;
+        recording.end(&reply.text, reply.is_error, reply.image.as_ref());
+        reply
+    }
+
+    /// Runs the tool as its own task: a panic fails this call alone, and a caller that leaves cuts no write short.
+    async fn answer(&self, arguments: Arguments, call: &Call) -> Reply {
         let run = async {
             let arguments = arguments::check(arguments, self)?;
             tokio::spawn((self.run)(arguments, call.clone())).await?

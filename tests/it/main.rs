@@ -17,6 +17,7 @@ mod hook;
 mod isolation;
 mod layers;
 mod live;
+mod page;
 mod pi;
 mod pool;
 mod protocol;

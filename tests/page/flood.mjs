@@ -18,7 +18,7 @@ await inChromium(async (open) => {
     }
   };
   await Promise.all(Array.from({ length: 8 }, send));
-  await page.getByText(`⇒ ${total}`).waitFor();
+  await page.getByText(`⇒ ${total}`, { exact: true }).waitFor();
 
   // The row that was being read has stayed, among a bounded number of others.
   assert.match(await page.locator(".entry[open]").textContent(), /:first/);
@@ -29,7 +29,7 @@ await inChromium(async (open) => {
     (await devTools.send("Performance.getMetrics")).metrics.find((it) => it.name === name).value;
   const before = await metric("TaskDuration");
   await page.getByLabel("Search").fill(`=> ${total - 300}`);
-  await page.getByText(`⇒ ${total - 300}`).waitFor();
+  await page.getByText(`⇒ ${total - 300}`, { exact: true }).waitFor();
   const millis = Math.round(((await metric("TaskDuration")) - before) * 1000);
   await devTools.send("HeapProfiler.collectGarbage");
   const heap = (await metric("JSHeapUsedSize")) / 2 ** 20;

@@ -7,10 +7,11 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{exit_code, print, say};
+use crate::analysis::repair_alone;
 use crate::fs::is_clojure;
 use crate::os::write_atomically;
 use crate::syntax::parse;
-use crate::syntax::repair::{Repaired, repair};
+use crate::syntax::repair::Repaired;
 
 pub fn run(files: &[PathBuf]) -> Result<ExitCode> {
     let read_input = || io::read_to_string(io::stdin()).context("standard input");
@@ -27,8 +28,8 @@ pub fn run(files: &[PathBuf]) -> Result<ExitCode> {
 }
 
 /// Text with a fault that is no delimiter's fails too, so that success means it reads.
-fn repair_or_fail(text: &str) -> Result<Option<Repaired>> {
-    let repaired = repair(text)?;
+fn repair_or_fail(path: &Path, text: &str) -> Result<Option<Repaired>> {
+    let repaired = repair_alone(path, text)?;
     if repaired.is_none()
         && let Some(error) = parse(text).first_error()
     {
@@ -38,7 +39,7 @@ fn repair_or_fail(text: &str) -> Result<Option<Repaired>> {
 }
 
 fn filter(input: &str) -> Result<ExitCode> {
-    let repaired = repair_or_fail(input).context("standard input")?;
+    let repaired = repair_or_fail(Path::new("-"), input).context("standard input")?;
     if let Some(repaired) = &repaired {
         let _ = writeln!(io::stderr(), "Repaired: {}", repaired.summary());
     }
@@ -64,7 +65,7 @@ fn repair_file(path: &Path) -> Result<String> {
     ensure!(std::fs::metadata(path)?.is_file(), "it is not a file");
     let text = std::fs::read_to_string(path)?;
     ensure!(is_clojure(path, &text), "it is not a Clojure file");
-    let Some(repaired) = repair_or_fail(&text)? else { return Ok("No changes needed".into()) };
+    let Some(repaired) = repair_or_fail(path, &text)? else { return Ok("No changes needed".into()) };
     write_atomically(path, repaired.text.as_bytes())?;
     Ok(format!("{} [delimiter-fixed]", repaired.summary()))
 }

@@ -3,6 +3,7 @@
 //! What is loaded and what has been tested is kept inside the REPL, so it lasts exactly as long as the REPL does.
 //! How namespaces depend on each other comes from the files, through the project's index.
 
+pub mod arities;
 pub mod cljs;
 mod graph;
 pub mod lookup;

@@ -134,10 +134,14 @@ impl Call {
         &self,
         work: impl FnOnce(View) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        self.blocking(move |call| work(call.view())).await
+    }
+
+    /// This is the view of [`Self::with_view`], for work that is off the async thread already. It blocks.
+    pub fn view(&self) -> View {
         let repls = self.pool().of_project(self.root());
         let live_classpath = repls.iter().find_map(|repl| repl.runtime()?.classpath.get().cloned()).unwrap_or_default();
-        let workspace = self.workspace();
-        blocking(move || work(View::new(&workspace, workspace.project.index(), live_classpath))).await
+        View::new(&self.workspace(), self.client.project.index(), live_classpath)
     }
 
     /// Whether the reply will reach nobody.

@@ -10,6 +10,7 @@ use super::{Hints, Reply, Tool};
 use crate::fs::with_plain_line_ends;
 use crate::session::Call;
 use crate::syntax::edit::{Matching, Named, Operation, edit_matching, edit_named};
+use crate::syntax::repair::ensure_nothing_lost;
 
 /// Replace a top-level form found by name, or insert beside it. Repairs delimiters, formats the new code and
 /// returns a diff. Read the file first.
@@ -37,12 +38,19 @@ impl Tool for ClojureEdit {
 
     async fn run(self, call: &Call) -> Result<Reply> {
         let written = writing::write(call, self.file_path, Access::EditByName, self.dry_run, move |file| {
-            let (source, mut content) = (file.clojure_text()?, Draft::new(with_plain_line_ends(&self.content)));
-            content.repair("`content`")?;
+            let (source, sent) = (file.clojure_text()?, with_plain_line_ends(&self.content));
+            let mut content = Draft::new(&*sent);
+            content.take_repair("`content`", file.repair(source, &sent, None))?;
             let line = self.line.filter(|line| *line > 0);
             let target = Named { form_type: &self.form_type, identifier: &self.form_identifier, line };
             let edit = edit_named(source, &target, self.operation, &content.text);
             let mut edit = edit.map_err(|error| explain(error, source, "content"))?;
+            if let Some(replaced) = edit.edits.iter().next().filter(|_| content.text != sent) {
+                content.take_repair(
+                    "`content`",
+                    ensure_nothing_lost(&source[replaced.range.clone()], &sent).map(|()| None),
+                )?;
+            }
             edit.notes.extend(content.notes);
             Ok(Draft::of_edit(source, edit))
         });

@@ -1,24 +1,21 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::mpsc;
 
+use super::repairing::Code;
 use super::{Hints, Reply, Tool, transcript};
-use crate::base::{blocking, text};
+use crate::analysis::Platform;
+use crate::base::text;
 use crate::live::cljs::Mode;
 use crate::repl::{DEFAULT_TIMEOUT, Dialect, Ending, EvalRequest, Evaluation, Evaluator, Event, Purpose};
 use crate::session::Call;
 use crate::session::repl_choice::{self, Target};
-use crate::syntax::repair;
 
 pub(super) const LONGEST_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 3600);
-const MAX_CODE_BYTES: usize = 4 << 20;
-/// Up to this size, balance is checked without leaving the async thread.
-const SMALL_CODE_BYTES: usize = 16 << 10;
-const SHOWN_CODE_BYTES: usize = 1500;
 const MAX_STALE_NAMED: usize = 8;
 /// The command line prints values whole, up to what one nREPL message can hold.
 const STREAMED_VALUE_LIMIT: usize = 8 << 20;
@@ -92,7 +89,7 @@ impl ClojureEval {
             Some(listener) => (request.listener, request.value_limit) = (Some(listener), STREAMED_VALUE_LIMIT),
             None => request.announces_repl = true,
         }
-        let (code, repair_note) = repaired(self.code).await?;
+        let code = Code::new(self.code).await?;
         let target = Target { name: self.repl, port: self.port };
         let evaluator = repl_choice::resolve(call, target, if background { DEFAULT_TIMEOUT } else { timeout }).await?;
         let mode = match evaluator.runtime.dialect {
@@ -103,6 +100,9 @@ impl ClojureEval {
             _ => None,
         };
         let mode_note = mode.as_ref().filter(|_| call.config.cljs.repl_message).map(|mode| mode_note(mode).into());
+        let platform =
+            if mode.as_ref().is_none_or(|mode| *mode == Mode::Clojure) { Platform::Clj } else { Platform::Cljs };
+        let (code, repair_note) = code.repaired(call, &evaluator, request.ns.as_deref(), platform).await?;
         let evaluation = evaluator.evaluate(code, request).await?;
         call.effects.evaluation.get_or_init(|| Arc::downgrade(&evaluation));
         Ok(Evaluated { evaluator, evaluation, mode: mode.unwrap_or(Mode::Clojure), repair_note, mode_note })
@@ -128,25 +128,4 @@ async fn stale_note(call: &Call, evaluator: &Evaluator) -> Option<String> {
         "`require` with `:reload` loads each."
     };
     Some(format!(";; Changed on disk {when}: {}. {advice}", text::list(&stale.namespaces, MAX_STALE_NAMED)))
-}
-
-/// Code that cannot be repaired is not sent: the forms before its fault would run without the rest.
-pub(super) async fn repaired(code: String) -> Result<(String, Option<String>)> {
-    ensure!(
-        code.len() <= MAX_CODE_BYTES,
-        "The code is over the limit of {} MiB. Load it from a file.",
-        MAX_CODE_BYTES >> 20
-    );
-    if code.len() <= SMALL_CODE_BYTES && crate::syntax::parse(&code).errors().is_empty() {
-        return Ok((code, None));
-    }
-    blocking(move || {
-        let Some(repaired) = repair::repair(&code).context("The code does not read, so nothing ran")? else {
-            return Ok((code, None));
-        };
-        let shown = text::shorten(repaired.text.trim_end(), SHOWN_CODE_BYTES);
-        let note = format!(";; Repaired: {}. The code that ran:\n{shown}", repaired.summary());
-        Ok((repaired.text, Some(note)))
-    })
-    .await
 }

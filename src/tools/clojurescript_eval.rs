@@ -4,9 +4,11 @@ use anyhow::{Result, anyhow, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::clojure_eval::{LONGEST_TIMEOUT, repaired};
+use super::clojure_eval::LONGEST_TIMEOUT;
+use super::repairing::Code;
 use super::transcript::{self, REPLY_BYTES};
 use super::{Hints, Reply, Tool};
+use crate::analysis::Platform;
 use crate::base::text;
 use crate::config::Config;
 use crate::live::cljs::{self, Mode, Refusal};
@@ -49,7 +51,7 @@ impl Tool for ClojureScriptEval {
     }
 
     async fn run(self, call: &Call) -> Result<Reply> {
-        let (code, repair_note) = repaired(self.code).await?;
+        let code = Code::new(self.code).await?;
         let timeout = self.timeout_ms.map_or(DEFAULT_TIMEOUT, Duration::from_millis).min(LONGEST_TIMEOUT);
         let request = EvalRequest::new(Purpose::ClojureScript, timeout);
         let target = or_shadow(call, Target { name: self.repl, port: self.port }).await;
@@ -59,6 +61,7 @@ impl Tool for ClojureScriptEval {
             "The REPL is {}, which has no ClojureScript build to enter, so nothing ran. clojure_eval evaluates in it.",
             evaluator.runtime.dialect.name()
         );
+        let (code, repair_note) = code.repaired(call, &evaluator, self.ns.as_deref(), Platform::Cljs).await?;
         let build = self.build.as_deref().map(|build| build.trim().trim_start_matches(':'));
         let mode = cljs::enter(&evaluator, &call.config.cljs, build, request.clone()).await?.map_err(refused)?;
         let evaluations = cljs::evaluate(&evaluator, &mode, code, EvalRequest { ns: self.ns, ..request }).await?;

@@ -1,3 +1,5 @@
+use std::ops::Range;
+
 use anyhow::{Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -7,6 +9,7 @@ use super::{Hints, Reply, Tool};
 use crate::base::text;
 use crate::fs::{diff, with_plain_line_ends};
 use crate::session::Call;
+use crate::syntax::repair::{Refusal, Repaired, ensure_nothing_lost};
 use crate::syntax::{LineIndex, Position, parse};
 
 const MAX_LINES_LISTED: usize = 20;
@@ -49,9 +52,12 @@ impl FileEdit {
             return Ok(draft);
         }
         let is_broken = !parse(&draft.text).errors().is_empty();
-        // A file that was broken already may take several edits to mend.
-        if is_broken && let Err(refusal) = draft.repair("the edited file") {
-            ensure!(!parse(source).errors().is_empty(), refusal);
+        if is_broken && parse(source).errors().is_empty() {
+            let outcome = repair_new_part(file, &draft.text, start..start + new.len(), &old);
+            draft.take_repair("the edited file", outcome)?;
+        } else if is_broken {
+            // A file that was broken already may take several edits to mend.
+            let _ = draft.take_repair("the edited file", file.repair(&draft.text, &draft.text, None));
         }
         // Lines that `new_string` only repeats keep their layout.
         let end = start + draft.text.len().saturating_sub(source.len() - old.len());
@@ -66,6 +72,23 @@ impl FileEdit {
         draft.is_aligned = replaced.flat_map(|lines| old[lines].lines()).any(writing::is_lined_up);
         Ok(draft)
     }
+}
+
+/// The file was balanced, so the fault lies in the `new` part, and so must its repair.
+fn repair_new_part(
+    file: &Current<'_>,
+    edited: &str,
+    new: Range<usize>,
+    old: &str,
+) -> Result<Option<Repaired>, Refusal> {
+    let source = file.document.text();
+    ensure_nothing_lost(source, edited)?;
+    let within = file.repair(source, edited, Some(new.clone()))?;
+    // What replaces a part of a form may be meant to open one that ends further on.
+    if !parse(old).errors().is_empty() && file.repair(source, edited, None)? != within {
+        return Err(Refusal::at(edited, new.start, "`new_string` does not open and close what `old_string` does"));
+    }
+    Ok(within)
 }
 
 fn only_occurrence(source: &str, wanted: &str) -> Result<usize> {

@@ -11,6 +11,7 @@ use crate::fs::{self, Document, MAX_DOCUMENT_BYTES, diff};
 use crate::session::Call;
 use crate::syntax::forms::top_level;
 use crate::syntax::parse;
+use crate::syntax::repair::ensure_nothing_lost;
 
 /// Create a file and its folders, or overwrite one that you have read whole. Clojure is repaired and formatted.
 #[derive(Deserialize, JsonSchema)]
@@ -54,7 +55,8 @@ fn draft(file: &Current<'_>, content: String) -> Result<Draft> {
     if !fs::is_clojure(file.path, sent.text()) {
         return Ok(Draft { style: (!keeps_bytes).then_some(sent), ..draft });
     }
-    draft.repair("`content`")?;
+    let is_whole = ensure_nothing_lost(file.document.text(), sent.text());
+    draft.take_repair("`content`", is_whole.and_then(|()| file.repair(sent.text(), sent.text(), None)))?;
     let whole = 0..draft.text.len();
     draft.new_code = if file.exists { changed_forms(file.document.text(), &draft.text) } else { vec![whole] };
     let lined_up: FxHashSet<&str> =

@@ -30,6 +30,7 @@ mod paren_repair;
 pub mod prompts;
 mod read_file;
 mod reading;
+mod repairing;
 mod repl_output;
 pub mod resources;
 mod runtime_status;

@@ -5,6 +5,7 @@ use serde::Deserialize;
 use super::writing::{self, Access, Draft, DryRun};
 use super::{Hints, Reply, Tool};
 use crate::session::Call;
+use crate::syntax::repair::ensure_nothing_lost;
 
 /// Fix unbalanced delimiters in a Clojure file, and say what changed. Balanced forms are left alone.
 #[derive(Deserialize, JsonSchema)]
@@ -23,7 +24,11 @@ impl Tool for ParenRepair {
     async fn run(self, call: &Call) -> Result<Reply> {
         let written = writing::write(call, self.file_path, Access::Repair, self.dry_run, |file| {
             let mut draft = Draft::new(file.clojure_text()?);
-            draft.repair("the file")?;
+            // The file as it was last read shows whether code has gone missing since.
+            let before = file.call.reads.last_text(file.path).unwrap_or_default();
+            let outcome =
+                ensure_nothing_lost(&before, &draft.text).and_then(|()| file.repair(&draft.text, &draft.text, None));
+            draft.take_repair("the file", outcome)?;
             draft.note_syntax_error();
             Ok(draft)
         })

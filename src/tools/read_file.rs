@@ -9,14 +9,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::reading::{Cut, Numbering};
-use super::{Hints, Reply, Tool};
+use super::{Hints, Reply, Tool, repairing};
 use crate::base::text::Rows;
 use crate::edit::{Line, MAX_LISTED_CHARACTERS, Seen};
 use crate::fs::{self, Document, MAX_DOCUMENT_BYTES, pattern};
 use crate::session::Call;
 use crate::syntax::edit::comments_start;
 use crate::syntax::forms::{Form, top_level};
-use crate::syntax::{LineIndex, Tree, outline, parse, repair};
+use crate::syntax::{LineIndex, Tree, outline, parse};
 
 const DEFAULT_LIMIT: usize = 2000;
 pub(super) const NUMBERING: Numbering =
@@ -84,7 +84,7 @@ impl ReadFile {
         fs::ensure_text(&bytes, &path)?;
         let document = Document::new(bytes);
         let known = call.reads.of(&path, document.bytes()).map(|record| record.lines).unwrap_or_default();
-        for seen in self.show(&path, document.text(), &known, &mut rows)? {
+        for seen in self.show(call, &path, document.text(), &known, &mut rows)? {
             call.reads.record(&path, document.bytes(), seen);
         }
         Ok(String::from(rows).into())
@@ -109,7 +109,7 @@ impl ReadFile {
         Ok(String::from(rows).into())
     }
 
-    fn show(&self, path: &Path, text: &str, known: &[Line], rows: &mut Rows) -> Result<Vec<Seen>> {
+    fn show(&self, call: &Call, path: &Path, text: &str, known: &[Line], rows: &mut Rows) -> Result<Vec<Seen>> {
         let compile = |given: &Option<String>| given.as_deref().map(|it| pattern::regex(it, false)).transpose();
         let patterns = Patterns { name: compile(&self.name_pattern)?, content: compile(&self.content_pattern)? };
         let pattern = patterns.content.as_ref().or(patterns.name.as_ref());
@@ -118,7 +118,7 @@ impl ReadFile {
         if fs::is_clojure(path, text) {
             let tree = parse(text);
             if let Some(error) = tree.first_error() {
-                rows.add(describe_error(text, error));
+                rows.add(describe_error(call, path, text, error));
             } else if is_collapsed
                 && !fs::has_extension(path, "edn")
                 && let Some(listed) = collapse(&tree, &patterns, self.offset(), known, rows)?
@@ -151,8 +151,8 @@ fn image_type(bytes: &[u8]) -> Option<&'static str> {
     }
 }
 
-fn describe_error(text: &str, error: String) -> String {
-    match repair::repair(text) {
+fn describe_error(call: &Call, path: &Path, text: &str, error: String) -> String {
+    match repairing::for_file(call, path, text, text, None) {
         Ok(Some(fix)) => format!("This file does not parse: {error}. paren_repair would fix it ({}).", fix.summary()),
         Ok(None) => format!("This file does not parse: {error}."),
         Err(refusal) => format!("This file does not parse: {refusal}"),

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Reply, findings, write_guard};
+use super::{Reply, findings, repairing, write_guard};
 use crate::base::text::{self, Rows};
 use crate::config::Formatting;
 use crate::edit::{FileChange, Seen, Transaction, TransactionError};
@@ -15,7 +15,8 @@ use crate::fs::{self, AllowedPath, Document, MAX_DOCUMENT_BYTES, diff};
 use crate::project::cljfmt_config::CljfmtConfig;
 use crate::session::Call;
 use crate::syntax::edit::{Edit, FEW_PLACES};
-use crate::syntax::{Kind, Lexer, format, parse, repair};
+use crate::syntax::repair::{Refusal, Repaired};
+use crate::syntax::{Kind, Lexer, format, parse};
 
 /// Each separate piece of new code costs the formatter one pass over the file. This bounds their sum.
 const MAX_FORMATTING_WORK: usize = 128 << 20;
@@ -67,6 +68,11 @@ pub struct Current<'t> {
 impl Current<'_> {
     pub fn is_clojure(&self) -> bool {
         fs::is_clojure(self.path, self.document.text())
+    }
+
+    /// `code` has the names of `file`, which is this file before or after the edit.
+    pub fn repair(&self, file: &str, code: &str, new_part: Option<Range<usize>>) -> Result<Option<Repaired>, Refusal> {
+        repairing::for_file(self.call, self.path, file, code, new_part)
     }
 
     pub fn clojure_text(&self) -> Result<&str> {
@@ -195,9 +201,9 @@ impl Draft {
         Self { new_code: edits.inserted(), replaced, is_aligned, notes, ..Self::new(edits.apply(source)) }
     }
 
-    /// Balances the text, and says so in a note. `what` names the text there, and in the error.
-    pub fn repair(&mut self, what: &str) -> Result<()> {
-        match repair::repair(&self.text) {
+    /// Takes the outcome of repairing the text, and tells of it in a note. `what` names the text there, and in the error.
+    pub fn take_repair(&mut self, what: &str, outcome: Result<Option<Repaired>, Refusal>) -> Result<()> {
+        match outcome {
             Ok(None) => {}
             Ok(Some(repaired)) => {
                 self.notes.push(format!("Repaired the delimiters of {what}: {}.", repaired.summary()));

@@ -1,6 +1,6 @@
 //! Delimiter repair in process, with no transport around it.
 
-use clj_mcp::syntax::repair::repair;
+use clj_mcp::analysis::repair_alone;
 
 use crate::table::{Bench, cell, sample, timed};
 
@@ -28,6 +28,9 @@ pub fn run(_: &Bench) {
         ("12 lines, a closer missing within a line", FORM.replace("(:count item)", "(:count item")),
         ("One broken form in 2,400 lines", [FORM.repeat(100), unclosed, FORM.repeat(99)].concat()),
     ] {
-        println!("| {label} | {} |", cell(sample(|| timed(|| assert!(matches!(repair(&text), Ok(Some(_))))))));
+        println!(
+            "| {label} | {} |",
+            cell(sample(|| timed(|| assert!(matches!(repair_alone("a.clj".as_ref(), &text), Ok(Some(_)))))))
+        );
     }
 }

@@ -1,12 +1,18 @@
 //! Delimiter repair. In a case, `«…»` is text that repair must add and `‹…›` is text that it must remove.
 
 mod command;
+mod evidence;
 mod properties;
 
-use clj_mcp::syntax::repair::repair;
+use clj_mcp::analysis::repair_alone;
+use clj_mcp::syntax::repair::{Refusal, Repaired};
 use clj_mcp::syntax::{MAX_DEPTH, parse};
 
 use crate::support::assert_has;
+
+fn repair(text: &str) -> Result<Option<Repaired>, Refusal> {
+    repair_alone("a.clj".as_ref(), text)
+}
 
 /// The case without what is between `drop`, and without the other marks.
 fn side(case: &str, drop: [char; 2]) -> String {
@@ -239,7 +245,7 @@ fn input_past_a_limit_is_refused() {
 
 #[test]
 fn input_within_the_limits_is_repaired() {
-    let deep = repair(&"[".repeat(MAX_DEPTH)).unwrap().unwrap();
+    let deep = repair(&("[".repeat(MAX_DEPTH) + "1")).unwrap().unwrap();
     assert_eq!(parse(&deep.text).first_error(), None);
     let rows = "   {:id 1 :tags [:a :b]}\n".repeat(2_000);
     check(&[&format!("(def rows\n  [{{:id 0}}\n{rows}   {{:id 1 :tags [:a :b]«}}»\n{rows}   {{:id 2}}])")]);

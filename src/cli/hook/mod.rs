@@ -16,11 +16,12 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::say;
+use crate::analysis::repair_alone;
 use crate::fs::is_clojure;
 use crate::os::write_atomically;
 use crate::project::cljfmt_config;
 use crate::syntax::format::format;
-use crate::syntax::repair::{Refusal, Repaired, repair};
+use crate::syntax::repair::{Refusal, Repaired, ensure_nothing_lost};
 
 const EDIT_TOOLS: [&str; 3] = ["Edit", "MultiEdit", "mcp__morph-mcp__edit_file"];
 /// This much of a file's start tells whether it is a Babashka script.
@@ -107,7 +108,7 @@ struct ToolUse<'a> {
 impl ToolUse<'_> {
     fn before_write(&self) -> Option<Value> {
         let content = self.event.tool_input["content"].as_str().filter(|content| is_clojure(self.path, content))?;
-        Some(match self.repair(content).transpose()? {
+        Some(match self.repair(read_clojure(self.path).as_deref(), content).transpose()? {
             Ok(repaired) => {
                 let mut input = self.event.tool_input.clone();
                 let note = self.repair_note(&repaired);
@@ -124,7 +125,7 @@ impl ToolUse<'_> {
     fn after_edit(&self) -> Result<Option<Value>> {
         let before = backup::take(self.event, self.path);
         let Some(text) = read_clojure(self.path) else { return Ok(None) };
-        let refusal = match self.repair(&text) {
+        let refusal = match self.repair(before.as_deref(), &text) {
             Ok(repaired) => return self.finish(&text, repaired),
             Err(refusal) => refusal,
         };
@@ -148,7 +149,7 @@ impl ToolUse<'_> {
             edited.trim_start_matches('\u{feff}').lines().eq(before.trim_start_matches('\u{feff}').lines())
         };
         let is_current = self.event.tool_response["originalFile"].as_str().is_none_or(is_same);
-        !self.hook.no_revert && is_current && repair(before) == Ok(None)
+        !self.hook.no_revert && is_current && repair_alone(self.path, before) == Ok(None)
     }
 
     /// Writes the repair and the formatting, if any, and says so.
@@ -171,8 +172,8 @@ impl ToolUse<'_> {
         Ok((!notes.is_empty()).then(|| self.output(json!({"additionalContext": notes.join(" ")}))))
     }
 
-    fn repair(&self, text: &str) -> Result<Option<Repaired>, Refusal> {
-        let result = repair(text);
+    fn repair(&self, before: Option<&str>, text: &str) -> Result<Option<Repaired>, Refusal> {
+        let result = ensure_nothing_lost(before.unwrap_or_default(), text).and_then(|()| repair_alone(self.path, text));
         self.record(match result {
             Ok(None) => &["delimiter-ok"],
             Ok(Some(_)) => &["delimiter-error", "delimiter-fixed"],

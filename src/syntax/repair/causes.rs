@@ -5,18 +5,22 @@ use std::ops::Range;
 use super::edits;
 use super::search::{Fix, Reading};
 use super::tokens::{Class, Tokens};
+use crate::base::text;
 use crate::syntax::{ErrorKind, Kind, Lexer, Position, SyntaxError, TextEdit, parse};
 
 /// A refusal lists this many readings, and this many typos of each.
 const MAX_LISTED: usize = 3;
+const MAX_SHOWN_BYTES: usize = 600;
 
 /// A refusal says why the text was not repaired: where it goes wrong, and the likely causes.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct Refusal(String);
 
-fn refusal(text: &str, offset: usize, reason: &str) -> Refusal {
-    Refusal(format!("{}: {reason}", Position::of(text, offset)))
+impl Refusal {
+    pub fn at(text: &str, offset: usize, reason: &str) -> Self {
+        Self(format!("{}: {reason}", Position::of(text, offset)))
+    }
 }
 
 pub fn reader_error(text: &str, error: &SyntaxError) -> Refusal {
@@ -30,7 +34,11 @@ pub fn ensure_closers_can_help(text: &str) -> Result<(), Refusal> {
         let source = &text[token.range()];
         match token.kind {
             Kind::Symbol if source == "<<<<<<<" && (token.start == 0 || text[..token.start].ends_with('\n')) => {
-                return Err(refusal(text, token.start, "this is a merge conflict marker. Resolve the conflict first"));
+                return Err(Refusal::at(
+                    text,
+                    token.start,
+                    "this is a merge conflict marker. Resolve the conflict first",
+                ));
             }
             Kind::Str | Kind::Regex if runaway.is_none() && has_run_away(text, token.range()) => {
                 runaway = Some(token.start)
@@ -59,7 +67,7 @@ fn has_run_away(text: &str, string: Range<usize>) -> bool {
 
 fn missing_quote(text: &str, offset: usize) -> Refusal {
     let reason = "this string has no closing quote. Add one, or write a quote inside a string as \\\"";
-    refusal(text, offset, reason)
+    Refusal::at(text, offset, reason)
 }
 
 /// A spare `]` or `}` after a blank was likely `[]` or `{}`. The search only supposes openers before tokens.
@@ -72,7 +80,7 @@ pub fn ensure_no_lost_opener(text: &str, tokens: &Tokens, edits: &[TextEdit]) ->
         };
         let line = text[..range.start].rsplit('\n').next().unwrap_or_default();
         if tokens.lacking_openers.contains(&class) && line.ends_with(' ') && !line.trim().is_empty() {
-            return Err(refusal(text, range.start, reason));
+            return Err(Refusal::at(text, range.start, reason));
         }
     }
     Ok(())
@@ -82,13 +90,27 @@ pub fn ensure_no_lost_opener(text: &str, tokens: &Tokens, edits: &[TextEdit]) ->
 pub fn in_form(text: &str, form: Range<usize>, advice: &str) -> Refusal {
     let tree = parse(&text[form.clone()]);
     let Some(&(mut error)) = tree.errors().iter().find(|error| error.is_delimiter()) else {
-        return refusal(text, form.start, advice);
+        return Refusal::at(text, form.start, advice);
     };
     error.offset += form.start;
     if let ErrorKind::Mismatched(open_offset) = &mut error.kind {
         *open_offset += form.start;
     }
     Refusal(format!("{}. {advice}", error.describe(text)))
+}
+
+/// Shows two readings of the form at `offset`, of which either may be meant.
+pub fn both_fit(text: &str, offset: usize, readings: [&str; 2]) -> Refusal {
+    // Of a long form, only the lines from the first that differs are shown.
+    let same = readings[0].bytes().zip(readings[1].bytes()).take_while(|(one, other)| one == other).count();
+    let start =
+        readings[0][..same].rfind('\n').filter(|_| readings[0].len() > MAX_SHOWN_BYTES).map_or(0, |end| end + 1);
+    let [one, other] = readings.map(|code| text::shorten(code[start..].trim_end(), MAX_SHOWN_BYTES));
+    Refusal::at(
+        text,
+        offset,
+        &format!("the delimiters do not balance, and two readings fit. Send the one you mean:\n{one}\n{other}"),
+    )
 }
 
 /// Describes the reading which needs an opener, or how the readings differ that are too close to tell apart.
@@ -103,6 +125,11 @@ pub fn likely_causes(text: &str, tokens: &Tokens, readings: &[&Reading]) -> Stri
         [only] => format!("Likely cause: {only}"),
         several => format!("Likely causes, too close to choose between: {}", several.join("; or ")),
     }
+}
+
+/// Describes the typos that one reading assumes.
+pub fn only_cause(text: &str, tokens: &Tokens, reading: &Reading) -> String {
+    typos(tokens, reading).iter().take(MAX_LISTED).map(|typo| in_words(text, typo)).collect::<Vec<_>>().join(" and ")
 }
 
 /// Gives the openers that a reading lacks, and then its edits of closers.

@@ -107,6 +107,8 @@ impl<'w> Frame<'w> {
         let slot = self.announced.unwrap_or(slot);
         cost += slot.fit(class);
         cost += self.sequence(slot, class);
+        // A keyword such as `:as` comes after the names, and is never one of them.
+        cost += if self.role == ArgKind::Names && token.announces.is_some() { MALFORMED } else { 0 };
         self.announced = token.announces.filter(|_| slot.heeds_announcements());
         (self.previous_slot, self.previous_class) = (slot, class);
         self.is_spliced |= class == Class::Splice;
@@ -130,6 +132,7 @@ impl<'w> Frame<'w> {
             (ArgKind::Body, ..) => IDLE_VALUE,
             (ArgKind::Item, ..) if previous == class => -14,
             (ArgKind::Item, ..) if previous.is_collection() != class.is_collection() => 14,
+            (ArgKind::Data, Class::Vector, Class::Vector) => -10,
             (ArgKind::Expression, Class::Text, Class::Text) => 8,
             _ => 0,
         }
@@ -162,6 +165,11 @@ impl<'w> Frame<'w> {
         if self.role == ArgKind::Step {
             (self.next_slot, self.arguments) = (self.shape.after(0), 1);
         }
+    }
+
+    /// Its next child would be one of a body, which by custom starts on a line of its own.
+    pub fn takes_body(&self) -> bool {
+        self.shape.slot(self.next_slot).is_some_and(|(slot, _)| matches!(slot, ArgKind::Body | ArgKind::Branch))
     }
 
     /// A key or a name still lacks its value.

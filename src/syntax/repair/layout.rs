@@ -30,6 +30,8 @@ const UNALIGNED: Cost = 40;
 const UNDER_SIBLING: Cost = 19;
 /// The line is not in line with the sibling lines above it.
 const OUT_OF_STEP: Cost = 33;
+/// In a map or a vector, the line misses them by one column, as happens when code is indented by hand.
+const ONE_OFF: Cost = 30;
 const INDENTED_AT_TOP: Cost = 100;
 
 // These costs are for the places where lines break.
@@ -135,6 +137,7 @@ impl Layout {
             _ if column == self.first_line => LOOSELY_ALIGNED,
             _ if follows_key && (0..=4).contains(&(column - self.previous)) => LOOSELY_ALIGNED,
             NOWHERE => self.alignment(placed),
+            latest if latest.abs_diff(column) == 1 && column > self.inside - 2 && !self.is_list => ONE_OFF,
             _ => self.alignment(placed) + OUT_OF_STEP,
         }
     }

@@ -4,24 +4,32 @@
 //! is taken only when it is clearly ahead of every other, including those that lack an opener.
 //!
 //! [`regions`] finds the broken forms and [`tokens`] splits each up. [`search`] tries readings, which
-//! [`typo_costs`], [`layout`], [`shapes`] and [`names`] judge. [`edits`] applies one, or [`causes`] refuses.
+//! [`typo_costs`], [`layout`], [`shapes`] and [`names`] judge. [`rivals`] weighs the best again by the
+//! caller's [`evidence`]. [`lost_code`] and [`signs`] look for faults that are not of closers at all. [`edits`] applies
+//! a reading, or [`causes`] refuses.
 
 mod arg_kinds;
 mod causes;
 mod edits;
+mod evidence;
 mod frame;
 mod indent_style;
 mod layout;
+mod lost_code;
 mod names;
 mod regions;
+mod rivals;
 mod search;
 mod shapes;
+mod signs;
 mod tokens;
 mod typo_costs;
 
-use super::{ErrorKind, Kind, Lexer, SyntaxError, TextEdit, TextEdits, parse};
+use super::{ErrorKind, Kind, Lexer, Position, SyntaxError, TextEdit, TextEdits, parse};
 pub use causes::Refusal;
+pub use evidence::{Evidence, Function, LooseEnds, Setting};
 use indent_style::IndentStyle;
+pub use lost_code::ensure_nothing_lost;
 use names::Names;
 use regions::Region;
 use search::Reading;
@@ -31,9 +39,9 @@ use tokens::Tokens;
 type Cost = i32;
 
 /// The best reading must be this far ahead of the next.
-const MARGIN: Cost = 8;
+const MARGIN: Cost = 6;
 /// It must be this far ahead of one that lacks an opener, since dropping a closer instead changes what the code does.
-const OPENER_MARGIN: Cost = 21;
+const OPENER_MARGIN: Cost = 19;
 /// With no indentation to go by, that closers usually go missing at the end is not enough.
 const UNINDENTED_MARGIN: Cost = 30;
 /// One text may take this many steps of the search.
@@ -55,7 +63,7 @@ impl Repaired {
 }
 
 /// Gives `Ok(None)` when the text has no delimiter error and is to be left alone.
-pub fn repair(text: &str) -> Result<Option<Repaired>, Refusal> {
+pub fn repair(text: &str, setting: &Setting<'_>) -> Result<Option<Repaired>, Refusal> {
     let tree = parse(text);
     let is_ours = |error: &SyntaxError| !matches!(error.kind, ErrorKind::MissingForm | ErrorKind::Unreadable);
     if !tree.errors().iter().any(is_ours) {
@@ -65,16 +73,17 @@ pub fn repair(text: &str) -> Result<Option<Repaired>, Refusal> {
     if let Some(error) = tree.errors().iter().find(|error| is_ours(error) && !error.is_delimiter()) {
         return Err(causes::reader_error(text, error));
     }
+    lost_code::ensure_nothing_doubled(text)?;
     let regions = regions::broken_regions(text);
     if regions.len() > MAX_BROKEN_FORMS {
         let advice = format!("More than {MAX_BROKEN_FORMS} forms are unbalanced, which is too many to repair");
         return Err(causes::in_form(text, regions[0].range.clone(), &advice));
     }
-    let names = Names::gather(&tree, &regions);
+    let names = Names::gather(&tree, &regions, setting.evidence);
     let mut budget = MAX_STEPS;
     let mut edits = TextEdits::default();
     for region in &regions {
-        for edit in repair_region(text, region, &names, &mut budget)? {
+        for edit in repair_region(text, region, &names, setting, &mut budget)? {
             edits.push(edit.range, edit.text);
         }
     }
@@ -92,14 +101,26 @@ fn all_but_closers(text: &str) -> impl Iterator<Item = &str> {
     kept.map(|token| &text[token.range()])
 }
 
-fn repair_region(text: &str, region: &Region, names: &Names<'_>, budget: &mut usize) -> Result<Vec<TextEdit>, Refusal> {
+fn repair_region(
+    text: &str,
+    region: &Region,
+    names: &Names<'_>,
+    setting: &Setting<'_>,
+    budget: &mut usize,
+) -> Result<Vec<TextEdit>, Refusal> {
     let refuse = |advice: &str| causes::in_form(text, region.range.clone(), advice);
     if region.range.len() > MAX_FORM_BYTES {
         return Err(refuse("A form of more than 1 MiB is too large to repair"));
     }
-    let tokens = Tokens::read(text, region, names);
+    let mut tokens = Tokens::read(text, region, names);
+    setting.new_part.iter().for_each(|part| tokens.doubt_only(part));
     causes::ensure_quotes_pair_up(text, &tokens)?;
-    let readings = search::readings(&tokens, budget).ok_or_else(|| refuse("It allows too many readings to repair"))?;
+    let mut readings =
+        search::readings(&tokens, budget).ok_or_else(|| refuse("It allows too many readings to repair"))?;
+    let code_of = |reading: &Reading| rivals::code_of(text, &region.range, &tokens, reading);
+    if let Some(evidence) = setting.evidence {
+        rivals::weigh_names(&mut readings, code_of, evidence);
+    }
     let best = readings.first().ok_or_else(|| refuse("No small change of closers balances this form"))?;
     let margin = |reading: &Reading| match region.indent_style {
         IndentStyle::Unindented => UNINDENTED_MARGIN,
@@ -107,6 +128,12 @@ fn repair_region(text: &str, region: &Region, names: &Names<'_>, budget: &mut us
         _ => MARGIN,
     };
     let close: Vec<&Reading> = readings.iter().filter(|reading| reading.cost < best.cost + margin(reading)).collect();
+    if setting.runs_unseen
+        && !best.lacks_opener()
+        && let Some(other) = rivals::other_fitting(&readings, code_of, names)
+    {
+        return Err(causes::both_fit(text, region.range.start, [&code_of(best), &other]));
+    }
     if close.len() > 1 || best.lacks_opener() {
         return Err(refuse(&causes::likely_causes(text, &tokens, &close)));
     }
@@ -115,5 +142,24 @@ fn repair_region(text: &str, region: &Region, names: &Names<'_>, budget: &mut us
     }
     let edits = edits::of_reading(&tokens, best);
     causes::ensure_no_lost_opener(text, &tokens, &edits)?;
+    let code = code_of(best);
+    let loose_ends = setting.evidence.map(|evidence| evidence.loose_ends(&code)).unwrap_or_default();
+    let written = match &setting.new_part {
+        Some(part) => text[part.clone()].trim(),
+        None if setting.runs_unseen => code.trim(),
+        // An expression that is piped in ends in a line feed. So does a definition whose other lines are lost.
+        None if text.starts_with('(') && !text.starts_with("(def") => text.trim_end(),
+        None => text,
+    };
+    let is_one_liner = !written.contains('\n');
+    let case = signs::Case { text, tokens: &tokens, reading: best, code: &code, is_one_liner, loose_ends: &loose_ends };
+    if let Some(signs) = signs::of_missing_code(&case) {
+        let line = Position::of(text, edits.first().map_or(region.range.start, |edit| edit.range.start)).line;
+        let signs = if signs.is_empty() { signs } else { format!(": {signs}") };
+        return Err(refuse(&format!(
+            "Code may be lost or cut off at or before line {line}{signs}. If none is, {}",
+            causes::only_cause(text, &tokens, best)
+        )));
+    }
     Ok(edits)
 }

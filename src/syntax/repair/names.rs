@@ -2,10 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Cost;
 use super::regions::Region;
 use super::shapes::{self, MALFORMED, Part, Shape};
 use super::tokens::Class;
+use super::{Cost, Evidence, Function};
 use crate::syntax::{Kind, Node, Tree};
 
 /// This holds counts of arguments as a set of bits. The last bit stands for all higher counts.
@@ -60,12 +60,12 @@ struct Uses {
     bound_at: Option<usize>,
 }
 
-pub struct Names<'t>(FxHashMap<&'t str, Uses>);
+pub struct Names<'t>(FxHashMap<&'t str, Uses>, Option<&'t dyn Evidence>);
 
 impl<'t> Names<'t> {
     /// The tree is wrong around each fault, so a list in a broken form counts only if it fits on a line.
-    pub fn gather(tree: &'t Tree<'t>, regions: &[Region]) -> Self {
-        let mut names = Self(FxHashMap::default());
+    pub fn gather(tree: &'t Tree<'t>, regions: &[Region], evidence: Option<&'t dyn Evidence>) -> Self {
+        let mut names = Self(FxHashMap::default(), evidence);
         let is_broken = |node: Node<'_>| {
             let region = regions.get(regions.partition_point(|region| region.range.end <= node.start()));
             region.is_some_and(|region| region.range.start <= node.start())
@@ -109,6 +109,12 @@ impl<'t> Names<'t> {
         }
     }
 
+    /// The text's own definition is the latest, so it comes before any other evidence.
+    pub fn function(&self, symbol: &str) -> Option<Function> {
+        let own = self.0.get(symbol).filter(|uses| uses.defined != 0);
+        own.map(|uses| Function { arities: uses.defined, is_own: true }).or_else(|| self.1?.function(symbol))
+    }
+
     /// Says what is known of the symbol at `offset` from everywhere else.
     pub fn describe(&self, symbol: &str, offset: usize) -> (Class, Callee) {
         let unused = Uses::default();
@@ -118,6 +124,7 @@ impl<'t> Names<'t> {
         let is_bound = uses.bound_at.is_some_and(|at| at < offset);
         let (listed, guessed) = (shapes::listed(symbol), shapes::guessed(symbol));
         let is_defined = uses.defined != 0;
+        let arities = self.function(symbol).map_or(0, |function| function.arities);
         let last_part = symbol.rsplit(['/', '.']).next().unwrap_or(symbol);
 
         let class = match listed {
@@ -127,15 +134,15 @@ impl<'t> Names<'t> {
             Some(_) => Class::Function,
             None if symbol.starts_with('.') || symbol.ends_with('.') => Class::Macro,
             None if shapes::is_static_method(symbol) => Class::Function,
-            None if is_defined || other_calls().next().is_some() => Class::Function,
+            None if is_defined || (arities != 0 && !is_bound) || other_calls().next().is_some() => Class::Function,
             None if is_bound || uses.is_var || uses.mentions > usize::from(!is_head) => Class::Value,
             None if last_part.starts_with(|first: char| first.is_uppercase() || "%*_".contains(first)) => Class::Value,
             None => Class::Unknown,
         };
         let mut callee = match (listed, guessed) {
             (Some(shape), _) if !is_defined && (shape.is_macro || !is_bound) => return (class, Callee::of(shape)),
-            (_, Some(shape)) if shape.is_macro => Callee::of(shape),
-            _ if is_defined && !is_bound => Callee { defined: uses.defined, ..Callee::of(Part::Defined.shape()) },
+            (_, Some(shape)) if shape.is_macro && (is_defined || arities == 0) => Callee::of(shape),
+            _ if arities != 0 && !is_bound => Callee { defined: arities, ..Callee::of(Part::Defined.shape()) },
             (_, guessed) => Callee::of(guessed.unwrap_or(Part::Unknown.shape())),
         };
         for count in other_calls().filter_map(|(_, count)| *count) {
@@ -146,7 +153,7 @@ impl<'t> Names<'t> {
 }
 
 /// Says whether a macro such as `->` gives the call one more argument than it shows.
-fn is_threaded(list: Node<'_>) -> bool {
+pub fn is_threaded(list: Node<'_>) -> bool {
     let Some(parent) = list.parent() else { return false };
     // Only its first few children are read, so that a parent with many takes no longer.
     let mut start = parent.children().take(8).filter(|child| child.kind().is_form());

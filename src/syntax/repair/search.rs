@@ -29,6 +29,10 @@ pub enum Fix {
 
 pub struct Reading {
     pub cost: Cost,
+    /// This part of the cost is for the typos that it assumes.
+    typo_cost: Cost,
+    /// The first line has lost this much indentation.
+    pub first_shift: i32,
     /// Each fix has the index of its gap, and they are in order.
     pub fixes: Vec<(usize, Fix)>,
     /// It ends the text on a key or a name without its value.
@@ -36,6 +40,16 @@ pub struct Reading {
 }
 
 impl Reading {
+    /// Gives the cost of the code that it leaves.
+    pub fn oddness(&self) -> Cost {
+        self.cost - self.typo_cost
+    }
+
+    /// Says whether it needs at most one plain slip more than `other` does.
+    pub fn adds_no_more_than(&self, other: &Self) -> bool {
+        self.typo_cost <= other.typo_cost + typo_costs::ONE_MORE_SLIP
+    }
+
     pub fn lacks_opener(&self) -> bool {
         self.fixes.iter().any(|(_, fix)| matches!(fix, Fix::Opener(_)))
     }
@@ -62,6 +76,8 @@ fn link<T: std::hash::Hash>(item: T, rest: Chain<T>) -> Chain<T> {
 #[derive(Clone, Default)]
 struct Partial<'w> {
     cost: Cost,
+    typo_cost: Cost,
+    first_shift: i32,
     /// This is the cost, plus the least that it has yet to pay.
     rank: Cost,
     innermost: Frame<'w>,
@@ -77,10 +93,12 @@ struct Partial<'w> {
 }
 
 impl Partial<'_> {
-    fn assume(&mut self, gap: usize, fix: Fix) {
+    fn assume(&mut self, gap: usize, fix: Fix, cost: Cost) {
         self.fixes = link((gap, fix), self.fixes.take());
         self.typos += 1;
-        self.cost += if std::mem::replace(&mut self.has_typo, true) { typo_costs::FURTHER_TYPO } else { 0 };
+        let cost = cost + if std::mem::replace(&mut self.has_typo, true) { typo_costs::FURTHER_TYPO } else { 0 };
+        self.cost += cost;
+        self.typo_cost += cost;
     }
 }
 
@@ -98,7 +116,7 @@ pub fn readings(tokens: &Tokens, budget: &mut usize) -> Option<Vec<Reading>> {
     let mut search = Search { tokens, next: Vec::new(), best_rank: 0, meant: Vec::new(), steps: 0 };
     let mut beam = vec![Partial::default()];
     if let Some(shift @ 1..) = indents.min().map(|least| least - tokens.margin - 2) {
-        beam.push(Partial { cost: FIRST_LINE_MOVED, shift, ..Partial::default() });
+        beam.push(Partial { cost: FIRST_LINE_MOVED, shift, first_shift: shift, ..Partial::default() });
     }
     for index in 0..tokens.gaps.len() {
         search.best_rank = Cost::MAX / 2;
@@ -113,7 +131,8 @@ pub fn readings(tokens: &Tokens, budget: &mut usize) -> Option<Vec<Reading>> {
         let mut fixes: Vec<_> = links.map(|link| link.item).collect();
         fixes.reverse();
         if readings.iter().all(|reading| reading.fixes != fixes) {
-            readings.push(Reading { cost: partial.cost, fixes, is_cut_short: partial.is_cut_short });
+            let Partial { cost, typo_cost, first_shift, is_cut_short, .. } = partial;
+            readings.push(Reading { cost, typo_cost, first_shift, fixes, is_cut_short });
         }
     }
     Some(readings)
@@ -137,14 +156,14 @@ impl<'w> Search<'w> {
                 None if count > written.len() => break,
                 Some(miscount) if token.is_some() || depth == 0 => {
                     let is_typo = written != self.meant;
-                    let may_add_typo = from.typos < MAX_TYPOS;
-                    let cost = cost + if is_typo { miscount + typo_costs::mistype(written, &self.meant) } else { 0 };
-                    if cost <= limit && (may_add_typo || !is_typo) {
+                    let may_add_typo = from.typos < MAX_TYPOS && !gap.is_certain;
+                    let typo_cost = if is_typo { miscount + typo_costs::mistype(written, &self.meant) } else { 0 };
+                    if cost + typo_cost <= limit && (may_add_typo || !is_typo) {
                         let shift = from.shift + count as i32 - written.len() as i32;
                         let (outer, fixes) = (outer.clone(), from.fixes.clone());
                         let mut partial = Partial { cost, innermost: *innermost, outer, depth, shift, fixes, ..*from };
                         if is_typo {
-                            partial.assume(index, Fix::Closers(count));
+                            partial.assume(index, Fix::Closers(count), typo_cost);
                             partial.is_cut_short |=
                                 token.is_none() && written.is_empty() && from.innermost.has_half_pair();
                         }
@@ -169,11 +188,10 @@ impl<'w> Search<'w> {
         partial.has_typo &= partial.depth > 0 || gap.place != Place::FormEnd;
         let balance = gap.balance_after - i32::from(token.opens.is_some());
         let has_spare_closer = partial.depth as i32 + gap.balance_after < 0;
-        if has_spare_closer && partial.typos < MAX_TYPOS {
+        if has_spare_closer && !self.tokens.gaps[index + 1].is_certain && partial.typos < MAX_TYPOS {
             for &class in &self.tokens.lacking_openers {
                 let mut supposed = partial.clone();
-                supposed.cost += typo_costs::DROPPED_OPENER;
-                supposed.assume(index, Fix::Opener(class));
+                supposed.assume(index, Fix::Opener(class), typo_costs::DROPPED_OPENER);
                 let opener = FormToken {
                     class,
                     opens: Some(class),

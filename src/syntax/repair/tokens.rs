@@ -110,6 +110,8 @@ pub struct Gap {
     /// Nothing but its closers keeps two tokens apart.
     pub is_tight: bool,
     pub follows_opener: bool,
+    /// It lies in text that is known to be right.
+    pub is_certain: bool,
     /// This counts openers less closers in all that follows.
     pub balance_after: i32,
 }
@@ -192,12 +194,24 @@ impl Tokens {
         all
     }
 
+    /// Allows typos only in the gaps that `part` of the text touches.
+    pub fn doubt_only(&mut self, part: &Range<usize>) {
+        for (index, gap) in self.gaps.iter_mut().enumerate() {
+            let end = self.list.get(index).map_or(usize::MAX, |next| next.start);
+            gap.is_certain = gap.start > part.end || end <= part.start;
+            // Its writer counted closers there as at the end of a form.
+            if (gap.start..=end).contains(&part.end) {
+                gap.place = Place::FormEnd;
+            }
+        }
+    }
+
     fn end_gap(&mut self, base: usize, end: usize, place: Place) {
         let start = self.list.last().map_or(base, |token| token.end);
         let closers = self.gaps.last().map_or(0, |gap| gap.closers.end)..self.closers.len();
         let is_tight = end - start == closers.len();
         let follows_opener = self.list.last().is_some_and(|token| token.opens.is_some());
-        self.gaps.push(Gap { start, closers, place, is_tight, follows_opener, balance_after: 0 });
+        self.gaps.push(Gap { start, closers, place, is_tight, follows_opener, is_certain: false, balance_after: 0 });
     }
 
     fn count_balances(&mut self) {

@@ -16,6 +16,7 @@ const UNPROMPTED: Cost = 53;
 const WRONG_TYPE: Cost = 24;
 /// Most broken forms have one typo.
 pub const FURTHER_TYPO: Cost = 28;
+pub const ONE_MORE_SLIP: Cost = DROPPED_MID_LINE + FURTHER_TYPO;
 pub const DROPPED_OPENER: Cost = 57;
 
 /// Longer runs are not compared closer by closer.

@@ -12,7 +12,7 @@ use crate::project::cljfmt_config::CljfmtConfig;
 use crate::project::kondo::Kondo;
 use crate::session::Call;
 use crate::syntax::edn::{self, Edn};
-use crate::syntax::{format, parse, repair};
+use crate::syntax::{format, parse};
 use crate::tools::{Hints, Reply, Tool};
 
 const MAX_FINDINGS: usize = 100;
@@ -78,7 +78,7 @@ impl Tool for FindMalformedDelimiters {
             let Some(error) = parse(&self.code).first_error() else {
                 return Ok("No malformed delimiters found.".into());
             };
-            let mend = repair::repair(&self.code).ok().flatten();
+            let mend = crate::analysis::repair_alone("code.clj".as_ref(), &self.code).ok().flatten();
             let mend = mend.map(|repaired| format!("\nIt would balance if you {}.", repaired.summary()));
             Ok(Reply::error(format!("Malformed delimiters found: {error}{}", mend.unwrap_or_default())))
         })

@@ -139,26 +139,26 @@ fn a_broken_file_is_read_and_may_stay_broken_after_an_edit() {
 #[test]
 fn a_file_that_lacks_a_closer_is_read_with_advice_and_mended_by_an_edit() {
     let mut desk = Desk::new();
-    let reply = desk.open("(def a 1)\n(def b\n");
+    let reply = desk.open("(def a 1)\n(def b 1\n");
     assert_reply(
         view(reply),
         expect![[r#"
-        --- view
-        This file does not parse: line 2, column 1: `(` is never closed. paren_repair would fix it (added `)` at line 2, column 7).
-             1	(def a 1)
-             2	(def b"#]],
+            --- view
+            This file does not parse: line 2, column 1: `(` is never closed. paren_repair would fix it (added `)` at line 2, column 9).
+                 1	(def a 1)
+                 2	(def b 1"#]],
     );
-    let reply = desk.then(text("(def b", "(def b 2)"), "(def a 1)\n(def b 2)\n");
+    let reply = desk.then(text("(def b 1", "(def b 2)"), "(def a 1)\n(def b 2)\n");
     assert_reply(
         reply,
         expect![[r#"
-        Edited <root>/project/a.clj
-        --- original.txt
-        +++ revised.txt
-        @@ -1,2 +1,2 @@
-         (def a 1)
-        -(def b
-        +(def b 2)"#]],
+            Edited <root>/project/a.clj
+            --- original.txt
+            +++ revised.txt
+            @@ -1,2 +1,2 @@
+             (def a 1)
+            -(def b 1
+            +(def b 2)"#]],
     );
 }
 

@@ -1,8 +1,8 @@
-use clj_mcp::syntax::repair::repair;
 use clj_mcp::syntax::{Kind, Lexer, parse};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
+use super::repair;
 use crate::reader::{seeded, token_soup};
 
 const ATOMS: &[&str] = &["let", "defn", "if", "->", "count", "x", "&", ":k", ":as", "1", "\\)", "\"(\"", "#\"[\"", "é"];

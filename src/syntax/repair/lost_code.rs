@@ -1,0 +1,122 @@
+//! Recognises text that is unbalanced because code was doubled or lost, which no change of closers would mend.
+
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use similar::{Algorithm, DiffTag};
+
+use super::causes::Refusal;
+use crate::base::text;
+use crate::syntax::forms::{on_one_line, top_level};
+use crate::syntax::{Kind, Lexer, Token, parse};
+
+const MAX_DOUBLED_LINES: usize = 40;
+const MAX_TRIES: usize = 8;
+const DIFF_TIMEOUT: Duration = Duration::from_millis(200);
+
+/// Counts openers less closers.
+pub fn surplus(code: &str) -> i32 {
+    Lexer::new(code).map(|token| i32::from(token.kind == Kind::Open) - i32::from(token.kind == Kind::Close)).sum()
+}
+
+/// Refuses a text that would balance if some lines did not come twice in a row.
+pub fn ensure_nothing_doubled(text: &str) -> Result<(), Refusal> {
+    let starts =
+        text.split_inclusive('\n').scan(0, |at, line| Some((std::mem::replace(at, *at + line.len()), line.trim())));
+    let lines: Vec<(usize, &str)> = starts.filter(|(_, line)| !line.is_empty()).collect();
+    let (total, mut tries) = (surplus(text), 0);
+    for length in 1..=MAX_DOUBLED_LINES {
+        let mut same = 0;
+        for (index, (line, next)) in lines.iter().zip(&lines[length.min(lines.len())..]).enumerate() {
+            same = if line.1 == next.1 { same + 1 } else { 0 };
+            if same != length {
+                continue;
+            }
+            let (first, second) = (lines[index + 1 - length].0, lines[index + 1].0);
+            let has_code = Lexer::new(&text[first..second]).any(|it| !it.kind.is_trivia() && it.kind != Kind::Close);
+            if !has_code || surplus(&text[first..second]) != total || parse(&text[first..second]).errors().is_empty() {
+                continue;
+            }
+            if parse(&[&text[..first], &text[second..]].concat()).errors().is_empty() {
+                let what = if length == 1 {
+                    "this line repeats the one".into()
+                } else {
+                    format!("{length} lines repeat those")
+                };
+                return Err(Refusal::at(
+                    text,
+                    second,
+                    &format!("{what} above. Without the copy, the delimiters balance"),
+                ));
+            }
+            tries += 1;
+            if tries == MAX_TRIES {
+                return Ok(());
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Refuses a `broken` text whose missing delimiters went with some code that the text `before` it had.
+pub fn ensure_nothing_lost(before: &str, broken: &str) -> Result<(), Refusal> {
+    let total = surplus(broken);
+    if total == 0 {
+        return Ok(());
+    }
+    let (old_tree, new_tree) = (parse(before), parse(broken));
+    if !old_tree.errors().is_empty() || !new_tree.errors().iter().any(|error| error.is_delimiter()) {
+        return Ok(());
+    }
+    let words =
+        |text| Lexer::new(text).filter(|it| !it.kind.is_trivia() && it.kind != Kind::Close).collect::<Vec<Token>>();
+    let (old, new) = (words(before), words(broken));
+    let old_words: Vec<&str> = old.iter().map(|token| &before[token.range()]).collect();
+    let new_words: Vec<&str> = new.iter().map(|token| &broken[token.range()]).collect();
+    let deadline = Some(Instant::now() + DIFF_TIMEOUT);
+    let gone = |at: usize, lost: &str| {
+        let lost = text::shorten(on_one_line(lost).trim(), 80);
+        Err(Refusal::at(
+            broken,
+            at,
+            &format!("`{lost}` was here, and its delimiters went with it. Send all of the code, balanced"),
+        ))
+    };
+    for step in similar::capture_diff_slices_deadline(Algorithm::Myers, &old_words, &new_words, deadline) {
+        let (tag, mut from, mut to) = step.as_tag_tuple();
+        // A deletion can be aligned in several ways, and the true one starts with its opener.
+        let ends_on_opener = |from: &Range<usize>| old[from.end - 1].kind == Kind::Open;
+        while tag == DiffTag::Delete
+            && from.start.min(to.start) > 0
+            && ends_on_opener(&from)
+            && old_words[from.start - 1] == old_words[from.end - 1]
+        {
+            (from, to) = (from.start - 1..from.end - 1, to.start - 1..to.end - 1);
+        }
+        let is_cut = || to.len() == 1 && from.len() > 1 && old_words[from.start].starts_with(new_words[to.start]);
+        if tag == DiffTag::Delete || (tag == DiffTag::Replace && is_cut()) {
+            // This is all that lies between the words that stayed.
+            let between = |tokens: &[Token], changed: &Range<usize>, text: &str| {
+                let start = changed.start.checked_sub(1).map_or(0, |last| tokens[last].end);
+                start..tokens.get(changed.end).map_or(text.len(), |next| next.start)
+            };
+            let (was, is) = (between(&old, &from, before), between(&new, &to, broken));
+            if (surplus(&broken[is.clone()]) - surplus(&before[was.clone()])).signum() == total.signum() {
+                return gone(is.start, &before[old[from.start].start..was.end]);
+            }
+        }
+    }
+    // A text that was written anew has few words in common, but one that was cut off lacks the definitions at the end.
+    let (old_forms, new_forms) = (top_level(&old_tree), top_level(&new_tree));
+    let last_name = old_forms.iter().rev().find_map(|form| form.name());
+    let is_shorter = new.len() < old.len() && new_forms.len() < old_forms.len();
+    match last_name.filter(|name| total > 0 && is_shorter && !new_words.contains(name)) {
+        Some(name) if new_forms.last().is_some_and(|last| !last.node.text().contains("\n(")) => {
+            let reason = format!(
+                "the text ends inside a form, and lacks `{name}`, so it seems cut off. Send all of it, balanced"
+            );
+            Err(Refusal::at(broken, broken.trim_end().len(), &reason))
+        }
+        _ => Ok(()),
+    }
+}

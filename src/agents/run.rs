@@ -215,7 +215,9 @@ impl Conversation<'_> {
             (Some(_), _) => Reply::error("The arguments are not a valid JSON object, so nothing ran. Call it again."),
         };
         let result = self.client.secrets.hide(&match reply {
-            Reply { image: Some((mime_type, _)), .. } => format!("An image ({mime_type}), which you cannot be shown."),
+            Reply { image: Some((mime_type, _)), text, .. } if text.is_empty() => {
+                format!("An image ({mime_type}), which you cannot be shown.")
+            }
             Reply { text, is_error: true, .. } => format!("Error: {text}"),
             Reply { text, .. } if text.is_empty() => "Done.".into(),
             Reply { text, .. } => text,

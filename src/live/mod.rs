@@ -10,6 +10,7 @@ pub mod lookup;
 pub mod reload;
 pub mod selection;
 pub mod testing;
+pub mod trace;
 
 use std::path::Path;
 use std::sync::Arc;

@@ -61,6 +61,10 @@ pub struct EvalRequest {
     pub value_limit: usize,
     /// Whether a change of REPL is worth a notice even when the last one is still there.
     pub announces_repl: bool,
+    /// A JVM then shows a large value by its shape, hands over an image, and says where a timeout found the code.
+    pub is_for_model: bool,
+    /// The history shows this, where what is sent only wraps it.
+    pub shown_code: Option<String>,
     /// This gets each event as it comes.
     pub listener: Option<mpsc::Sender<Event>>,
 }
@@ -87,6 +91,8 @@ impl EvalRequest {
             background: false,
             value_limit: 256 << 10,
             announces_repl: false,
+            is_for_model: false,
+            shown_code: None,
             listener: None,
         }
     }
@@ -106,7 +112,8 @@ impl Evaluator {
             self.runtime.dialect.name()
         );
         let repl_session = repl.sessions.get(self.user.session, purpose);
-        let evaluation = Arc::new(Evaluation::new(self.pool.next_evaluation_id().await, &self.user, &code));
+        let shown_code = request.shown_code.as_ref().unwrap_or(&code);
+        let evaluation = Arc::new(Evaluation::new(self.pool.next_evaluation_id().await, &self.user, shown_code));
         let silent = NotSent { timeout: request.timeout, busy: None };
 
         if request.background {

@@ -43,6 +43,18 @@ pub struct Transcript {
     /// How far the session that sent the code has read. Any other reader keeps its own place.
     pub read_offset: usize,
     pub is_ending_read: bool,
+    /// This is the last value that was an image.
+    pub image: Option<Image>,
+    /// These are the frames that the code was in when its time ran out, innermost first.
+    pub whereabouts: Vec<String>,
+    /// This is there if the code was profiled.
+    pub profile: Option<super::profile::Profile>,
+}
+
+#[derive(Clone)]
+pub struct Image {
+    pub mime_type: String,
+    pub bytes: Vec<u8>,
 }
 
 impl Transcript {
@@ -121,7 +133,7 @@ impl Evaluation {
 
     pub(super) fn size(&self) -> usize {
         let transcript = self.transcript();
-        transcript.head_bytes + transcript.tail_bytes
+        transcript.head_bytes + transcript.tail_bytes + transcript.image.as_ref().map_or(0, |image| image.bytes.len())
     }
 
     /// Whether it still runs, or has ended with no reply to say so.

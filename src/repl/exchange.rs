@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use base64::Engine;
 use tokio::time::sleep_until;
 
 use super::helper::{Function, RUNTIME};
 use super::repl_session::{Channel, ChannelState, ReplSession};
-use super::{Ending, EvalRequest, Evaluation, Event, Notice, Repl, State, interrupt, process_log};
+use super::{Dialect, Ending, EvalRequest, Evaluation, Event, Image, Notice, Repl, State, interrupt, process_log};
 use crate::nrepl::{Message, Replies};
 
 /// How long to wait for the keeper's word on a REPL whose connection closed.
@@ -16,6 +17,11 @@ const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
 const HEAP_TIMEOUT: Duration = Duration::from_secs(3);
 
 static IS_HEAP_FULL: Function<[(); 0], bool> = Function::new(&RUNTIME, "heap-full?");
+
+/// `print-value` in runtime.clj writes this, a MIME type and Base64.
+const IMAGE_MARK: &str = "\u{1}image ";
+/// That function bounds its own text, so this only has to fit an image.
+const IMAGE_LIMIT: usize = 6 << 20;
 
 pub struct Exchange {
     repl: Arc<Repl>,
@@ -72,7 +78,13 @@ impl Exchange {
         let ending = tokio::select! {
             biased;
             () = interrupt.cancelled() => Ending::Interrupted { has_stopped: self.stop().await },
-            () = sleep_until(self.request.deadline()) => Ending::TimedOut { after, has_stopped: self.stop().await },
+            () = sleep_until(self.request.deadline()) => {
+                if self.request.is_for_model {
+                    let frames = interrupt::whereabouts(&self.channel).await;
+                    self.evaluation.transcript().whereabouts = frames;
+                }
+                Ending::TimedOut { after, has_stopped: self.stop().await }
+            }
             exchanged = self.send() => match exchanged {
                 Ok(()) if self.has_failed => Ending::Failed,
                 Ok(()) => Ending::Succeeded,
@@ -111,7 +123,14 @@ impl Exchange {
             .with("session", self.channel.nrepl_id.as_str())
             .with("code", self.code.as_str())
             .with_some("ns", self.ns.as_deref());
-        if self.channel.runtime.capabilities().limits_printing {
+        // The values of shadow-cljs may be ClojureScript's, which it has printed itself.
+        if self.request.is_for_model
+            && self.channel.runtime.has_helpers()
+            && self.channel.runtime.dialect == Dialect::Clj
+        {
+            message = message.with("nrepl.middleware.print/print", "clj-mcp.runtime/print-value");
+            message = message.with("nrepl.middleware.print/quota", IMAGE_LIMIT);
+        } else if self.channel.runtime.capabilities().limits_printing {
             message = message.with("nrepl.middleware.print/quota", self.request.value_limit);
         }
         if self.channel.runtime.has_helpers() {
@@ -150,8 +169,8 @@ impl Exchange {
         if let Some(value) = reply.text("value") {
             let is_cut = reply.has_status("nrepl.middleware.print/truncated");
             let ns = self.ns.as_deref().unwrap_or("user").into();
-            self.record(Event::Value { printed: value.into(), is_cut, ns, dialect: self.channel.runtime.dialect })
-                .await;
+            let printed = self.take_image(value).unwrap_or_else(|| value.into());
+            self.record(Event::Value { printed, is_cut, ns, dialect: self.channel.runtime.dialect }).await;
         }
         if reply.reports_failure() && !self.is_stopping {
             self.has_failed = true;
@@ -164,6 +183,16 @@ impl Exchange {
             self.channel.connection.send(end_of_input).await?;
         }
         Ok(())
+    }
+
+    /// Keeps a value that is an image, and gives the text that stands for it.
+    fn take_image(&self, value: &str) -> Option<String> {
+        let (mime_type, data) =
+            value.strip_prefix(IMAGE_MARK).filter(|_| self.request.is_for_model)?.split_once(' ')?;
+        let bytes = base64::prelude::BASE64_STANDARD.decode(data).ok()?;
+        let printed = format!("#image[{mime_type}, {} bytes]", bytes.len());
+        self.evaluation.transcript().image = Some(Image { mime_type: mime_type.into(), bytes });
+        Some(printed)
     }
 
     pub async fn record(&mut self, event: Event) {

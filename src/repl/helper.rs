@@ -17,6 +17,11 @@ const LITERAL_BYTES: usize = 16 << 10;
 
 pub static RUNTIME: Helper = Helper { name: "clj-mcp.runtime", source: include_str!("clj/runtime.clj"), needs: &[] };
 pub static LOADED: Helper = Helper { name: "clj-mcp.loaded", source: include_str!("clj/loaded.clj"), needs: &[] };
+pub static BRIEF: Helper = Helper { name: "clj-mcp.brief", source: include_str!("clj/brief.clj"), needs: &[] };
+static SHAPE: Helper = Helper { name: "clj-mcp.shape", source: include_str!("clj/shape.clj"), needs: &[&BRIEF] };
+static HINTS: Helper = Helper { name: "clj-mcp.hints", source: include_str!("clj/hints.clj"), needs: &[] };
+/// [`RUNTIME`] loads these itself, when an evaluation first needs one.
+pub(super) static DEFERRED: [&Helper; 2] = [&SHAPE, &HINTS];
 pub static REPL_TOOLS: Helper =
     Helper { name: "clj-mcp.repl-tools", source: include_str!("clj/repl_tools.clj"), needs: &[] };
 
@@ -29,6 +34,11 @@ pub struct Helper {
 }
 
 impl Helper {
+    /// As [`Self::loader`], after the helpers that it needs.
+    pub(super) fn whole_loader(&self) -> String {
+        self.needs.iter().map(|needed| needed.whole_loader()).chain([self.loader()]).collect()
+    }
+
     /// Code that loads it, unless an earlier daemon loaded this same source.
     pub(super) fn loader(&self) -> String {
         let (name, hash) = (self.name, xxh3_64(self.source.as_bytes()));

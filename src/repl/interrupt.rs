@@ -19,6 +19,7 @@ const PLAIN_GRACE: Duration = Duration::from_millis(500);
 
 // Each of these takes the id of an nREPL session.
 static IS_EVALUATING: Function<(String,), bool> = Function::new(&RUNTIME, "evaluating?");
+static WHEREABOUTS: Function<(String,), Vec<String>> = Function::new(&RUNTIME, "whereabouts");
 static HALT: Function<(String,), ()> = Function::new(&RUNTIME, "halt");
 static AWAIT_STOP: Function<(String,), bool> = Function::new(&RUNTIME, "await-stop");
 
@@ -57,6 +58,14 @@ pub async fn interrupt(repl: &Repl, session: i64) -> Vec<Interrupted> {
 
 pub(super) async fn is_evaluating(runtime: &Runtime, nrepl_id: &str) -> bool {
     runtime.has_helpers() && runtime.call(&IS_EVALUATING, (nrepl_id.into(),), ANSWER_TIMEOUT).await.unwrap_or(false)
+}
+
+/// The frames that the code is in, if the runtime can tell.
+pub(super) async fn whereabouts(channel: &Channel) -> Vec<String> {
+    if !channel.runtime.has_helpers() {
+        return Vec::new();
+    }
+    channel.runtime.call(&WHEREABOUTS, (channel.nrepl_id.clone(),), ANSWER_TIMEOUT).await.unwrap_or_default()
 }
 
 /// Gives whether the code stopped, if the runtime can tell.

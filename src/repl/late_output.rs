@@ -2,10 +2,12 @@
 
 use std::collections::VecDeque;
 
-use super::process_log;
+use super::keeper::ReplDir;
+use super::{process_log, stack_traces};
 use crate::nrepl::Message;
 
 const KEPT_BYTES: usize = 32 << 10;
+const WATCHED_BYTES: usize = 256 << 10;
 
 #[derive(Default)]
 pub struct LateOutput {
@@ -17,6 +19,8 @@ pub struct LateOutput {
     is_announced: bool,
     /// How far the session has read what the REPL's process printed.
     pub process_log: process_log::Cursor,
+    /// How far that has been searched for exceptions to tell the session of.
+    exception_watch: Option<process_log::Cursor>,
 }
 
 impl LateOutput {
@@ -34,6 +38,30 @@ impl LateOutput {
             self.take(before - KEPT_BYTES);
             self.dropped += before - self.bytes;
         }
+    }
+
+    /// What the process printed before a session's first evaluation is no news to it.
+    pub fn watch_for_exceptions(&mut self, dir: &ReplDir) {
+        if self.exception_watch.is_none() {
+            self.exception_watch.insert(process_log::Cursor::default()).read_new(dir, 0);
+        }
+    }
+
+    /// The first line of the last exception that the process has logged since this was last asked.
+    pub fn take_logged_exception(&mut self, dir: &ReplDir) -> Option<String> {
+        let new = self.exception_watch.as_mut()?.read_new(dir, WATCHED_BYTES);
+        let last = stack_traces::entries(&new).into_iter().rfind(|entry| entry.is_exception)?;
+        last.text.lines().next().map(String::from)
+    }
+
+    /// Folds the stack traces in what is unread.
+    pub fn fold(&mut self) {
+        self.pieces.iter_mut().for_each(|(_, text)| *text = stack_traces::fold(text));
+        self.bytes = self.texts().map(str::len).sum();
+    }
+
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        self.pieces.iter().map(|(_, text)| text.as_str())
     }
 
     /// Gives true once for each batch of unread output.

@@ -23,6 +23,9 @@ const LOAD_TIMEOUT: Duration = Duration::from_secs(60);
 
 static TAKE_TOOLING_SESSIONS: Function<(String,), Vec<String>> =
     Function::new(&helper::RUNTIME, "take-tooling-sessions");
+static DEFER: Function<(Vec<(&str, String)>,), ()> = Function::new(&helper::RUNTIME, "defer");
+static LISTEN_TO_TAPS: Function<[(); 0], ()> = Function::new(&helper::RUNTIME, "listen-to-taps");
+static READ_TAPS: Function<(Option<i64>,), Vec<Tap>> = Function::new(&helper::RUNTIME, "read-taps");
 static KEEP_AGENTS: Function<[(); 0], ()> = Function::new(&helper::RUNTIME, "keep-agents-running");
 
 #[derive(Clone, Debug, Default)]
@@ -33,6 +36,14 @@ pub struct RuntimeInfo {
     pub versions: BTreeMap<String, String>,
     /// These are sorted.
     pub ops: Vec<String>,
+}
+
+/// A value that was given to `tap>`.
+#[derive(Clone, Debug, serde::Deserialize, Serialize)]
+pub struct Tap {
+    /// The JVM counts them from 1.
+    pub number: u64,
+    pub text: String,
 }
 
 pub struct Runtime {
@@ -95,6 +106,9 @@ impl Runtime {
             if is_managed {
                 self.call(&KEEP_AGENTS, [], LOAD_TIMEOUT).await?;
             }
+            let loaders = helper::DEFERRED.iter().map(|helper| (helper.name, helper.whole_loader()));
+            self.call(&DEFER, (loaders.collect(),), LOAD_TIMEOUT).await?;
+            self.call(&LISTEN_TO_TAPS, [], LOAD_TIMEOUT).await?;
             self.load(&helper::LOADED).await?;
             self.load(&helper::REPL_TOOLS).await?;
         }
@@ -107,6 +121,11 @@ impl Runtime {
                 .get_or_init(|| std::env::split_paths(&joined).filter(|it| it != "").map(|it| cwd.join(it)).collect());
         }
         Ok(())
+    }
+
+    /// Those that a session has not read, which now count as read. With no session, this gives all that are kept.
+    pub async fn taps(&self, session: Option<i64>, timeout: Duration) -> Result<Vec<Tap>> {
+        if self.has_helpers() { self.call(&READ_TAPS, (session,), timeout).await } else { Ok(Vec::new()) }
     }
 
     /// Whether [`helper::RUNTIME`] and [`helper::LOADED`] are loaded.

@@ -16,6 +16,7 @@ use crate::session::Call;
 use crate::session::repl_choice::{self, Target};
 
 pub(super) const LONGEST_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 3600);
+const SHOWN_EXCEPTION_BYTES: usize = 200;
 const MAX_STALE_NAMED: usize = 8;
 /// The command line prints values whole, up to what one nREPL message can hold.
 const STREAMED_VALUE_LIMIT: usize = 8 << 20;
@@ -61,12 +62,26 @@ impl Tool for ClojureEval {
         let has_late_output = evaluator.repl.history.late_output(evaluation.session).lock().take_announcement();
         let late_note =
             has_late_output.then(|| ";; Output from outside this evaluation is waiting in `repl_output`.".into());
+        let logged = evaluator
+            .repl
+            .dir()
+            .and_then(|dir| evaluator.repl.history.late_output(evaluation.session).lock().take_logged_exception(dir));
+        let exception_note = logged.map(|line| {
+            format!(
+                ";; The process logged {}. `repl_output` has its frames.",
+                text::shorten(&line, SHOWN_EXCEPTION_BYTES)
+            )
+        });
         let body = if body.is_empty() { "The code holds no form, so nothing ran.".into() } else { body };
         let is_error = !is_background && mode.has_failed(&evaluation);
         // An error starts with what went wrong.
         let parts = if is_error { [Some(body), mode_note, repair_note] } else { [mode_note, repair_note, Some(body)] };
-        let parts = parts.into_iter().chain([late_note, stale_note]);
-        Ok(Reply { is_error, ..parts.flatten().collect::<Vec<_>>().join("\n").into() })
+        let parts = parts.into_iter().chain([late_note, exception_note, stale_note]);
+        Ok(Reply {
+            is_error,
+            image: transcript::image(&evaluation),
+            ..parts.flatten().collect::<Vec<_>>().join("\n").into()
+        })
     }
 }
 
@@ -87,7 +102,7 @@ impl ClojureEval {
         let mut request = EvalRequest { ns: self.ns, background, ..EvalRequest::new(Purpose::User, timeout) };
         match listener {
             Some(listener) => (request.listener, request.value_limit) = (Some(listener), STREAMED_VALUE_LIMIT),
-            None => request.announces_repl = true,
+            None => (request.announces_repl, request.is_for_model) = (true, true),
         }
         let code = Code::new(self.code).await?;
         let target = Target { name: self.repl, port: self.port };
@@ -103,6 +118,9 @@ impl ClojureEval {
         let platform =
             if mode.as_ref().is_none_or(|mode| *mode == Mode::Clojure) { Platform::Clj } else { Platform::Cljs };
         let (code, repair_note) = code.repaired(call, &evaluator, request.ns.as_deref(), platform).await?;
+        if let Some(dir) = evaluator.repl.dir() {
+            evaluator.repl.history.late_output(evaluator.user.session).lock().watch_for_exceptions(dir);
+        }
         let evaluation = evaluator.evaluate(code, request).await?;
         call.effects.evaluation.get_or_init(|| Arc::downgrade(&evaluation));
         Ok(Evaluated { evaluator, evaluation, mode: mode.unwrap_or(Mode::Clojure), repair_note, mode_note })

@@ -53,7 +53,7 @@ impl Hints {
 pub struct Reply {
     pub text: String,
     pub is_error: bool,
-    /// A MIME type and bytes, sent in place of the text.
+    /// A MIME type and bytes, sent after the text if there is any.
     pub image: Option<(String, Vec<u8>)>,
     /// Must hold all that the text does, since some clients show only this.
     pub structured: Option<Value>,

@@ -14,6 +14,7 @@ mod clojure_refactor;
 mod clojure_reload;
 mod clojure_repl;
 mod clojure_test;
+mod clojure_trace;
 mod clojurescript_eval;
 mod custom;
 mod definition;
@@ -38,6 +39,7 @@ mod schema;
 mod scratch_pad;
 mod search;
 pub mod toolbox;
+mod trace_report;
 pub mod transcript;
 mod write_guard;
 pub mod writing;
@@ -59,6 +61,7 @@ pub fn built_in() -> &'static [Arc<Definition>] {
             Definition::of::<list_nrepl_ports::ListNreplPorts>(),
             Definition::of::<clojure_reload::ClojureReload>(),
             Definition::of::<clojure_test::ClojureTest>(),
+            Definition::of::<clojure_trace::ClojureTrace>(),
             Definition::of::<clojure_check::ClojureCheck>(),
             Definition::of::<clojure_lookup::ClojureLookup>(),
             Definition::of::<clojurescript_eval::ClojureScriptEval>(),

@@ -25,9 +25,19 @@ pub fn summary(evaluation: &Evaluation) -> String {
     render(evaluation.id, &transcript, &whole(&transcript).0, 0)
 }
 
+/// All that is kept, however long.
+pub fn all(evaluation: &Evaluation) -> String {
+    whole(&evaluation.transcript()).0
+}
+
 /// One reply's worth from `offset`, and how to go on.
 pub fn page(evaluation: &Evaluation, offset: usize) -> String {
     text::page(&whole(&evaluation.transcript()).0, offset, REPLY_BYTES)
+}
+
+/// The last value that was an image, as a reply holds it.
+pub fn image(evaluation: &Evaluation) -> Option<(String, Vec<u8>)> {
+    evaluation.transcript().image.clone().map(|image| (image.mime_type, image.bytes))
 }
 
 /// What the code printed, without its values.
@@ -128,5 +138,8 @@ fn render(id: i64, transcript: &Transcript, whole: &str, from: usize) -> String 
         let advice = format!("`repl_output` with id {id} and offset {offset} reads on");
         format!("{head} ... RESULT TRUNCATED\n[{cut} bytes cut; {advice}]\n{tail}")
     };
-    format!("{}\n{body}", headline(transcript)).trim_matches('\n').into()
+    // The typed form itself is no news.
+    let is_telling = transcript.whereabouts.iter().any(|frame| !frame.contains("/eval"));
+    let frames = transcript.whereabouts.iter().filter(|_| is_telling).map(|frame| format!("\n  at {frame}"));
+    format!("{}{}\n{body}", headline(transcript), frames.collect::<String>()).trim_matches('\n').into()
 }

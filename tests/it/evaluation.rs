@@ -6,6 +6,7 @@ mod every_jvm;
 mod other_runtimes;
 mod output;
 mod stopping;
+mod values;
 
 use serde_json::{Value, json};
 

@@ -14,6 +14,23 @@
     (binding [*print-length* nil *print-level* nil *print-meta* false *print-dup* false *print-readably* true]
       (pr-str answer))))
 
+;;; Helpers that most sessions never need
+
+(defonce ^:private loaders (atom {}))
+
+(defn defer
+  "Keeps the code that loads each of these helpers."
+  [code-by-name]
+  (swap! loaders into code-by-name)
+  nil)
+
+(defn- deferred [sym]
+  (locking loaders
+    (when-let [code (@loaders (namespace sym))]
+      (binding [*warn-on-reflection* false *unchecked-math* false *compile-files* false] (load-string code))
+      (swap! loaders dissoc (namespace sym))))
+  (some-> (find-ns (symbol (namespace sym))) (ns-resolve (symbol (name sym)))))
+
 ;;; Lasting
 
 (defonce ^{:private true :doc "By owner, the nREPL sessions that carry its questions."} tooling-sessions (atom {}))
@@ -78,6 +95,18 @@
 (defonce ^{:private true :doc "What each of our interrupts threw, with the `*e` that it displaced."}
   displaced (Collections/synchronizedMap (WeakHashMap.)))
 
+(defonce ^:private ^java.util.Map typed (Collections/synchronizedMap (WeakHashMap.)))
+
+(defn typed-source
+  "The :form, :ns and :order of a function or macro that was defined at the REPL, where no file has its text."
+  [f]
+  (when (instance? clojure.lang.AFunction f) (.get typed f)))
+
+(defn- note-typed [form value]
+  (when (and (var? value) (seq? form) ('#{defn defn- defmacro} (first form)) (fn? @value))
+    (.put typed @value {:form form :ns *ns* :order (clojure.lang.RT/nextID) :unchecked? *unchecked-math* :asserts? *assert*}))
+  value)
+
 (defn evaluate
   "nREPL goes on to the next form after an interrupt, and this does not. Code that reads `*in*` finds its end."
   [form]
@@ -89,7 +118,7 @@
   (.set ^ThreadLocal error-before *e)
   (binding [*in* (clojure.lang.LineNumberingPushbackReader. (java.io.StringReader. ""))]
     (try
-      (eval form)
+      (note-typed form (eval form))
       ;; nREPL does not pass a forced stop to `caught`.
       (catch Throwable e
         (when (halted? (Thread/currentThread))
@@ -139,7 +168,105 @@
             (not-any? #{thread} (evaluating-threads session)))
           (evaluating-threads session)))
 
+;;; Printing
+
+(def whole-value-limit 4000)
+
+(defn printed
+  "What `pr` prints of a value, up to a limit, and whether that is all. The value may be endless, or hold itself."
+  [value limit]
+  (let [text (StringBuilder.)
+        full (delay (Error.))
+        accept (fn [^String more] (when (> (.length (.append text more)) limit) (throw @full)))
+        writer (proxy [java.io.Writer] []
+                 (write
+                   ([more] (accept (cond (string? more) more (integer? more) (str (char more)) :else (String. ^chars more))))
+                   ([more from length]
+                    (accept (if (string? more) (subs more from (+ from length)) (String. ^chars more (int from) (int length))))))
+                 (flush [])
+                 (close []))]
+    (try
+      (if *print-dup* (print-dup value writer) (print-method value writer))
+      [(str text) true]
+      (catch Throwable e
+        (if (or (realized? full) (and (instance? StackOverflowError e) (> (.length text) 200)))
+          [(subs (str text) 0 (min limit (.length text))) false]
+          (throw e))))))
+
+(defonce ^:private handles (atom (sorted-map)))
+
+(defn held
+  "A value that a reply showed by its shape."
+  [number]
+  (or (some-> ^java.lang.ref.SoftReference (@handles number) .get)
+      (throw (IllegalArgumentException. (str "Value " number " is no longer held. Evaluate it again.")))))
+
+(defn- hold [value]
+  (let [add #(assoc (into (empty %) (take-last 31 %)) (inc (or (ffirst (rseq %)) 0)) (java.lang.ref.SoftReference. value))]
+    (ffirst (rseq (swap! handles add)))))
+
+(defn print-value
+  "Prints a result for a model: an image after a mark that exchange.rs knows, and a large value by its shape."
+  [value ^java.io.Writer writer & _]
+  (let [image (when (or (bytes? value) (some-> value class .getName (str/includes? ".awt.image.")))
+                ((deferred 'clj-mcp.shape/image) value))
+        [text whole?] (when-not image (printed value whole-value-limit))]
+    (.write writer (str (cond
+                          image (str "\u0001image " image)
+                          whole? text
+                          :else (str ((deferred 'clj-mcp.shape/describe) value text)
+                                     "\n;; Too large to print. (clj-mcp.runtime/held " (hold value)
+                                     ") is this value, for `get-in`, `take` or `prn`."))))))
+
+;;; Taps
+
+(defonce ^:private taps (atom {:count 0 :kept [] :read {}}))
+
+(defonce ^:private tap-listener
+  (delay (when-let [add-tap (resolve 'clojure.core/add-tap)]
+           (add-tap (fn [value]
+                      (swap! taps (fn [{:keys [count kept] :as all}]
+                                    (assoc all :count (inc count)
+                                           :kept (conj (vec (take-last 99 kept))
+                                                       [(inc count) (java.lang.ref.SoftReference. [value])])))))))))
+
+(defn listen-to-taps []
+  @tap-listener
+  nil)
+
+(defn- tap-text
+  "A lazy value may block, so it gets a thread and a deadline."
+  [^java.lang.ref.SoftReference reference]
+  (let [task (java.util.concurrent.FutureTask.
+              ^Callable (fn [] (if-let [[value] (.get reference)]
+                                 (let [[text whole?] (printed value 1000)]
+                                   (if whole? text (str text "… (clj-mcp.runtime/held " (hold value) ") is all of it")))
+                                 "(no longer held)")))]
+    (doto (Thread. task "clj-mcp tap") (.setDaemon true) (.start))
+    (try
+      (.get task 500 java.util.concurrent.TimeUnit/MILLISECONDS)
+      (catch Exception _ (.cancel task true) "(it cannot be printed)"))))
+
+(defn read-taps
+  "The values that a session has not read, or with no session all that are kept."
+  [session]
+  ;; `tap>` hands its values to another thread.
+  (when-let [^java.util.Queue queue (some-> (resolve 'clojure.core/tapq) deref)]
+    (dotimes [_ 20] (when-not (.isEmpty queue) (Thread/sleep 5))))
+  (let [{:keys [count kept read]} @taps]
+    (when session (swap! taps assoc-in [:read session] count))
+    (vec (for [[number reference] kept :when (> number (get read session 0))]
+           {:number number :text (tap-text reference)}))))
+
 ;;; Errors
+
+(defn- plain-message
+  "Without the JVM's talk of modules and loaders."
+  [message]
+  (str/replace message #"(?:class )?([\w.$\[;]+) cannot be cast to (?:class )?([\w.$\[;]+)(?: \(.* loader .*\))?"
+               (fn [[_ from to]]
+                 (let [short #(str/replace % #"^(java|clojure)\.lang\." "")]
+                   (str (short from) " cannot be cast to " (if (= from to) "another definition of that class" (short to)))))))
 
 (defn shorten [^String text limit]
   (if (> (count text) limit) (str (subs text 0 limit) "…") text))
@@ -160,32 +287,39 @@
       (and phase source) (when-not (str/starts-with? source "NO_SOURCE")
                            (str "Error while loading " source ":" line))
       :else (str (str/replace (.getName (class e)) #"^(java|clojure)\.lang\." "")
-                 (some-> (.getMessage e) (shorten 2000) (->> (str ": ")))
+                 (some-> (.getMessage e) (shorten 2000) plain-message (->> (str ": ")))
                  (when (seq data) (str " " (show-data data)))))))
 
+(defn function-name [^StackTraceElement frame]
+  (if (re-find #"\.java$" (str (.getFileName frame)))
+    (str (.getClassName frame) "." (.getMethodName frame))
+    (-> (Compiler/demunge (.getClassName frame)) (str/replace #"--\d+" "") (str/replace #"/eval\d+" "/eval"))))
+
 (defn- frame-name [^StackTraceElement frame]
-  (let [class-name (.getClassName frame)]
-    (str (if (re-find #"\.java$" (str (.getFileName frame)))
-           (str class-name "." (.getMethodName frame))
-           (-> (Compiler/demunge class-name) (str/replace #"--\d+" "") (str/replace #"/eval\d+" "/eval")))
-         " (" (str/replace (str (.getFileName frame)) #"^(NO_SOURCE_FILE|form-init\d+\.clj)$" "REPL")
-         ":" (.getLineNumber frame) ")")))
+  (str (function-name frame)
+       " (" (str/replace (str (.getFileName frame)) #"^(NO_SOURCE_FILE|form-init\d+\.clj)$" "REPL")
+       ":" (.getLineNumber frame) ")"))
 
 (defn- telling-frames
   "The frames of the program and its libraries, without those of the language and the REPL."
-  [^Throwable e]
-  (->> (.getStackTrace e)
-       (take-while #(not (re-find #"^(nrepl|clj_mcp)\." (.getClassName ^StackTraceElement %))))
-       (remove #(re-find #"^(clojure\.(lang\.|core[$.]protocols|core\$|main\$)|java\.|jdk\.|sun\.)"
+  [stack]
+  (->> stack
+       (take-while #(not (re-find #"^(nrepl|clj_mcp(?!\.(recorder|stand_ins)))\." (.getClassName ^StackTraceElement %))))
+       (remove #(re-find #"^(clj_mcp\.|clojure\.(lang\.|core[$.]protocols|core\$|main\$)|java\.|jdk\.|sun\.)"
                          (.getClassName ^StackTraceElement %)))
        (remove #(and (#{"invoke" "doInvoke"} (.getMethodName ^StackTraceElement %))
                      (some (fn [^StackTraceElement other]
                              (and (= "invokeStatic" (.getMethodName other))
                                   (= (.getClassName other) (.getClassName ^StackTraceElement %))))
-                           (take 100 (.getStackTrace e)))))
+                           (take 100 stack))))
        (map frame-name)
        (distinct)
        (take 6)))
+
+(defn whereabouts
+  "The frames of the code that an nREPL session is running."
+  [session]
+  (vec (some-> ^Thread (first (evaluating-threads session)) .getStackTrace telling-frames)))
 
 (defn- syntax-error? [e]
   (#{:read-source :macro-syntax-check :macroexpansion :compile-syntax-check :compilation}
@@ -207,7 +341,7 @@
     (if syntax
       (str/join "\nCaused by " (concat chain [(syntax-report syntax)]))
       (str (str/join "\nCaused by " chain)
-           (apply str (map #(str "\n  at " %) (telling-frames (last (causes e)))))))))
+           (apply str (map #(str "\n  at " %) (telling-frames (.getStackTrace ^Throwable (last (causes e))))))))))
 
 (defn caught
   "What an interrupt throws is our doing, so it is neither shown nor left in `*e`."
@@ -217,4 +351,7 @@
     (do (flush)
         (binding [*out* *err*]
           (println (report e))
+          (when (some #(re-find #"^(Unable to|No such|No matching|Wrong number)|ClassNotFound" (str (.getMessage ^Throwable %) (class %)))
+                      (causes e))
+            (some-> (try ((deferred 'clj-mcp.hints/hint) e) (catch Exception _)) println))
           (flush)))))

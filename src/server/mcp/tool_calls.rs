@@ -30,10 +30,10 @@ pub fn listing(tool: &Definition) -> Tool {
 }
 
 pub fn result(reply: Reply) -> CallToolResult {
-    let content = vec![match reply.image {
-        Some((mime_type, bytes)) => ContentBlock::image(base64::prelude::BASE64_STANDARD.encode(bytes), mime_type),
-        None => ContentBlock::text(reply.text),
-    }];
+    let text = (reply.image.is_none() || !reply.text.is_empty()).then(|| ContentBlock::text(reply.text));
+    let image =
+        reply.image.map(|(kind, bytes)| ContentBlock::image(base64::prelude::BASE64_STANDARD.encode(bytes), kind));
+    let content = text.into_iter().chain(image).collect();
     let mut result = if reply.is_error { CallToolResult::error(content) } else { CallToolResult::success(content) };
     result.structured_content = reply.structured;
     result

@@ -14,33 +14,34 @@ fn without_runs_of_x(text: &str) -> String {
 }
 
 #[test]
-fn an_endless_value_is_cut_and_can_be_read_on() {
+fn long_output_is_cut_and_can_be_read_on() {
     let (_world, mut client) = managed();
     assert!(client.eval("(vec (range 500))").ends_with(" 498 499]"));
-    let endless = success(&mut client, "(iterate inc 7)");
+    let endless = success(&mut client, "(prn (range 7 9000))");
     assert!(endless.len() < 11_000);
     assert_masked(
         without_runs_of_numbers(&endless),
         expect![[r#"
-            => (7 8 9 <numbers> 1722 1723  ... RESULT TRUNCATED
-            [252200 bytes cut; `repl_output` with id <id> and offset 7500 reads on]
-            6 45137 45138 <numbers> 45543 455 ... RESULT TRUNCATED
+            (7 8 9 <numbers> 1723 172 ... RESULT TRUNCATED
+            [33916 bytes cut; `repl_output` with id <id> and offset 7500 reads on]
+             8508 8509 8510 <numbers> 8998 8999)
+            => nil
             *======== user | clj ========*"#]],
     );
 
     let id = id_in(&endless);
     let page = client.ok("repl_output", json!({"id": id, "offset": 7500}));
-    let whole = format!("=> ({}", (7..9000).map(|number| format!("{number} ")).collect::<String>());
+    let whole = format!("({}", (7..9000).map(|number| format!("{number} ")).collect::<String>());
     assert_eq!(page.lines().next().unwrap(), &whole[7500..17_500]);
     assert_masked(
         without_runs_of_numbers(&page),
         expect![[r#"
-            1724 1725 1726 <numbers> 3722 3723 
-            [244700 more bytes; offset 17500 reads on]"#]],
+            4 1725 1726 <numbers> 3723 372
+            [26416 more bytes; offset 17500 reads on]"#]],
     );
     assert_masked(
         client.ok("repl_output", json!({"id": id, "offset": 9_000_000})),
-        expect!["[Nothing is at offset 9000000: the text has 262200 bytes]"],
+        expect!["[Nothing is at offset 9000000: the text has 43916 bytes]"],
     );
 }
 

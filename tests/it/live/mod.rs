@@ -7,6 +7,7 @@ mod reload;
 mod staleness;
 mod test_reports;
 mod test_selection;
+mod trace;
 
 use serde_json::{Value, json};
 

@@ -126,22 +126,20 @@ fn a_file_that_does_not_load_is_reported_with_its_line_and_cause() {
 #[test]
 fn a_reload_that_fails_midway_is_taken_up_again() {
     let Project { world, client, .. } = &mut chain();
-    // The rest of the message is the JVM's own.
-    let shortened = |reply: String| mask(reply, r" \(clojure.lang.Keyword is in .*", " <modules>");
     world.write("src/z/base.clj", "(ns z.base) (def n :text)");
     assert_masked(
-        shortened(failed_reload(client)),
+        failed_reload(client),
         expect![[r#"
             Loading m.mid-dle failed at src/m/mid_dle.cljc:1
-            ClassCastException: class clojure.lang.Keyword cannot be cast to class java.lang.Number <modules>
+            ClassCastException: Keyword cannot be cast to Number
             Fix it and call again, which loads the rest.
             Reloaded z.base."#]],
     );
     assert_masked(
-        shortened(failed_reload(client)),
+        failed_reload(client),
         expect![[r#"
             Loading m.mid-dle failed at src/m/mid_dle.cljc:1
-            ClassCastException: class clojure.lang.Keyword cannot be cast to class java.lang.Number <modules>
+            ClassCastException: Keyword cannot be cast to Number
             Fix it and call again, which loads the rest."#]],
     );
     world.write("src/z/base.clj", "(ns z.base) (def n 5)");

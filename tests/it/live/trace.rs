@@ -1,0 +1,173 @@
+//! `clojure_trace`, in a REPL that others share.
+
+use serde_json::{Value, json};
+
+use super::attached;
+use crate::support::runtimes::Runtime;
+use crate::support::*;
+
+const SHOP: &str = r#"
+    ;;- src/shop.clj
+    (ns shop)
+    (defn price [{:keys [each amount]}]
+      (* each amount))
+    (defn total [items]
+      (let [sum (reduce + (map price items))]
+        (max sum 1)))
+    (defprotocol Shape (area [shape]))
+    (defrecord Box [w h] Shape (area [_] (* w h)))
+    (defmulti label :kind)
+    (defmethod label :tag [item] (name (:id item)))
+    (defn mix ^long [^long a ^double b]
+      (loop [i 0 sum a] (if (< i 3) (recur (inc i) (+ sum (long b))) sum)))
+    (defmacro twice [form] `(+ ~form ~form))
+    (defn evens [] (map #(twice (mix % 0.0)) (iterate inc 0)))
+    (def names {price :price})
+    (defn name-of-price [] (names price))
+    (defn on-thread [x]
+      (let [answer (promise)]
+        (doto (Thread. #(deliver answer (mix x 1.0)) "worker") .start .join)
+        @answer))
+    (defn depth [n] (if (zero? n) 0 (inc (depth (dec n)))))
+    (defn wait [gate] @gate)
+    (defn nap [] (Thread/sleep 500))
+    "#;
+
+#[test]
+fn on_the_old_jvm() {
+    check(Runtime::OldJvm);
+}
+
+#[test]
+fn on_the_new_jvm() {
+    check(Runtime::NewJvm);
+}
+
+fn check(runtime: Runtime) {
+    let mut project = attached(runtime, SHOP);
+    let client = &mut project.client;
+    client.eval(
+        "(require 'shop) (defn roots [] [shop/total shop/mix shop/area (methods shop/label)]) (def before (roots))",
+    );
+    run_each([shows_what_threw, follows_every_kind_of_call, shows_a_line, profiles], |case| case(client));
+
+    let mut other = project.world.client_with(&[":session", "other"]);
+    client.eval("(def started (promise)) (def gate (promise))");
+    let code = "(deliver started 1) (shop/wait gate) (shop/mix 1 1.0)";
+    let waiting = client.begin_call("clojure_trace", json!({"code": code, "vars": ["mix"], "timeout_ms": 170_000}));
+    assert_eq!(other.eval("@started (let [sum (shop/mix 7 7.0)] (deliver gate 1) sum)"), "28");
+    assert_masked(
+        account(Answer::of(client.response(waiting)).text),
+        expect![[r#"
+        => 4
+        1 call:
+        (shop/mix 1 1.0) => 4"#]],
+    );
+
+    let stopped = client.err("clojure_trace", json!({"code": "(shop/wait (promise))", "timeout_ms": 5000}));
+    assert_has(&stopped, &["timed out", "(shop/wait #pending)"]);
+    assert_eq!(client.eval("(= before (roots))"), "true");
+}
+
+/// A reply less its frames and the exception's message, which differ between JVMs.
+fn account(reply: String) -> String {
+    mask(reply, r"(?m)^(  at .*|\*=====.*|\w+Exception.*)\n", "")
+}
+
+fn trace(client: &mut Shim, arguments: Value) -> String {
+    account(client.call("clojure_trace", arguments).text)
+}
+
+fn shows_what_threw(client: &mut Shim) {
+    let codes = [
+        r#"(shop/total [{:each 2 :amount 3} {:each "5" :amount 1}])"#,
+        "(shop/area (shop.Box. 2 nil))",
+        "(shop/label {:kind :tag :id 7})",
+        "(shop/total 5)",
+        "(defn sum [xs] (reduce + xs)) (sum [1 :a])",
+    ];
+    assert_masked(
+        codes.map(|code| trace(client, json!({"code": code}))).join("\n\n"),
+        expect![[r#"
+        (* each amount) at src/shop.clj:3 threw, as (* "5" 1)
+        3 calls:
+        (shop/total [{:each 2, :amount 3} {:each "5", :amount 1}]) threw ClassCastException
+          (shop/price {:each 2, :amount 3}) => 6
+          (shop/price {:each "5", :amount 1}) threw ClassCastException
+
+        (* w h) at src/shop.clj:8 threw, as (* 2 nil)
+        1 call:
+        (shop/area #Box{:w 2, :h nil}) threw NullPointerException
+
+        (name (:id item)) at src/shop.clj:10 threw, as (name 7)
+        1 call:
+        (shop/label {:kind :tag, :id 7}) threw ClassCastException
+
+        (map price items) at src/shop.clj:5 threw, as (map #fn[shop/price] 5)
+        1 call:
+        (shop/total 5) threw IllegalArgumentException
+
+        (reduce + xs) at REPL:1 threw, as (+ 1 :a)
+        1 call:
+        (user/sum [1 :a]) threw ClassCastException"#]],
+    );
+}
+
+fn follows_every_kind_of_call(client: &mut Shim) {
+    let code = "[(take 2 (shop/evens)) (shop/name-of-price) (shop/on-thread 1) (shop/area (shop.Box. 2 3))]";
+    let plain = client.eval(code);
+    assert_masked(
+        trace(client, json!({"code": code})),
+        expect![[r#"
+        => [(0 2) :price 4 6]
+        9 calls:
+        (shop/evens) => (0 2 …)
+        (shop/name-of-price) => :price
+        (shop/on-thread 1) => 4
+        (shop/mix 1 1.0) => 4 ; on thread worker
+        (shop/area #Box{:w 2, :h 3}) => 6
+        (shop/mix 0 0.0) => 0
+        (shop/mix 0 0.0) => 0
+        (shop/mix 1 0.0) => 1
+        (shop/mix 1 0.0) => 1"#]],
+    );
+    assert_eq!(client.eval("*1"), plain);
+    assert_has(&trace(client, json!({"code": "(shop/depth 2000)"})), &["=> 2000\n", "too deep"]);
+}
+
+fn shows_a_line(client: &mut Shim) {
+    let code = "(shop/total [{:each 2 :amount 3} {:each 4 :amount 1}])";
+    let cases = [
+        json!({"code": code, "at": "src/shop.clj:6"}),
+        json!({"code": code, "at": "src/shop.clj:3", "expr": "(- each amount)"}),
+        json!({"code": code, "at": "src/shop.clj:3", "expr": "nope"}),
+        json!({"code": code, "at": "src/shop.clj:1"}),
+        json!({"code": code, "at": "src/shop.clj"}),
+        json!({"code": code, "vars": ["missing"]}),
+    ];
+    assert_masked(
+        cases.map(|arguments| trace(client, arguments)).join("\n\n"),
+        expect![[r#"
+        => 10
+        src/shop.clj:6, before (max sum 1), was reached 1 time:
+        1. items = [{:each 2, :amount 3} {:each 4, :amount 1}]; sum = 10
+
+        => 10
+        src/shop.clj:3, before (* each amount), was reached 2 times:
+        1. (- each amount) = -1
+        2. (- each amount) = 3
+
+        The code did not run. `expr` does not compile there: Unable to resolve symbol: nope in this context. The locals are: amount each.
+
+        The code did not run. Line 1 of src/shop.clj is in no function, method or test that can be traced.
+
+        `at` is a file and a line, such as "src/cart.clj:12".
+
+        The code did not run. `missing` is no loaded function or namespace. Require it first, or give its full name."#]],
+    );
+}
+
+fn profiles(client: &mut Shim) {
+    let reply = trace(client, json!({"code": "(shop/nap)", "profile": true}));
+    assert_has(&reply, &["% shop/nap, most at src/shop.clj:23 in java.lang.Thread.sleep"]);
+}

@@ -69,6 +69,7 @@ command -v cargo >/dev/null || curl -fsSL https://sh.rustup.rs | sh -s -- -y --p
 
 mkdir -p "$tools"
 debian bzip2 chromium git leiningen python3-venv ripgrep shellcheck strace systemd uidmap
+debian libpotemkin-clojure libring-jetty-adapter-clojure libtest-check-clojure
 once conda clojure=1.12 leiningen=2.12.0 'openjdk>=21' nodejs=22
 once python_packages basilisp==0.5.1 mcp==2.4.1 ruff==0.17.8
 once node_packages nbb@1.6.214 @modelcontextprotocol/sdk@1.32.3 @modelcontextprotocol/client@2.6.0 \

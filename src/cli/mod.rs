@@ -16,6 +16,7 @@ mod repl;
 pub mod service;
 mod setup;
 mod status;
+mod test;
 mod trust;
 mod ui;
 
@@ -50,6 +51,7 @@ enum Command {
     Tools(call::Server),
     Call(call::Call),
     Check(check::Arguments),
+    Test(test::Arguments),
     Fmt(fmt::Arguments),
     Prompt(prompt::Arguments),
     /// Repair unbalanced delimiters in place, or standard input to standard output, without formatting
@@ -101,6 +103,7 @@ impl Command {
             Self::Eval(command) => return command.run(),
             Self::Call(command) => return command.run(),
             Self::Check(command) => return command.run(),
+            Self::Test(command) => return command.run(),
             Self::Fmt(command) => return command.run(),
             Self::Repair { files } => return repair::run(&files),
             Self::Status { json } => return status::run(json),

@@ -110,6 +110,7 @@ impl<'a> Layers<'a> {
                 (None, None) => Some(INSTRUCTIONS.trim_end().into()),
             },
             repl: self.repl(options, &withheld)?,
+            testing: settings.decode()?,
             cljs: settings.decode()?,
             pad: settings.decode()?,
             agents: agents::configured(settings)?,

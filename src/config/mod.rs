@@ -84,6 +84,10 @@ pub struct Config {
     #[serde(skip)]
     pub repl: ReplConfig,
     #[serde(skip)]
+    pub testing: TestConfig,
+    pub reload_stop_fn: Option<String>,
+    pub reload_start_fn: Option<String>,
+    #[serde(skip)]
     pub cljs: CljsConfig,
     #[serde(skip)]
     pub pad: PadConfig,
@@ -145,6 +149,23 @@ pub struct CljsConfig {
     /// Unless a profile turns this off, the project's files alone can turn the ClojureScript tool on.
     #[serde(rename = "detect-cljs")]
     pub detects: bool,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct TestConfig {
+    #[serde(rename = "test-aliases")]
+    pub aliases: Option<Vec<String>>,
+    #[serde(rename = "test-command")]
+    pub command: Option<Vec<String>>,
+    #[serde(rename = "test-repl")]
+    pub repl: Option<String>,
+    #[serde(rename = "test-spare")]
+    pub spare: Option<bool>,
+    #[serde(rename = "test-idle-ms")]
+    pub idle_ms: Option<u64>,
+    #[serde(rename = "test-wait-ms")]
+    pub wait_ms: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

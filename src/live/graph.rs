@@ -5,7 +5,6 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use xxhash_rust::xxh3::Xxh3;
 
 use crate::project::index::{Snapshot, Source};
 
@@ -65,7 +64,7 @@ impl Graph {
         self.files.get(namespace).map_or(&[], Vec::as_slice)
     }
 
-    fn requires(&self, namespace: &str) -> &[String] {
+    pub fn requires(&self, namespace: &str) -> &[String] {
         self.requires.get(namespace).map_or(&[], Vec::as_slice)
     }
 
@@ -110,18 +109,5 @@ impl Graph {
             }
         }
         (order, cycle)
-    }
-
-    /// For each namespace, a hash of its text and of the text of all that it requires.
-    pub fn fingerprints(&self) -> FxHashMap<&str, u64> {
-        let mut fingerprints = FxHashMap::<&str, u64>::default();
-        for namespace in self.in_load_order(self.files.keys().map(String::as_str)).0 {
-            let own = self.files(namespace).iter().map(|source| &source.hash);
-            let required = self.requires(namespace).iter().filter_map(|required| fingerprints.get(required.as_str()));
-            let mut hasher = Xxh3::new();
-            own.chain(required).for_each(|hash| hasher.update(&hash.to_le_bytes()));
-            fingerprints.insert(namespace, hasher.digest());
-        }
-        fingerprints
     }
 }

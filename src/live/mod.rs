@@ -1,6 +1,6 @@
 //! Closing the loop between the files and a live REPL: reload, test, look up, and ClojureScript.
 //!
-//! What is loaded and what has been tested is kept inside the REPL, so it lasts exactly as long as the REPL does.
+//! What is loaded is kept inside the REPL, so it lasts exactly as long as the REPL does. Tests have JVMs of their own.
 //! How namespaces depend on each other comes from the files, through the project's index.
 
 pub mod arities;
@@ -8,7 +8,6 @@ pub mod cljs;
 mod graph;
 pub mod lookup;
 pub mod reload;
-pub mod selection;
 pub mod testing;
 pub mod trace;
 

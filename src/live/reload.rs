@@ -1,6 +1,6 @@
 //! Plans a reload from what the JVM has loaded and what the files require, and has the JVM carry it out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,23 +10,40 @@ use serde::{Deserialize, Serialize};
 
 use super::graph::Graph;
 use super::{ANSWER_TIMEOUT, Jvm};
-use crate::analysis::{Definition, Place};
+use crate::analysis::{Definition, Place, Platform, split_symbol};
 use crate::base::{blocking, text};
-use crate::project::index::{Snapshot, Source};
+use crate::project::build::Build;
+use crate::project::index::Source;
 use crate::repl::helper::{Function, Helper, LOADED};
 use crate::repl::{EvalRequest, Evaluation, Purpose};
-use crate::syntax::{Kind, Lexer};
+use crate::syntax::{Kind, Lexer, parse};
 
 const TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
-static RELOAD: Helper = Helper { name: "clj-mcp.reload", source: include_str!("clj/reload.clj"), needs: &[&LOADED] };
+/// At the top of a file, these do nothing that a second load would make worse.
+const DECLARING: [&str; 10] =
+    ["ns", "in-ns", "comment", "declare", "require", "import", "use", "set!", "derive", "use-fixtures"];
+
+pub(super) static FAILURES: Helper =
+    Helper { name: "clj-mcp.failures", source: include_str!("clj/failures.clj"), needs: &[] };
+static HEAP: Helper = Helper { name: "clj-mcp.heap", source: include_str!("clj/heap.clj"), needs: &[] };
+static RUNNING: Helper =
+    Helper { name: "clj-mcp.running", source: include_str!("clj/running.clj"), needs: &[&HEAP, &LOADED] };
+pub(super) static RELOAD: Helper =
+    Helper { name: "clj-mcp.reload", source: include_str!("clj/reload.clj"), needs: &[&FAILURES, &RUNNING] };
 static SURVEY: Function<[(); 0], InJvm> = Function::new(&RELOAD, "survey");
-static RUN: Function<(Vec<Step>,), Account> = Function::new(&RELOAD, "run");
+/// These are the steps, and the project's functions that stop and start its system.
+type RunArguments = (Vec<Step>, Option<String>, Option<String>);
+static RUN: Function<RunArguments, Account> = Function::new(&RELOAD, "run");
+static HOLDERS: Function<[(); 0], OldCode> = Function::new(&RUNNING, "holders");
 
 #[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
 struct InJvm {
     roots: Vec<PathBuf>,
     loaded: Vec<LoadedNamespace>,
+    unfinished: Vec<String>,
+    changed_builds: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -34,18 +51,62 @@ struct InJvm {
 struct LoadedNamespace {
     name: String,
     path: PathBuf,
+    /// It needs a reload for its own sake.
     is_due: bool,
+    /// It is marked as never to be reloaded.
+    is_pinned: bool,
 }
 
 #[derive(Serialize)]
-pub struct Step {
+#[serde(rename_all = "kebab-case")]
+struct Step {
     name: String,
     why: &'static str,
     paths: Vec<String>,
     /// The vars that seem to be used above their definitions, each with the line of its definition.
     early: Vec<(String, usize)>,
     kept: Vec<String>,
+    defined: Vec<String>,
     referred: Vec<String>,
+    /// It looks at its own vars as it loads, so it must see only those that a first load would.
+    lists_vars: bool,
+}
+
+pub struct ReloadPlan {
+    steps: Vec<Step>,
+    gaps: Gaps,
+}
+
+/// Where the REPL will differ from a new JVM even after the reload.
+#[derive(Default)]
+pub struct Gaps {
+    /// These are due, but loading them would run a script again.
+    pub scripts: Vec<String>,
+    pub pinned: Vec<String>,
+    /// `require` would not find these namespaces in these files.
+    pub misplaced: Vec<(String, String)>,
+    pub changed_builds: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct OldCode {
+    pub holders: Vec<Holder>,
+    /// A server runs that we could not look into.
+    pub is_unsure: bool,
+    /// There was too much to look through.
+    pub is_cut: bool,
+}
+
+/// A var whose value has code from before a reload.
+#[derive(Deserialize)]
+pub struct Holder {
+    pub var: String,
+    pub namespaces: Vec<String>,
+    /// It holds instances of the earlier classes of these records and types.
+    pub types: Vec<String>,
+    pub library: Option<String>,
+    pub restart: Option<String>,
 }
 
 /// The JVM and the files, side by side.
@@ -54,13 +115,17 @@ pub struct LoadState {
     pub(super) project: PathBuf,
     /// The classpath's folders.
     pub(super) roots: Vec<PathBuf>,
-    pub index: Arc<Snapshot>,
-    /// Whether each loaded namespace needs a reload for its own sake.
-    loaded: BTreeMap<String, bool>,
+    loaded: BTreeMap<String, LoadedNamespace>,
+    /// An earlier reload was asked for these, and failed before they loaded.
+    unfinished: Vec<String>,
+    changed_builds: Vec<String>,
 }
 
 #[derive(Default, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub struct Account {
+    /// The project's stop function has run, and its start function has not.
+    pub is_stopped: bool,
     /// What the JVM did, in order, and to what.
     actions: Vec<(Action, String)>,
     pub error: Option<LoadError>,
@@ -75,10 +140,18 @@ pub enum Action {
     Removed,
     /// A protocol was replaced by one with other methods.
     Protocol,
+    /// A var kept the running state that its `def` would have dropped.
+    Kept,
+    Stopped,
+    Started,
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub struct LoadError {
+    /// The name is that of the project's stop or start function.
+    #[serde(default)]
+    pub is_call: bool,
     pub name: String,
     pub at: Option<String>,
     pub message: String,
@@ -89,6 +162,14 @@ pub struct Reloaded {
     pub account: Account,
     /// This is `None` when there was nothing to do. If it failed, the account is empty.
     pub evaluation: Option<Arc<Evaluation>>,
+    pub gaps: Gaps,
+    pub old_code: OldCode,
+}
+
+impl Reloaded {
+    pub fn has_succeeded(&self) -> bool {
+        self.account.error.is_none() && self.evaluation.as_ref().is_none_or(|evaluation| !evaluation.has_failed())
+    }
 }
 
 impl Account {
@@ -100,7 +181,7 @@ impl Account {
 impl Jvm {
     pub async fn load_state(&self) -> Result<LoadState> {
         let (project, runtime) = (self.workspace.project.clone(), self.evaluator.runtime.clone());
-        let InJvm { roots, mut loaded } = runtime.call(&SURVEY, [], ANSWER_TIMEOUT).await?;
+        let InJvm { roots, mut loaded, unfinished, changed_builds } = runtime.call(&SURVEY, [], ANSWER_TIMEOUT).await?;
         blocking(move || {
             let (base, index) = (runtime.local_folder(&project.root), project.index());
             loaded.iter_mut().for_each(|namespace| namespace.path = base.join(&namespace.path));
@@ -108,39 +189,110 @@ impl Jvm {
                 graph: Graph::new(&index, loaded.iter().map(|namespace| (&*namespace.name, &*namespace.path))),
                 project: project.root.clone(),
                 roots: roots.into_iter().map(|root| base.join(root)).collect(),
-                index,
-                loaded: loaded.into_iter().map(|namespace| (namespace.name, namespace.is_due)).collect(),
+                loaded: loaded.into_iter().map(|namespace| (namespace.name.clone(), namespace)).collect(),
+                unfinished,
+                changed_builds,
             })
         })
         .await
     }
 
     /// Carries out a plan that [`LoadState::plan`] made.
-    pub async fn reload(&self, steps: Vec<Step>) -> Result<Reloaded> {
-        if steps.is_empty() {
-            return Ok(Reloaded::default());
+    pub async fn reload(&self, ReloadPlan { steps, gaps }: ReloadPlan) -> Result<Reloaded> {
+        let mut reloaded = Reloaded { gaps, ..Reloaded::default() };
+        if !steps.is_empty() {
+            self.evaluator.job.progress.report(format!("Loading {}", text::count(steps.len(), "namespace")));
+            let config = &self.workspace.config;
+            let arguments = (steps, config.reload_stop_fn.clone(), config.reload_start_fn.clone());
+            let evaluation =
+                self.evaluator.call(&RUN, arguments, EvalRequest::new(Purpose::ReloadAndTest, TIMEOUT)).await?;
+            if evaluation.has_failed() {
+                return Ok(Reloaded { evaluation: Some(evaluation), ..reloaded });
+            }
+            (reloaded.account, reloaded.evaluation) = (RUN.answer(evaluation.value().as_deref())?, Some(evaluation));
         }
-        self.evaluator.job.progress.report(format!("Loading {}", text::count(steps.len(), "namespace")));
-        let evaluation = self.evaluator.call(&RUN, (steps,), EvalRequest::new(Purpose::ReloadAndTest, TIMEOUT)).await?;
-        let account =
-            if evaluation.has_failed() { Account::default() } else { RUN.answer(evaluation.value().as_deref())? };
-        Ok(Reloaded { account, evaluation: Some(evaluation) })
+        let old_code = self.evaluator.runtime.call(&HOLDERS, [], ANSWER_TIMEOUT).await;
+        reloaded.old_code = old_code.unwrap_or_else(|error| {
+            tracing::warn!("cannot look for old code: {error:#}");
+            OldCode { is_cut: true, ..OldCode::default() }
+        });
+        Ok(reloaded)
     }
 }
 
 impl LoadState {
     /// What changed, what is `forced`, and their loaded dependents; and what is `needed` if it is not loaded yet.
-    pub fn plan(&self, forced: &[String], needed: &[String]) -> Result<Vec<Step>> {
-        let due = self.loaded.iter().filter(|(_, is_due)| **is_due).map(|(namespace, _)| namespace);
-        let mut again = self.graph.with_dependents(due.chain(forced).map(String::as_str));
-        again.retain(|namespace| self.loaded.contains_key(*namespace) || forced.iter().any(|it| it == namespace));
-        let (order, cycle) = self.graph.in_load_order(again.iter().copied().chain(needed.iter().map(String::as_str)));
+    /// This blocks.
+    pub fn plan(&self, forced: &[String], needed: &[String]) -> Result<ReloadPlan> {
+        let unfinished = self.unfinished.iter().filter(|name| !self.graph.files(name).is_empty());
+        let needed: Vec<&str> = needed.iter().chain(unfinished).map(String::as_str).collect();
+        let asked: Vec<&str> = forced.iter().map(String::as_str).chain(needed.iter().copied()).collect();
+        // What is off the classpath is loaded by its path, but only for the sake of something that was asked for there.
+        let by_path = self.graph.in_load_order(asked.iter().copied().filter(|name| self.is_off_classpath(name))).0;
+        let by_path: BTreeSet<&str> = by_path.into_iter().chain(asked.iter().copied()).collect();
+
+        let mut gaps = Gaps { changed_builds: self.changed_builds.clone(), ..Gaps::default() };
+        let is_pinned =
+            |name: &str| self.loaded.get(name).is_some_and(|it| it.is_pinned) && !forced.iter().any(|it| it == name);
+        let due = self.loaded.values().filter(|it| it.is_due).map(|it| it.name.as_str());
+        let (pinned, due): (Vec<&str>, Vec<&str>) = due.partition(|name| is_pinned(name));
+        gaps.pinned = pinned.into_iter().map(String::from).collect();
+        let mut again = self.graph.with_dependents(due.into_iter().chain(forced.iter().map(String::as_str)));
+        let build = Build::read(&self.project);
+        let code_folders: Vec<_> =
+            [build.source_paths(), build.test_paths()].concat().iter().map(|it| self.project.join(it)).collect();
+        let required: BTreeSet<&String> = self.loaded.keys().flat_map(|name| self.graph.requires(name)).collect();
+        again.retain(|name| match self.loaded.get(*name) {
+            None => forced.iter().any(|it| it == name),
+            Some(_) if is_pinned(name) => false,
+            Some(_) if by_path.contains(name) => true,
+            Some(it) if it.path.is_file() && self.is_script(it, required.contains(&it.name), &code_folders) => {
+                gaps.scripts.push(it.name.clone());
+                false
+            }
+            Some(_) => true,
+        });
+
+        let (order, cycle) = self.graph.in_load_order(again.iter().copied().chain(needed));
         if let Some(cycle) = cycle {
             bail!("Nothing was loaded, since these namespaces require each other: {}", cycle.join(" -> "));
         }
-        let is_missing = |name: &str| !self.loaded.contains_key(name) && !self.graph.files(name).is_empty();
-        let wanted = order.into_iter().filter(|name| again.contains(name) || is_missing(name));
-        Ok(wanted.map(|name| self.step(name, if again.contains(name) { "changed" } else { "needed" })).collect())
+        let is_missing =
+            |name: &str| !self.loaded.contains_key(name) && (by_path.contains(name) || self.is_findable(name));
+        let wanted = order
+            .into_iter()
+            .filter(|name| again.contains(name) || (is_missing(name) && !self.graph.files(name).is_empty()));
+        let steps: Vec<Step> =
+            wanted.map(|name| self.step(name, if again.contains(name) { "changed" } else { "needed" })).collect();
+        let on_classpath = steps.iter().filter(|step| !self.is_off_classpath(&step.name));
+        let named: BTreeSet<&String> =
+            on_classpath.flat_map(|step| self.graph.requires(&step.name).iter().chain([&step.name])).collect();
+        for name in named.into_iter().filter(|name| !self.is_findable(name)) {
+            let home = self.graph.files(name).first().filter(|home| home.path.is_file());
+            let path =
+                home.map(|home| home.path.strip_prefix(&self.project).unwrap_or(&home.path).display().to_string());
+            gaps.misplaced.extend(path.map(|path| (name.clone(), path)));
+        }
+        Ok(ReloadPlan { steps, gaps })
+    }
+
+    /// A script is off the classpath, or is a file beside the project's code that acts as it loads and that nothing
+    /// requires. `user` is none when it has itself been edited.
+    fn is_script(&self, loaded: &LoadedNamespace, is_required: bool, code_folders: &[PathBuf]) -> bool {
+        let is_code = code_folders.iter().any(|folder| loaded.path.starts_with(folder));
+        let acts = || self.graph.files(&loaded.name).iter().any(|source| acts_as_it_loads(source));
+        if self.is_off_classpath(&loaded.name) {
+            return !is_code || acts();
+        }
+        !(is_code || is_required || (loaded.name == "user" && loaded.is_due)) && acts()
+    }
+
+    fn is_findable(&self, namespace: &str) -> bool {
+        self.graph
+            .files(namespace)
+            .first()
+            .and_then(|home| home.root())
+            .is_some_and(|root| self.roots.iter().any(|it| it == root))
     }
 
     fn step(&self, namespace: &str, why: &'static str) -> Step {
@@ -149,16 +301,27 @@ impl LoadState {
         let paths =
             sources.first().into_iter().flat_map(|home| [Ok(&*home.path), home.path.strip_prefix(&self.project)]);
         let definitions = sources.iter().flat_map(|source| &source.declarations.definitions);
-        let kept = definitions.filter(|definition| definition.place != Place::Load).map(|definition| &definition.name);
+        let (defined, kept): (Vec<_>, Vec<_>) = definitions.partition(|definition| definition.place == Place::Load);
+        let names = |definitions: Vec<&Definition>| definitions.into_iter().map(|it| it.name.clone()).collect();
+        let lists_vars = sources
+            .first()
+            .and_then(|home| home.text())
+            .is_some_and(|text| ["(ns-publics ", "(ns-interns ", "(ns-map "].iter().any(|call| text.contains(call)));
         // A macro might make a new var in place of a hidden one, and a `defonce` must never lose its value.
-        let early = sources.iter().take(1).flat_map(|home| used_early(home));
+        let early = sources.iter().take(1).flat_map(|home| {
+            let plain =
+                home.declarations.loaded_definitions().filter(|it| lists_vars && it.known_from == it.range.start);
+            used_early(home).into_iter().chain(plain)
+        });
         let early = early.filter(|definition| !definition.definer.contains("once"));
         Step {
             name: namespace.into(),
             why,
             paths: paths.flatten().map(|path| path.to_string_lossy().into()).collect(),
             early: early.map(|definition| (definition.name.clone(), definition.line)).collect(),
-            kept: kept.cloned().collect(),
+            kept: names(kept),
+            defined: names(defined),
+            lists_vars,
             referred: sources.iter().flat_map(|source| self.referred(source)).cloned().collect(),
         }
     }
@@ -184,6 +347,13 @@ impl LoadState {
     pub(super) fn is_off_classpath(&self, namespace: &str) -> bool {
         self.graph.files(namespace).iter().any(|source| !self.roots.iter().any(|root| source.path.starts_with(root)))
     }
+}
+
+fn acts_as_it_loads(source: &Source) -> bool {
+    let text = source.text().unwrap_or_default();
+    let declares = |name: &str| name.starts_with("def") || name.starts_with("extend") || DECLARING.contains(&name);
+    let tree = parse(&text);
+    Platform::Clj.forms(tree.root()).iter().filter_map(|form| form.head()).any(|head| !declares(split_symbol(head).1))
 }
 
 /// The definitions whose name appears above the first place that declares it.

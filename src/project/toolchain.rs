@@ -7,6 +7,8 @@ use anyhow::{Result, ensure};
 use super::Workspace;
 use crate::base::Env;
 
+pub const SYSTEM_JARS: &str = "/usr/share/java";
+
 /// Finds the tools.deps CLI. Debian's `clojure` is another program.
 pub fn clojure_cli(workspace: &Workspace, dir: &Path) -> Result<PathBuf> {
     let chosen = workspace.config.repl.clojure_command.as_deref();
@@ -38,4 +40,16 @@ pub fn maven_jar(env: &Env, coordinate: &str, oldest: &[u64]) -> Option<PathBuf>
         (jar.is_file() && numbers.as_slice() >= oldest).then_some((numbers, jar))
     });
     releases.max().map(|(_, jar)| jar)
+}
+
+/// Gives a jar that needs no download: from the user's Maven repository, or else the system's own.
+pub fn local_jar(env: &Env, coordinate: &str, oldest: &[u64]) -> Option<PathBuf> {
+    let system = Path::new(SYSTEM_JARS).join(format!("{}.jar", coordinate.rsplit('/').next()?));
+    maven_jar(env, coordinate, oldest).or(system.is_file().then_some(system))
+}
+
+/// Gives Clojure's jar, and those that it needs.
+pub fn clojure_jars(env: &Env) -> Option<Vec<PathBuf>> {
+    let specs = ["org.clojure/spec.alpha", "org.clojure/core.specs.alpha"].map(|spec| local_jar(env, spec, &[]));
+    Some([local_jar(env, "org.clojure/clojure", &[1, 10])?].into_iter().chain(specs.into_iter().flatten()).collect())
 }

@@ -114,6 +114,7 @@ async fn run(arguments: &Arguments) -> Result<()> {
         command_reads: Default::default(),
         pool,
         sessions: Sessions::load(&store).await?,
+        testers: crate::live::testing::Testers::new(&home),
         projects: Default::default(),
         store,
         home: home.clone(),

@@ -12,6 +12,7 @@ use super::{CommandReads, Holder, Session, Sessions};
 use crate::base::{Env, blocking};
 use crate::config::{self, Config, Options};
 use crate::edit::Reads;
+use crate::live::testing::Testers;
 use crate::os::home::Home;
 use crate::project::root::root_of;
 use crate::project::{Project, Projects};
@@ -23,6 +24,7 @@ pub struct Shared {
     pub home: Home,
     pub store: Store,
     pub pool: Arc<Pool>,
+    pub testers: Arc<Testers>,
     pub projects: Projects,
     pub sessions: Sessions,
     pub activity: super::activity::Activity,

@@ -16,10 +16,11 @@ use crate::session::{Call, Selected, Session};
 
 /// After this the reply says that the REPL is still starting. Some clients cancel any call after a minute.
 const START_TIMEOUT: Duration = Duration::from_secs(45);
+const TESTS_STOPPED: &str = "Your test run has stopped.";
 
 /// Manage this project's REPLs, which outlive this client. `start` launches one from the build files, or joins the
 /// running one of that name; `attach` selects a server that someone else runs; `stop` ends a managed REPL or leaves
-/// an attached one; `interrupt` stops your running evaluations.
+/// an attached one; `interrupt` stops your evaluations and tests.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ClojureRepl {
@@ -79,9 +80,16 @@ impl ClojureRepl {
             Action::Stop => (None, Some(self.stop(call).await?)),
             Action::Restart => started(self.restart(call).await?),
             Action::Interrupt => {
-                let repl = self.existing(call).await?;
-                let note = interrupt(&repl, call.session().await?.id).await;
-                (Some(repl), Some(note))
+                let session = call.session().await?.id;
+                let has_stopped_tests = call.client.shared.testers.interrupt(session).await > 0;
+                match self.existing(call).await {
+                    Ok(repl) => {
+                        let note = interrupt(&repl, session, has_stopped_tests).await;
+                        (Some(repl), Some(note))
+                    }
+                    Err(_) if has_stopped_tests => (None, Some(TESTS_STOPPED.into())),
+                    Err(error) => return Err(error),
+                }
             }
         };
         let mut status = runtime_status::status(call, repl).await?;
@@ -217,7 +225,7 @@ async fn await_start(call: &Call, repl: &Repl) -> Result<()> {
     call.session().await?.select(Selected::Repl(repl.name.clone())).await
 }
 
-async fn interrupt(repl: &Repl, session: i64) -> String {
+async fn interrupt(repl: &Repl, session: i64, has_stopped_tests: bool) -> String {
     let sentence = |interrupted| match interrupted {
         Interrupted::Evaluation(evaluation) => {
             format!("Evaluation {}: {}", evaluation.id, transcript::headline(&evaluation.transcript()))
@@ -225,6 +233,7 @@ async fn interrupt(repl: &Repl, session: i64) -> String {
         Interrupted::Earlier { has_stopped: true } => "An earlier evaluation has stopped.".into(),
         Interrupted::Earlier { has_stopped: false } => "An earlier evaluation may still run.".into(),
     };
-    let sentences: Vec<String> = repl::interrupt(repl, session).await.into_iter().map(sentence).collect();
+    let mut sentences: Vec<String> = repl::interrupt(repl, session).await.into_iter().map(sentence).collect();
+    sentences.extend(has_stopped_tests.then(|| TESTS_STOPPED.into()));
     if sentences.is_empty() { "Nothing of yours is running.".into() } else { sentences.join(" ") }
 }

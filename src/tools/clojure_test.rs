@@ -1,31 +1,33 @@
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::clojure_eval::LONGEST_TIMEOUT;
-use super::{Hints, Reply, Tool, clojure_reload, transcript};
-use crate::base::text;
-use crate::live::reload::Action;
-use crate::live::selection::Selection;
-use crate::live::testing::{Status, TestRun};
-use crate::repl::Ending;
-use crate::session::Call;
+use super::{Hints, Reply, Tool, advice, clojure_reload, test_report};
+use crate::base::blocking;
+use crate::live::testing::{self, Backend, NotStarted, Request, Run, Targets};
+use crate::session::{Call, repl_choice};
 
-const MAX_NAMED: usize = 20;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+/// Many clients give up on a call after a minute, whatever progress it reports.
+const DEFAULT_WAIT: Duration = Duration::from_secs(50);
+const MAX_TARGET_BYTES: usize = 10_000;
 
-/// Reload what changed on disk, then run clojure.test tests in the live REPL (JVM), with their fixtures.
+/// Run clojure.test tests as the project's own test command would, in a JVM of their own. Needs no REPL, and touches none.
 #[derive(Deserialize, JsonSchema)]
 pub struct ClojureTest {
-    /// `changed` (default: tests that depend on changes since the last run, or still fail), `failed`, `all`, or a
-    /// namespace, ns/test or path. A source namespace runs the tests that depend on it.
+    /// `changed` (default: tests that changes can reach, or that still fail), `failed`, `all`, a namespace, ns/test, path
+    /// or :selector. Source code means the tests that depend on it. Spaces separate several; `-name` excludes.
     target: Option<String>,
+    /// Never reuse the warm JVM.
+    fresh: Option<bool>,
     /// Default 600000.
     #[schemars(range(min = 1))]
     timeout_ms: Option<u64>,
-    /// A REPL's name. Default: this session's REPL.
+    /// Reload this REPL and run them there instead.
     repl: Option<String>,
 }
 
@@ -35,82 +37,99 @@ impl Tool for ClojureTest {
     const HINTS: Hints = Hints::DESTRUCTIVE;
 
     async fn run(self, call: &Call) -> Result<Reply> {
-        let instead = "require the test namespace with :reload, and call the runtime's own run-tests";
-        let jvm = clojure_reload::resolve_jvm(call, self.repl, instead).await?;
-        let target = self.target.as_deref().unwrap_or("changed").trim().trim_start_matches(':');
-        let timeout = self.timeout_ms.map_or(DEFAULT_TIMEOUT, Duration::from_millis).min(LONGEST_TIMEOUT);
-        let state = jvm.load_state().await?;
-        let cut_note = state.index.is_cut.then(super::advice::index_cut_note);
-        let plan = jvm.plan_tests(state, target.into()).await?;
-        let account = clojure_reload::reload(&jvm, plan.steps).await?.account;
-        if let Some(error) = &account.error {
-            return Ok(Reply::error(format!("No test ran. {}", clojure_reload::describe_error(error))));
-        }
-        let redefined_note = redefined_note(&Vec::from_iter(jvm.redefined_vars().await?));
-        let (mut reply, has_errors) = match plan.selection {
-            Selection::Tests(chosen) => {
-                let run = jvm.run_tests(chosen, timeout).await?;
-                (report(&run, target, timeout), run.status.is_some_and(|status| status.error > 0))
-            }
-            Selection::Nothing(text) => (text.into(), false),
+        let (testers, session) = (&call.client.shared.testers, call.session().await?.id);
+        let target = self.target.as_deref().unwrap_or("changed").trim().to_owned();
+        ensure!(target.len() <= MAX_TARGET_BYTES, "`target` is over {MAX_TARGET_BYTES} bytes, which is the limit.");
+        let text = target.clone();
+        let request = Request {
+            targets: call.blocking(move |call| Targets::parse(&text, &call.workspace())).await?,
+            is_fresh: self.fresh == Some(true),
+            timeout: self.timeout_ms.map_or(DEFAULT_TIMEOUT, Duration::from_millis).min(LONGEST_TIMEOUT),
         };
-        let reloaded = account.subjects(Action::Reloaded).len();
-        let reloaded = (reloaded > 0).then(|| format!("Reloaded {}.", text::count(reloaded, "namespace")));
-        let notes = [reloaded, clojure_reload::protocol_note(&account), redefined_note, plan.stray_note, cut_note];
-        let notes: String = notes.into_iter().flatten().flat_map(|note| [" ".into(), note]).collect();
-        reply.text.insert_str(reply.text.find('\n').unwrap_or(reply.text.len()), &notes);
-        if plan.is_off_classpath && has_errors {
-            reply.text += "\n\nThe tests' folder is not on the REPL's classpath, so they cannot find resources in it.";
+        let key = format!("{target} {} {:?}", request.is_fresh, self.repl);
+        let (run, is_collected, fallback_cause) = match testers.collect(session, &key) {
+            Some(run) => (run, true, None),
+            None => {
+                let (backend, cause) = self.backend(call).await?;
+                (testers.start(session, key, call.workspace(), backend, request.clone()), false, cause)
+            }
+        };
+        if !attend(call, &run).await {
+            testers.leave(&run);
+            let progress = run.job.progress.subscribe().borrow().clone();
+            return Ok(format!(
+                "No verdict yet, after {} s. {}. The run goes on: call again with the same arguments to collect it.",
+                run.started.elapsed().as_secs(),
+                progress.trim_end_matches('.')
+            )
+            .into());
         }
-        Ok(reply)
+        let workspace = call.workspace();
+        blocking(move || match run.result.get() {
+            Some(Ok(outcome)) => {
+                let is_outdated = outcome.is_outdated || (is_collected && !outcome.is_current());
+                let asked = test_report::Asked { request: &request, target: &target, fallback_cause, is_outdated };
+                Ok(test_report::reply(outcome, &asked, &workspace))
+            }
+            Some(Err(error)) => Ok(Reply::error(match error.downcast_ref::<NotStarted>() {
+                Some(failure) => format!(
+                    "{failure} `:test-aliases` or `:test-command` changes how it starts, and `repl` runs tests in a REPL.{}",
+                    advice::last_output(&failure.log)
+                ),
+                None => advice::explain(error),
+            })),
+            None => Ok(Reply::error("The run ended with no result.")),
+        })
+        .await
     }
 }
 
-fn redefined_note(vars: &[String]) -> Option<String> {
-    let advice = "Save that code, or name its namespace to `clojure_reload`.";
-    (!vars.is_empty())
-        .then(|| format!("Redefined at the REPL, so not tested as on disk: {}. {advice}", text::list(vars, MAX_NAMED)))
-}
-
-/// Why the run did not come to its end, if it did not.
-fn stop_cause(run: &TestRun, status: &Status, timeout: Duration) -> Option<String> {
-    match run.evaluation.ending()? {
-        Ending::Succeeded if !status.is_stopped => None,
-        Ending::Failed | Ending::ConnectionLost(_) | Ending::ReplEnded(_) => Some(transcript::summary(&run.evaluation)),
-        ending => {
-            let cause =
-                if run.has_timed_out { &format!("timed out after {}ms", timeout.as_millis()) } else { "was stopped" };
-            let place = status.current.as_ref().map_or(String::new(), |test| format!(" in {test}"));
-            let lingers = ending == Ending::Interrupted { has_stopped: false };
-            let fate = if lingers { " That code may still be running; restarting the REPL ends it." } else { "" };
-            Some(format!("The run {cause}{place}.{fate}"))
+impl ClojureTest {
+    /// Also gives the reason why the tests run in a REPL although nobody asked for that.
+    async fn backend(&self, call: &Call) -> Result<(Backend, Option<String>)> {
+        let is_fresh = self.fresh == Some(true);
+        let name = self.repl.clone().or(call.config.testing.repl.clone().filter(|_| !is_fresh));
+        ensure!(name.is_none() || !is_fresh, "`fresh` means a new JVM, so it cannot go with `repl`.");
+        // Without these, the tests could start in a way that the project means to prevent.
+        for key in ["test-aliases", "test-command", "test-repl"].into_iter().filter(|_| self.repl.is_none()) {
+            if let Some(advice) = call.config.trust_advice(key) {
+                anyhow::bail!("No test ran, since the project's config says how to run them. {advice}");
+            }
         }
+        let mut cause = None;
+        if name.is_none() {
+            let Err(error) = call.blocking(|call| testing::check_launch(&call.workspace())).await else {
+                return Ok((Backend::OwnJvm, None));
+            };
+            ensure!(
+                !is_fresh && repl_choice::current(call).await.is_some(),
+                "No test ran, since the project cannot be launched here: {error:#}. `:test-command` says how to, and `repl` runs tests in a REPL."
+            );
+            cause = Some(format!("{error:#}"));
+        }
+        let instead = "require the test namespace with :reload, and call the runtime's own run-tests";
+        Ok((Backend::Repl(clojure_reload::resolve_jvm(call, name, instead).await?), cause))
     }
 }
 
-fn report(run: &TestRun, target: &str, timeout: Duration) -> Reply {
-    let Some(status) = &run.status else { return Reply::error(transcript::summary(&run.evaluation)) };
-    let (faults, skipped) = (status.fail + status.error, &status.skipped);
-    let (verdict, is_error) = match stop_cause(run, status, timeout) {
-        Some(cause) => (format!("{cause} So far:"), true),
-        None if faults > 0 => ("FAILED:".into(), true),
-        None if status.test == 0 && !skipped.is_empty() => ("No test ran:".into(), true),
-        None if status.test == 0 && !matches!(target, "changed" | "failed") => {
-            return Reply::error(format!("No test ran: `{}` names none.", text::shorten(target, 200)));
-        }
-        None if status.test == 0 => ("No test was left to run:".into(), false),
-        None if status.pass == 0 => ("Nothing was asserted:".into(), false),
-        None => ("Passed:".into(), false),
+/// Passes on a run's progress and the call's cancellation, and gives whether the run has finished.
+async fn attend(call: &Call, run: &Arc<Run>) -> bool {
+    let wait = match call.config.testing.wait_ms {
+        // A person at the command line has no limit but their own.
+        _ if call.client.identity.name == "cli" => LONGEST_TIMEOUT,
+        configured => configured.map_or(DEFAULT_WAIT, Duration::from_millis),
     };
-    let namespaces = text::count(status.namespaces, "namespace");
-    let mut headline = format!("{verdict} {} {namespaces} in {:.2} s.", status.counts(), run.took.as_secs_f64());
-    if !skipped.is_empty() {
-        headline += &format!(" Not run, since a fixture did not call them: {}.", text::list(skipped, MAX_NAMED));
+    let (mut messages, patience) = (run.job.progress.subscribe(), tokio::time::sleep(wait));
+    messages.mark_changed();
+    tokio::pin!(patience);
+    loop {
+        tokio::select! {
+            biased;
+            () = call.abandoned.cancelled() => return false,
+            () = run.finished.cancelled() => return true,
+            () = call.job.cancel.cancelled(), if !run.job.cancel.is_cancelled() => run.job.cancel.cancel(),
+            () = &mut patience, if !run.job.cancel.is_cancelled() => return false,
+            Ok(()) = messages.changed() => call.job.progress.report(messages.borrow_and_update().clone()),
+        }
     }
-    let rest = (faults > status.failures.len()).then(|| {
-        let names = text::list(&status.failing, MAX_NAMED);
-        format!("{} more are not shown. The failing tests: {names}.", faults - status.failures.len())
-    });
-    let blocks = std::iter::once(headline).chain(status.failures.iter().cloned()).chain(rest);
-    Reply { is_error, ..blocks.collect::<Vec<_>>().join("\n\n").into() }
 }

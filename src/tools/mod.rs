@@ -38,6 +38,7 @@ mod runtime_status;
 mod schema;
 mod scratch_pad;
 mod search;
+mod test_report;
 pub mod toolbox;
 mod trace_report;
 pub mod transcript;

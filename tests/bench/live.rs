@@ -76,7 +76,7 @@ fn edit_loop(bench: &Bench) {
     routes.row("`clojure_eval`, nothing changed", "clojure_eval", |_| json!({"code": "1"}), None);
     routes.row("`clojure_lookup` doc, live", "clojure_lookup", |_| json!({"symbol": "n0/f"}), None);
     routes.row("`clojure_reload`, nothing changed", "clojure_reload", |_| json!({}), None);
-    routes.row("`clojure_test`, one test", "clojure_test", |_| json!({"target": "all"}), None);
+    routes.row("`clojure_test`, one test", "clojure_test", |_| json!({"target": "top-test"}), None);
     routes.row("`clojure_eval` after a change", "clojure_eval", |run| (edit(run), json!({"code": "1"})).1, None);
     let label = format!("`clojure_test` after a change {NAMESPACES} namespaces down");
     routes.row(&label, "clojure_test", |run| (edit(run), json!({})).1, None);

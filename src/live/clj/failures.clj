@@ -1,9 +1,9 @@
 (ns clj-mcp.failures
   "Words for what clojure.test reports: short, placed, and bounded whatever the values are."
-  (:require [clj-mcp.loaded :as loaded]
-            [clj-mcp.runtime :as runtime]
+  (:require [clj-mcp.runtime :as runtime]
             [clojure.string :as str])
-  (:import (java.io File Writer)))
+  (:import (clojure.lang Compiler$CompilerException LispReader$ReaderException)
+           (java.io Writer)))
 
 (def ^:private value-limit 300)
 (def ^:private difference-limit 8)
@@ -77,38 +77,106 @@
               (str "differs" (when (seq path) (str " at " (show path 100))) ": " how))
             (when (> (count found) difference-limit) ["and in more places"]))))
 
+;;; Libraries' own kinds of failure
+
+(defn- mismatches
+  "Lazily, each path in a result of matcher-combinators that does not match, with how."
+  [path value]
+  (let [[_ kind] (re-find #"^matcher_combinators\.model\.(\w+)" (str (some-> value class .getName)))]
+    (cond
+      kind [[path (case kind
+                    "Missing" (str "missing " (show (:expected value) 100))
+                    "Unexpected" (str "unexpected " (show (:actual value) 100))
+                    "Mismatch" (str "expected " (show (:expected value) 100) ", actual " (show (:actual value) 100))
+                    (str kind " " (show (into {} value) 200)))]]
+      (map? value) (mapcat (fn [[key inner]] (mismatches (conj path key) inner)) value)
+      (set? value) (mapcat #(mismatches path %) value)
+      (sequential? value) (apply concat (map-indexed #(mismatches (conj path %1) %2) (take 100000 value))))))
+
+(defn- mismatch-lines [actual]
+  (when (= "mismatch" (some-> actual meta :type (as-> type (when (keyword? type) (name type)))))
+    (let [found (take (inc difference-limit)
+                      (mismatches [] (get-in actual [:match-result :matcher-combinators.result/value])))]
+      (seq (concat (for [[path how] (take difference-limit found)]
+                     (str "mismatch" (when (seq path) (str " at " (show path 100))) ": " how))
+                   (when (> (count found) difference-limit) ["and in more places"]))))))
+
+(defn- property-lines
+  "What it takes to repeat a failure of test.check, if `result` is one."
+  [result]
+  (when (and (map? result) (not (sorted? result)) (:seed result) (:shrunk result))
+    [(str "smallest: " (show (:smallest (:shrunk result)) value-limit)) (str "seed: " (:seed result))]))
+
+(defn printed-property-lines
+  "The same, from the result that test.check printed."
+  [output]
+  (let [last-match #(second (last (re-seq % output)))
+        smallest (last-match #":smallest (\[.*\])\}")
+        seed (last-match #":seed (-?\d+)")]
+    (when (and smallest seed)
+      [(str "smallest: " (runtime/shorten (str/replace smallest #"\]\}, :.*" "]") value-limit)) (str "seed: " seed)])))
+
 ;;; Places
 
-(defn- project-frames
-  "The distinct places of a stack that lie in loaded files, innermost first, each with its namespace."
-  [stack]
-  (let [by-file-name (group-by #(.getName ^File (:file %)) (vals @loaded/records))]
-    (distinct (for [^StackTraceElement frame stack
-                    {:keys [ns file]} (by-file-name (.getFileName frame))
-                    :when (some #(str/starts-with? (.getClassName frame) (str (namespace-munge ns) %)) ["$" "."])]
-                [ns (str (loaded/shown-path file) ":" (.getLineNumber frame))]))))
+(defn by-file-name
+  "Indexes the project's files, each of which has its :namespace and :path."
+  [files]
+  (group-by #(peek (str/split (:path %) #"/")) files))
 
-(defn- place-of-test [ns test-var]
-  (str (or (some-> ns loaded/record-of :file loaded/shown-path) (:file (meta test-var)))
-       (some->> (:line (meta test-var)) (str ":"))))
+(defn project-frames
+  "The distinct places of a stack that lie in the project's files, innermost first.
+  A form that was compiled alone has the number of its patch before its file's name."
+  [files stack]
+  (distinct (for [^StackTraceElement frame stack
+                  :let [[_ patch file-name] (re-matches #"(?:(\d+)#)?(.*)" (str (.getFileName frame)))]
+                  {:keys [namespace path]} (files file-name)
+                  :when (and (pos? (.getLineNumber frame))
+                             (some #(str/starts-with? (.getClassName frame) (str (namespace-munge namespace) %)) ["$" "."]))]
+              {:namespace namespace :path path :line (.getLineNumber frame) :patch (Long/parseLong (or patch "0"))})))
+
+(defn compiler-errors
+  "The causes that name a file and a line, outermost first."
+  [e]
+  (filter #(and (instance? Compiler$CompilerException %) (pos? (.line ^Compiler$CompilerException %)))
+          (take-while some? (take 10000 (iterate #(.getCause ^Throwable %) e)))))
+
+(defn load-message
+  "Why a file did not load, without the errors that only wrap the cause."
+  [e]
+  (let [wrapper? #(or (instance? Compiler$CompilerException %) (instance? LispReader$ReaderException %))
+        ^Throwable cause (or (first (remove wrapper? (runtime/causes e))) e)]
+    (cond
+      (:clojure.spec.alpha/problems (ex-data cause)) (runtime/report e)
+      (str/includes? (str (.getMessage cause)) "\ufeff") "The file starts with a byte order mark. Remove it."
+      (= RuntimeException (class cause)) (runtime/headline cause)
+      :else (str/replace (runtime/report cause) #"\n  at \S+/eval\b.*" ""))))
+
+(defn describe-load [files namespace e]
+  {:namespace namespace
+   :message (load-message e)
+   :place (last (for [^Compiler$CompilerException error (compiler-errors e)
+                      :let [source (str (.source error))]
+                      {:keys [path]} (take 1 (filter #(str/ends-with? (str "/" (:path %)) (str "/" source))
+                                                     (files (peek (str/split source #"/")))))]
+                  {:path path :line (.line error) :patch 0}))})
 
 (defn describe
-  "The lines for a :fail or :error event. Must run on the thread that reports it."
-  [{:keys [type message expected actual] :as event} ns test-var contexts]
+  "A :fail or :error event as data. Must run on the thread that reports it."
+  [files {:keys [type message expected actual] :as event} namespace contexts]
   (let [thrown? (and (= type :error) (instance? Throwable actual))
         causes (when thrown? (runtime/causes actual))
-        frames (project-frames (mapcat #(.getStackTrace ^Throwable %) (concat (reverse causes) [(Throwable.)])))
-        own (first (filter #(= ns (first %)) frames))
-        below (take 3 (map (comp second first) (partition-by first (take-while #(not= own %) frames))))]
-    (concat [(str (if (= type :error) "ERROR " "FAIL ") ns (some->> test-var meta :name (str "/"))
-                  " (" (or (second own) (place-of-test ns test-var)) ")")]
-            (when (seq contexts) [(runtime/shorten (str/join " > " (reverse contexts)) value-limit)])
-            (when (and message (not= message "Uncaught exception, not in assertion."))
-              [(runtime/shorten (str message) (* 2 value-limit))])
-            (when (some? expected) [(str "expected: " (show expected value-limit))])
-            (cond
-              thrown? (map #(str %1 (runtime/shorten (runtime/headline %2) value-limit))
-                           (cons "threw: " (repeat "caused by: "))
-                           causes)
-              (contains? event :actual) (actual-lines actual))
-            (map #(str "at " %) below))))
+        frames (project-frames files (mapcat #(.getStackTrace ^Throwable %) (concat (reverse causes) [(Throwable.)])))
+        own (first (filter #(= namespace (:namespace %)) frames))
+        headlines (mapv #(runtime/shorten (str (runtime/headline %)) value-limit) causes)
+        property (property-lines actual)]
+    {:place own
+     :stack (vec (take 3 (map first (partition-by :namespace (take-while #(not= own %) frames)))))
+     :cause (peek headlines)
+     :lines (vec (concat
+                  (when (seq contexts) [(runtime/shorten (str/join " > " (reverse contexts)) value-limit)])
+                  (when (and message (not= message "Uncaught exception, not in assertion."))
+                    [(runtime/shorten (str message) (* 2 value-limit))])
+                  (when (and (some? expected) (not property)) [(str "expected: " (show expected value-limit))])
+                  (cond
+                    thrown? (map str (cons "threw: " (repeat "caused by: ")) headlines)
+                    (contains? event :actual) (or property (mismatch-lines actual) (actual-lines actual)))))}))

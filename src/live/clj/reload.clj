@@ -1,19 +1,37 @@
 (ns clj-mcp.reload
   "Loads a file into the namespace that it made before, so that vars keep their identity and `defonce` its value,
   and then takes out what the file no longer has."
-  (:require [clj-mcp.loaded :as loaded]
+  (:require [clj-mcp.failures :as failures]
+            [clj-mcp.heap :as heap]
+            [clj-mcp.loaded :as loaded]
+            [clj-mcp.running :as running]
             [clj-mcp.runtime :as runtime]
             [clojure.java.io :as io]
             [clojure.string :as str])
-  (:import (clojure.lang Compiler$CompilerException LineNumberingPushbackReader LispReader$ReaderException MultiFn
-                         Namespace PersistentArrayMap PersistentHashMap RT Var)
+  (:import (clojure.lang Compiler$CompilerException LineNumberingPushbackReader MultiFn Namespace PersistentArrayMap
+                         PersistentHashMap RT Var)
            (java.io File)
            (java.util.concurrent.locks ReentrantLock)))
 
+(defonce ^{:private true :doc "The names that a reload was to load for the first time, and did not."}
+  unfinished (atom #{}))
+
+(defn- pinned?
+  "Whether tools.namespace or clj-reload has been told to leave a namespace alone."
+  [ns]
+  (or (false? (:clojure.tools.namespace.repl/load (meta ns)))
+      (:clj-reload/no-reload (meta ns))
+      (some-> (find-ns 'clj-reload.core) (ns-resolve '*config*) deref :no-reload set (contains? (ns-name ns)))))
+
 (defn survey []
   {:roots (map loaded/shown-path (loaded/class-folders))
+   :unfinished (vec @unfinished)
+   :changed-builds (loaded/changed-builds)
    :loaded (for [{:keys [ns file version now due]} (loaded/current)]
-             {:name (str ns) :path (loaded/shown-path file) :is-due (boolean (or due (nil? now) (not= now version)))})})
+             {:name (str ns)
+              :path (loaded/shown-path file)
+              :is-due (boolean (or due (nil? now) (not= now version)))
+              :is-pinned (boolean (pinned? ns))})})
 
 ;;; Forms that a plain load gets wrong
 
@@ -68,10 +86,28 @@
                   (doseq [[value others] (prefers old) other others] (prefer-method fresh value other)))
               (.bindRoot multi-var old))))))))
 
+(defn- holds-state?
+  "Whether this is a `(def system nil)` or a `(def server (atom nil))` whose var has since been given something."
+  [[_ var-name & more]]
+  (when-let [var (own-var var-name)]
+    (let [value (.getRawRoot var)]
+      (and (seq more)
+           (or (#{'user 'dev} (ns-name *ns*)) (running/system? var))
+           (cond
+             (nil? (last more)) (and (.hasRoot var) (some? value) (not (fn? value)))
+             (= '(atom nil) (last more)) (and (heap/cell? value) (some? @value)))))))
+
+(defn- marked-to-keep? [[_ var-name :as form]]
+  (and (symbol? var-name)
+       (some (comp :clj-reload/keep meta) [form var-name])
+       (or (own-var var-name) (own-var (symbol (str "->" var-name))))))
+
 (defn- eval-form [form]
   (let [head (when (and (seq? form) (symbol? (first form))) (first form))
         is? (fn [^Var macro] (and (= (some-> head name) (name (.sym macro))) (= macro (resolve head))))]
     (cond
+      (and head (marked-to-keep? form)) nil
+      (and (= 'def head) (holds-state? form)) (note :kept (str *ns* "/" (second form)))
       (is? #'defprotocol) (eval-defprotocol form)
       (is? #'defmulti) (eval-defmulti form)
       :else (eval form))))
@@ -81,20 +117,11 @@
 (defn- failure
   "Places an error in the innermost file that it names."
   [e file line]
-  (let [causes (runtime/causes e)
-        ^Compiler$CompilerException inner (last (filter #(and (instance? Compiler$CompilerException %)
-                                                              (loaded/file-at (.source ^Compiler$CompilerException %))
-                                                              (pos? (.line ^Compiler$CompilerException %)))
-                                                        causes))
-        wrapper? #(or (instance? Compiler$CompilerException %) (instance? LispReader$ReaderException %))
-        ^Throwable cause (or (first (remove wrapper? causes)) e)
-        message (cond
-                  (:clojure.spec.alpha/problems (ex-data cause)) (runtime/report e)
-                  (str/includes? (str (.getMessage cause)) "\ufeff") "The file starts with a byte order mark. Remove it."
-                  (= RuntimeException (class cause)) (runtime/headline cause)
-                  :else (str/replace (runtime/report cause) #"\n  at \S+/eval\b.*" ""))]
-    (ex-info message {::at (str (loaded/shown-path (if inner (loaded/file-at (.source inner)) file))
-                                ":" (if inner (.line inner) line))})))
+  (let [^Compiler$CompilerException inner (last (filter #(loaded/file-at (.source ^Compiler$CompilerException %))
+                                                        (failures/compiler-errors e)))]
+    (ex-info (failures/load-message e)
+             {::at (str (loaded/shown-path (if inner (loaded/file-at (.source inner)) file))
+                        ":" (if inner (.line inner) line))})))
 
 (defn- unread-line
   "An unclosed form is placed where it opens."
@@ -102,11 +129,11 @@
   (or (second (re-find #"starting at line (\d+)" (str (.getMessage e)))) (.getLineNumber reader)))
 
 (defn- load-forms
-  "Evaluates the forms of a file that pass `wanted?`, which also gets their last line, as `load` would.
-  Gives the namespaces that they were in."
-  [^File file path ns wanted?]
+  "Evaluates the forms of a file as `load` would, and gives the namespaces that they were in.
+  `prepare` first gets each form and its last line."
+  [^File file path prepare]
   (with-open [reader (LineNumberingPushbackReader. (io/reader file :encoding "UTF-8"))]
-    (binding [*ns* ns *file* path *source-path* (.getName file) *read-eval* true *data-readers* *data-readers*
+    (binding [*ns* *ns* *file* path *source-path* (.getName file) *read-eval* true *data-readers* *data-readers*
               *warn-on-reflection* *warn-on-reflection* *unchecked-math* *unchecked-math* *assert* *assert*]
       (let [options (cond-> {:eof ::end} (str/ends-with? path ".cljc") (assoc :read-cond :allow))]
         (loop [entered #{}]
@@ -114,7 +141,8 @@
             (if (= ::end form)
               entered
               (do (try
-                    (when (wanted? form (.getLineNumber reader)) (eval-form form))
+                    (prepare form (.getLineNumber reader))
+                    (eval-form form)
                     (catch Throwable e
                       (throw (failure e file (or (:line (meta form)) (.getLineNumber reader))))))
                   (recur (conj entered *ns*))))))))))
@@ -124,8 +152,17 @@
   back. A class that the file `defines` stays, since some macros do nothing for a type that exists."
   [^Namespace ns defines load]
   (let [aliases (ns-aliases ns)
-        imports (remove (fn [[sym]] (or (contains? RT/DEFAULT_IMPORTS sym) (defines (str sym)))) (ns-imports ns))
-        refers (remove (fn [[_ ^Var var]] (= 'clojure.core (ns-name (.ns var)))) (ns-refers ns))]
+        core (the-ns 'clojure.core)
+        borrowed (reduce-kv (fn [found sym value]
+                              (if (if (var? value)
+                                    (let [home (.ns ^Var value)] (or (identical? core home) (identical? ns home)))
+                                    (or (contains? RT/DEFAULT_IMPORTS sym) (defines (str sym))))
+                                found
+                                (conj found [sym value])))
+                            []
+                            (.getMappings ns))
+        imports (filter (comp class? second) borrowed)
+        refers (filter (comp var? second) borrowed)]
     (doseq [[alias] aliases] (ns-unalias ns alias))
     (doseq [[sym] (concat refers imports)] (ns-unmap ns sym))
     (try
@@ -147,8 +184,8 @@
   (let [recorded (set (:names (loaded/record-of ns)))
         in-files? (memoize #(or (contains? files (loaded/file-at %))
                                 (contains? #{(str (loaded/stem ns) ".clj") (str (loaded/stem ns) ".cljc")} %)))]
-    (into {} (for [[sym var] (ns-interns ns)
-                   :let [facts (meta var)]
+    (into {} (for [^Var var (heap/own-vars ns)
+                   :let [sym (.sym var) facts (meta var)]
                    :when (or (recorded (str sym))
                              (and (in-files? (:file (meta (or (:protocol facts) var))))
                                   (or (:test facts) (not (kept (str sym))))))]
@@ -165,19 +202,23 @@
 
 (defn- dispatching-vars []
   (vec (for [ns (all-ns)
-             [_ var] (ns-map ns)
-             :when (and (var? var) (identical? ns (.ns ^Var var)) (method-table var))]
+             var (heap/own-vars ns)
+             :when (method-table var)]
          var)))
 
-(defn- methods-from
-  "The methods and extensions that a namespace's top-level forms added."
-  [ns multi-vars]
-  (let [prefixes (map #(str (namespace-munge ns) %) ["$eval" "$fn__"])
-        own? (fn [method] (some #(str/starts-with? (str (some-> method class .getName)) %) prefixes))]
-    (vec (for [var multi-vars
-               [value method] (method-table var)
-               :when (some own? (if (map? method) (vals method) [method]))]
-           [var value method]))))
+(defn- methods-by-package
+  "The methods and extensions that top-level forms added, by the package name of their namespace."
+  []
+  (let [package #(second (re-find #"^([^$]+)\$(?:eval|fn__)" (str (some-> % class .getName))))]
+    (reduce (fn [found [package entry]] (update found package conj entry))
+            {}
+            (for [var (dispatching-vars)
+                  [value method] (method-table var)
+                  package (distinct (keep package (if (map? method) (vals method) [method])))]
+              [package [var value method]]))))
+
+(defn- methods-from [ns all-methods]
+  (reverse (@all-methods (namespace-munge ns))))
 
 (defn- remove-from-table [^Var var value]
   (let [shown (runtime/shorten (pr-str value) 80)]
@@ -194,26 +235,23 @@
        (some #(and (class? %) (not= % value) (= (.getName ^Class %) (.getName ^Class value))) (keys table))))
 
 (defn- remove-leftovers
-  "Removes the vars and methods that were not defined again. Gives the names of the vars."
-  [ns vars methods]
-  (let [interns (ns-interns ns)
-        left (set (for [[sym facts] vars :when (identical? facts (meta (interns sym)))] sym))]
-    (doseq [sym (sort left)]
-      (ns-unmap ns sym)
-      (note :removed (str ns "/" sym)))
-    (doseq [[^Var var value method] methods
-            :let [table (method-table var)]
-            :when (and (identical? method (get table value)) (not (superseded-class? value table)))]
-      (remove-from-table var value))
-    left))
+  "Removes these vars, and the methods that were not defined again."
+  [ns names methods]
+  (doseq [sym (sort names)]
+    (ns-unmap ns sym)
+    (note :removed (str ns "/" sym)))
+  (doseq [[^Var var value method] methods
+          :let [table (method-table var)]
+          :when (and (identical? method (get table value)) (not (superseded-class? value table)))]
+    (remove-from-table var value)))
 
 (defn- forget [ns-sym]
   (remove-ns ns-sym)
   (dosync (commute loaded/libs disj ns-sym)))
 
-(defn- unload [ns multi-vars]
+(defn- unload [ns all-methods]
   (binding [*notes* (atom [])]
-    (remove-leftovers ns (vars-from ns #{(:file (loaded/record-of ns))} #{}) (methods-from ns @multi-vars)))
+    (remove-leftovers ns (keys (vars-from ns #{(:file (loaded/record-of ns))} #{})) (methods-from ns all-methods)))
   (swap! loaded/records dissoc (ns-name ns))
   (dosync (commute loaded/libs disj (ns-name ns)))
   (when (empty? (ns-interns ns))
@@ -223,57 +261,81 @@
   (some #(and (symbol? %) (names (symbol (name %)))) (tree-seq coll? seq form)))
 
 (defn- load-in-order
-  "Hides each var that seems to be used `early`, up to the line that defines it or a `declare`. So the compiler
-  refuses a use above the definition, as it would in a new JVM."
-  [^Namespace ns file path early]
-  (let [hidden (atom (into {} (for [[name line] early
-                                    :let [var (.findInternedVar ns (symbol name))]
+  "Hides each of the `hidden` names up to the line that it is given, or to a `declare` of it. So the compiler refuses
+  a use above the definition or of a deleted var, as it would in a new JVM. No var is lost if the load fails."
+  [^Namespace ns file path hidden]
+  (let [hidden (atom (into {} (for [[sym line] hidden
+                                    :let [var (.findInternedVar ns sym)]
                                     :when var]
-                                [(symbol name) [var line]])))
+                                [sym [var line]])))
         reveal (fn [due?]
-                 (doseq [[sym [var line]] @hidden
+                 (doseq [[sym [^Var var line]] @hidden
                          :when (due? sym line)]
                    (swap! hidden dissoc sym)
-                   (when-not (.findInternedVar ns sym)
-                     (ns-unmap ns sym)
-                     (.refer ns sym var))))]
+                   (if-let [successor (.findInternedVar ns sym)]
+                     (when (.hasRoot successor) (alter-var-root var (constantly (.getRawRoot successor))))
+                     (do (ns-unmap ns sym)
+                         (.refer ns sym var)))))]
     (doseq [sym (keys @hidden)] (ns-unmap ns sym))
     (try
-      (load-forms file path *ns* (fn [form last-line]
-                                   (reveal #(or (<= %2 last-line) (and (mentions? #{'declare} form) (mentions? #{%1} form))))
-                                   true))
+      (load-forms file path (fn [form last-line]
+                              (when (seq @hidden)
+                                (let [declares? (mentions? #{'declare} form)]
+                                  (reveal #(or (<= %2 last-line) (and declares? (mentions? #{%1} form))))))))
       (finally
         (reveal (constantly true))))))
 
-(defn- load-again [ns file path disk {:keys [kept referred early]} multi-vars]
-  (let [vars (vars-from ns (:files disk) (set kept))
-        methods (methods-from ns @multi-vars)]
+(defn- line-now
+  "Where the line on which a var was defined stands in the file now, if it is still there."
+  [record disk facts]
+  (when-let [line-hash (get (:lines record) (dec (or (:line facts) 0)))]
+    (first (keep-indexed #(when (= line-hash %2) (inc %1)) (:lines disk)))))
+
+(defn- load-again
+  "A var that the text does not plainly define may still be a macro's, and a macro may do nothing the second time.
+  So such a var goes only if its form has gone, or has defined others and not this one."
+  [^Namespace ns file path disk {:keys [kept defined referred early lists-vars]} all-methods]
+  (let [record (loaded/record-of ns)
+        from-file (vars-from ns (:files disk) (set kept))
+        unexplained (apply dissoc from-file (map symbol (concat defined referred)))
+        recorded (set (:names record))
+        deleted (set (for [[sym facts] unexplained
+                           :when (or (recorded (str sym)) (not (line-now record disk facts)))]
+                       sym))
+        typed (when lists-vars (remove (some-fn from-file (set (map symbol defined))) (keys (ns-interns ns))))
+        untouched? (fn [[sym facts]] (identical? facts (meta (.findInternedVar ns sym))))
+        methods (methods-from ns all-methods)
+        hidden (concat (for [[name line] early] [(symbol name) line])
+                       (for [sym (concat deleted typed)] [sym Long/MAX_VALUE]))]
     ;; A var that has moved to another namespace would block its own `:refer`.
-    (doseq [sym (filter vars (map symbol referred))] (ns-unmap ns sym))
+    (doseq [sym (filter from-file (map symbol referred))] (ns-unmap ns sym))
     (alter-meta! ns dissoc :clojure.test/each-fixtures :clojure.test/once-fixtures)
-    (let [entered (without-borrowed-names ns (set (:names disk)) #(load-in-order ns file path early))]
+    (running/note-reload ns)
+    (let [entered (without-borrowed-names ns (set (:names disk)) #(load-in-order ns file path hidden))]
       (if (entered ns)
-        (let [removed (remove-leftovers ns vars methods)]
-          ;; A form that still uses a removed var compiled against it. It must fail, as it would in a new JVM.
-          (when (seq removed)
-            (load-forms file path ns (fn [form _] (mentions? removed form))))
+        (let [active-lines (set (map (comp :line val) (remove untouched? unexplained)))
+              gone? (fn [[sym facts]] (or (deleted sym) (active-lines (:line facts))))
+              left (filterv untouched? unexplained)]
+          (remove-leftovers ns (map key (filter gone? left)) methods)
+          (doseq [[sym facts] (remove gone? left)]
+            (alter-meta! (.findInternedVar ns sym) assoc :line (line-now record disk facts)))
           (loaded/record! ns file disk)
           :reloaded)
         ;; The file declares another namespace now.
-        (do (unload ns multi-vars)
+        (do (unload ns all-methods)
             (doseq [renamed (remove loaded/record-of (disj entered *ns*))]
               (loaded/record! renamed file disk)
               (note :loaded (str renamed)))
             :unloaded)))))
 
-(defn- load-namespace [ns-sym file step multi-vars]
+(defn- load-namespace [ns-sym file step all-methods]
   (let [disk (loaded/on-disk file)
         relative (str (loaded/stem ns-sym) (re-find #"\.cljc?$" (str file)))
         path (if (= file (loaded/file-at relative)) relative (str file))]
     (if-let [ns (find-ns ns-sym)]
-      (load-again ns file path disk step multi-vars)
+      (load-again ns file path disk step all-methods)
       (try
-        (load-forms file path *ns* (constantly true))
+        (load-forms file path (constantly nil))
         (some-> (find-ns ns-sym) (loaded/record! file disk))
         :loaded
         (catch Throwable e
@@ -282,7 +344,7 @@
 
 (defn- perform
   "Takes one step of the plan. Gives what it did: :reloaded, :loaded, :unloaded or nothing."
-  [{:keys [name paths why] :as step} multi-vars]
+  [{:keys [name paths why] :as step} all-methods]
   (let [ns-sym (symbol name)
         ns (find-ns ns-sym)
         url (loaded/resource ns-sym)
@@ -294,30 +356,61 @@
       (and (= why "needed") was-loaded? (or (loaded/record-of ns) (not file))) nil
       (and url (not (loaded/editable url)) (not (and ns (loaded/record-of ns))))
       (when-not was-loaded? (require ns-sym) :loaded)
-      file (let [deed (load-namespace ns-sym file step multi-vars)] (if was-loaded? deed :loaded))
-      (and ns (loaded/record-of ns)) (do (unload ns multi-vars) :unloaded)
-      :else (throw (ex-info (str "The REPL has no file for the namespace " name ".") {})))))
+      file (let [deed (load-namespace ns-sym file step all-methods)] (if was-loaded? deed :loaded))
+      (and ns (loaded/record-of ns)) (do (unload ns all-methods) :unloaded)
+      :else (throw (ex-info (str "The REPL has no file for the namespace " name ".") {::at nil})))))
 
 (defonce ^:private ^ReentrantLock one-at-a-time (ReentrantLock.))
 
-(defn run
-  "Takes the steps in order, up to the first error. Those that were not reached stay due."
-  [steps]
+(defn exclusively [work]
   (.lockInterruptibly one-at-a-time)
   (try
-    (doseq [{:keys [name why]} steps
-            :when (and (not= why "needed") (@loaded/records (symbol name)))]
-      (swap! loaded/records assoc-in [(symbol name) :due] true))
-    (binding [*notes* (atom [])]
-      (let [multi-vars (delay (dispatching-vars))
-            take-step (fn [_ {:keys [name] :as step}]
-                        (try
-                          (some-> (perform step multi-vars) (note name))
-                          (catch Throwable e
-                            (reduced {:name name
-                                      :at (::at (ex-data e))
-                                      :message (str (if (ex-data e) (.getMessage e) (runtime/report e)))}))))
-            error (reduce take-step nil steps)]
-        {:error error :actions @*notes*}))
+    (work)
     (finally
       (.unlock one-at-a-time))))
+
+(defn- attempt
+  "Gives the error of `work`, if it has one."
+  [name work]
+  (try
+    (work)
+    nil
+    (catch Throwable e
+      {:name name :at (::at (ex-data e)) :message (str (if (contains? (ex-data e) ::at) (.getMessage e) (runtime/report e)))})))
+
+(defn- call-lifecycle [function kind]
+  (when function
+    (some-> (attempt function #(let [sym (symbol function)]
+                                 (when-not (find-ns (symbol (namespace sym))) (require (symbol (namespace sym))))
+                                 ((or (resolve sym) (throw (Exception. "There is no such function."))))
+                                 (note kind function)))
+            (assoc :is-call true))))
+
+(defonce ^{:private true :doc "Whether a reload stopped the system and none has started it since."} stopped? (atom false))
+
+(defn- take-steps [steps]
+  (doseq [{:keys [name why paths]} steps]
+    (cond
+      (not (@loaded/records (symbol name))) (when (and (seq paths) (= why "changed")) (swap! unfinished conj name))
+      (not= why "needed") (swap! loaded/records assoc-in [(symbol name) :due] true)))
+  (let [all-methods (delay (methods-by-package))]
+    (some (fn [{:keys [name] :as step}]
+            (attempt name #(do (some-> (perform step all-methods) (note name))
+                               (swap! unfinished disj name))))
+          steps)))
+
+(defn run
+  "Takes the steps in order, up to the first error. Those that were not reached stay due.
+  The project's `stop` function runs before them, and its `start` function once all have been taken."
+  [steps stop start]
+  (exclusively
+   (fn []
+     (binding [*notes* (atom [])]
+       (let [error (or (when-not @stopped? (call-lifecycle stop :stopped))
+                       (do (reset! stopped? (some? stop))
+                           (let [error (take-steps steps)]
+                             (running/note-systems (set (for [[kind name] @*notes* :when (= kind :reloaded)] name)))
+                             error))
+                       (do (reset! stopped? false)
+                           (call-lifecycle start :started)))]
+         {:error error :actions @*notes* :is-stopped @stopped?})))))

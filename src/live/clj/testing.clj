@@ -1,82 +1,153 @@
 (ns clj-mcp.testing
-  "Runs clojure.test, and remembers what each namespace's tests last ran against and which of them fail."
+  "Runs clojure.test, and tells what happens as a series of events. `Event` in testing/report.rs lists them.
+  It requires nothing that clojure.test does not, so that it hides no missing `:require` of the project's."
   (:require [clj-mcp.failures :as failures]
-            [clj-mcp.loaded :as loaded]
             [clojure.string :as str]
             [clojure.test :as test])
-  (:import (java.io PrintWriter)))
+  (:import (clojure.lang MultiFn)
+           (java.io PrintWriter)))
 
-(def ^:private shown-per-run 6)
-(def ^:private shown-per-test 2)
-(def ^:private output-limit 600)
+(def ^:private described-per-run 2000)
+(def ^:private described-per-test {:fail 2 :error 50})
+(def ^:private output-shown 600)
+(def ^:private output-kept 65536)
 
-(defonce ^{:private true
-           :doc "By namespace name: the :fingerprint of its last whole run, and the names that are :failing.
-  An empty name stands for a failure outside any test."}
-  history (atom {}))
+;;; Choosing tests
 
-(defonce ^:private runs (atom {}))
+(def ^:private compiled-selector
+  (memoize (fn [selectors key]
+             (when-let [form (get (some-> selectors read-string) (keyword key))]
+               (let [selector (eval form)]
+                 (if (vector? selector) selector [(constantly true) selector]))))))
 
-(defn past []
-  (into {} (for [[name past] @history] [name (update past :failing vec)])))
+(defn- leiningen-selector
+  "Leiningen's predicates of a namespace's name and of a test's metadata."
+  [{:keys [selectors selector]}]
+  (compiled-selector selectors (or selector "default")))
 
-(defn redefined
-  "The vars that a file defines, but whose present definition was typed at the REPL."
-  []
-  (for [{:keys [^clojure.lang.Namespace ns names]} (keep loaded/record-of (all-ns))
-        name (distinct names)
-        :let [file (:file (meta (.findInternedVar ns (symbol name))))]
-        ;; Leiningen's REPL goes by the name of its start-up file.
-        :when (and (string? file) (or (not (re-find #"\.clj[cs]?$" file)) (re-find #"form-init\d+\.clj$" file)))]
-    (str ns "/" name)))
+(defn selects-namespace? [order namespace]
+  (or (some #(and (= namespace (:namespace %)) (:is-named %)) (:chosen order))
+      (if-let [[selects?] (leiningen-selector order)] (selects? (symbol namespace)) true)))
 
-(defn- keep-tail [state more]
-  (swap! state update :output (fn [text]
-                                (let [text (str text more)]
-                                  (subs text (max 0 (- (count text) (inc output-limit))))))))
+(defn- test-vars [namespace]
+  (filter (comp :test meta) (some-> (find-ns (symbol namespace)) ns-interns vals)))
+
+(defn- test-name [var]
+  (str (:name (meta var))))
+
+(defn- facts [var]
+  (merge (meta (:ns (meta var))) (meta var) {:leiningen.test/var var}))
+
+(defn- selected?
+  "Whether the project's own command would run a test."
+  [{:keys [selector used-keys] :as order} {:keys [namespace suite]} var]
+  (let [{:keys [id skip focus skip-meta focus-meta is-kaocha]} suite
+        facts (facts var)
+        named? #(some (hash-set id namespace (str namespace "/" (test-name var))) %)
+        marked? (fn [keys] (some #(get facts (keyword %)) keys))
+        ;; Kaocha ignores a focus on a key that no test has.
+        focus-meta (if is-kaocha (filter #(@used-keys (keyword %)) focus-meta) focus-meta)
+        [_ selects?] (leiningen-selector order)]
+    (cond
+      selector (if selects? (selects? facts) (marked? [selector]))
+      (or (named? skip) (marked? skip-meta)) false
+      (and (or (seq focus) (seq focus-meta)) (not (or (named? focus) (marked? focus-meta)))) false
+      selects? (selects? facts)
+      :else true)))
+
+(defn- hiding-tests
+  "Calls `run` while these vars are no tests, so that nothing runs them, not even a `test-ns-hook`."
+  [vars run]
+  (let [tests (mapv (comp :test meta) vars)]
+    (doseq [var vars] (alter-meta! var dissoc :test))
+    (try
+      (run)
+      (finally
+        (dorun (map #(alter-meta! %1 assoc :test %2) vars tests))))))
+
+;;; Reporting
+
+(defn- tail-writer [^StringBuffer buffer]
+  (PrintWriter. (failures/writer-to (fn [^String text]
+                                      (when (> (.length (.append buffer text)) (* 2 output-kept))
+                                        (.delete buffer 0 (int output-kept)))))))
+
+(defn- take-text [^StringBuffer buffer]
+  (let [text (str buffer)]
+    (.setLength buffer 0)
+    text))
 
 (defn- close-test
-  "Adds what a test printed to its last failure, and starts afresh."
-  [{:keys [output shown] :as state}]
-  (cond-> (dissoc state :output :shown)
-    (and shown (not (str/blank? output)))
-    (update-in [:failures (dec (count (:failures state)))] concat
-               [(str "output: " (when (> (count output) output-limit) "…") (str/trim output))])))
+  "Tells what was counted since the last time, and what a test that failed printed."
+  [{:keys [state emit counters output]}]
+  (let [{:keys [counted failures]} @state
+        counts (select-keys @counters [:test :pass :fail :error])
+        printed (str/trim (take-text output))
+        property (when failures (failures/printed-property-lines printed))
+        printed (if property (str/trim (str/replace printed #"(?s)\{:(?:result|shrunk) .*" "")) printed)
+        cut (max 0 (- (count printed) output-shown))]
+    (swap! state assoc :counted counts :failures nil :test nil)
+    (emit {:ended {:counts (merge-with - counts counted)
+                   :lines (cond-> (vec property)
+                            (and failures (seq printed)) (conj (str "output: " (when (pos? cut) "…") (subs printed cut))))}})))
 
-(defn- note-failure [state event]
-  (let [{:keys [ns test-var shown failures] :or {shown 0}} @state
-        lines (when (and (< shown shown-per-test) (< (count failures) shown-per-run))
-                (doall (failures/describe event ns test-var test/*testing-contexts*)))]
-    (swap! state #(cond-> (update-in % [:failing (str ns)] (fnil conj (sorted-set)) (str (:name (meta test-var))))
-                    lines (-> (update :failures conj lines) (assoc :shown (inc shown)))))))
+(defn- note-failure [{:keys [state emit files]} {:keys [type] :as event}]
+  (let [{:keys [namespace test failures described]} (swap! state update :failures (fnil inc 0))
+        describes? (and (<= failures (described-per-test type)) (< described described-per-run))]
+    (when describes? (swap! state update :described inc))
+    (when (or describes? (= 1 failures))
+      (emit {:failed (merge {:namespace namespace :test test :is-error (= type :error) :stack [] :lines []}
+                            (when describes? (failures/describe files event namespace test/*testing-contexts*)))}))))
+
+(defn- replaced?
+  "Whether the project or a library has its own way to report this type of event."
+  [report type]
+  (or (not (instance? MultiFn report))
+      (not (str/starts-with? (.getName (class (get-method report type))) "clojure.test$"))))
 
 (defn- reporter
   "Takes the events of this run. A test that runs tests itself, or replaces `report`, gets what it would without us."
-  [state counters]
+  [{:keys [state emit counters] :as run}]
   (let [root #(.getRawRoot #'test/report)
         original (root)
-        faults #(apply + (keep @counters [:fail :error]))]
-    (fn [{:keys [type] :as event}]
-      (if-not (and (identical? counters test/*report-counters*) (identical? original (root)))
-        ((root) event)
-        (case type
-          :pass (test/inc-report-counter :pass)
-          (:fail :error) (when-not (and (:stopping? @state) (= type :error))
-                           (test/inc-report-counter type)
-                           (note-failure state event))
-          :begin-test-var (when-not (next test/*testing-vars*)
-                            (swap! state #(assoc (close-test %) :test-var (:var event))))
-          :end-test-var (when-not (next test/*testing-vars*)
-                          (swap! state #(dissoc (close-test %) :test-var)))
-          (:begin-test-ns :end-test-ns :summary) nil
-          ;; A library's own kind of event may count a failure, and print why.
-          (let [before (faults)]
-            (original event)
-            (when (> (faults) before)
-              (note-failure state {:type :fail}))))))))
+        total #(apply + (keep @counters %))
+        outermost? #(not (next test/*testing-vars*))]
+    (fn report [{:keys [type] :as event}]
+      (cond
+        (not (and (identical? counters test/*report-counters*) (identical? original (root)))) ((root) event)
+        (and (= type :error) (:stopping? @state)) nil
+        :else
+        (let [before (total [:fail :error])
+              fault? (#{:fail :error} type)]
+          (when (and (= type :begin-test-var) (outermost?))
+            (close-test run)
+            (swap! state #(-> (assoc % :test (test-name (:var event)) :asserted (total [:pass :fail :error]))
+                              (update :ran conj (test-name (:var event)))))
+            (emit {:began (subs (str (:var event)) 2)}))
+          (cond
+            (not (replaced? original type)) (when (#{:pass :fail :error} type) (test/inc-report-counter type))
+            ;; Another's account of a failure would only repeat ours.
+            fault? (binding [test/*test-out* (java.io.StringWriter.)] (original event))
+            :else (original event))
+          (when (> (total [:fail :error]) before)
+            (note-failure run (if fault? event {:type :fail})))
+          (when (and (= type :end-test-var) (outermost?))
+            (when (and (:needs-assertions @state) (not (:stopping? @state))
+                       (= (:asserted @state) (total [:pass :fail :error])))
+              (report {:type :fail :message "It asserts nothing, which Kaocha counts as a failure."}))
+            (close-test run)))))))
+
+(defn- guarded [message work]
+  (try
+    (work)
+    (catch Throwable e
+      (test/do-report {:type :error :message message :actual e}))))
+
+;;; Running
 
 (defn- run-vars
-  "As `clojure.test/test-vars`, but it can stop between tests and still run the fixtures to their ends."
+  "As `clojure.test/test-vars`, but it can stop between tests and still run the fixtures to their ends.
+  Gives the tests that the fixtures did not call."
   [state ns vars]
   (let [fixture #(test/join-fixtures (% (meta ns)))
         unrun (atom (set vars))]
@@ -85,64 +156,92 @@
        (doseq [var vars
                :while (not (:stopping? @state))]
          ((fixture ::test/each-fixtures) #(do (swap! unrun disj var) (test/test-var var))))))
-    (when (and (seq @unrun) (not (:stopping? @state)))
-      (swap! state assoc-in [:skipped (str ns)] (sort (map #(subs (str %) 2) @unrun))))))
+    @unrun))
 
-(defn- run-namespace [state {:keys [name only fingerprint]}]
-  (when-let [ns (find-ns (symbol name))]
-    (let [interns (ns-interns ns)
-          vars (filter (comp :test meta) (if only (keep (comp interns symbol) only) (vals interns)))
-          hook (when-not only (interns 'test-ns-hook))]
-      (swap! state assoc :ns ns)
-      (try
-        (cond hook (hook) (seq vars) (run-vars state ns vars))
-        (catch Throwable e
-          (test/do-report {:type :error :message "Outside any test, as in a fixture." :actual e})))
-      (swap! state #(cond-> (dissoc (close-test %) :test-var) (or hook (seq vars)) (update :namespaces inc)))
-      (let [failing (get-in @state [:failing name])
-            ;; Such a run says nothing of the files, so `changed` must not count it.
-            doubtful? (or (:redefined? @state) (get-in @state [:skipped name]))]
-        (swap! history update name
-               (fn [past]
-                 (cond-> (cond
-                           (:stopping? @state) (update past :failing #(into (set %) failing))
-                           only (update past :failing #(into (apply disj (set %) only) failing))
-                           :else {:fingerprint fingerprint :failing failing})
-                   doubtful? (dissoc :fingerprint))))))))
+(defn- run-namespace [{:keys [state emit called] :as run} order {:keys [namespace only except except-keys is-named suite] :as chosen}]
+  (when-let [ns (find-ns (symbol namespace))]
+    (let [all (test-vars namespace)
+          hook ((ns-interns ns) 'test-ns-hook)
+          ;; Only the hook knows how its tests depend on each other, so it runs them all unless some were named.
+          only (when (or is-named (not hook)) (some-> only set))
+          excepted? (fn [var] (or ((set except) (test-name var)) (some #(get (facts var) (keyword %)) except-keys)))
+          wanted (remove excepted? (if only (filter (comp only test-name) all) all))
+          excluded (set (when-not (and only is-named) (remove #(selected? order chosen %) wanted)))
+          vars (remove excluded wanted)
+          runs? (or (seq vars) (and hook (not only) (empty? all)))
+          skipped (atom nil)
+          names #(vec (sort (map test-name %)))]
+      (swap! state assoc :namespace namespace :ran #{} :needs-assertions (:is-kaocha suite))
+      (when runs?
+        (guarded "Outside any test, as in a fixture."
+                 (fn []
+                   (test/do-report {:type :begin-test-ns :ns ns})
+                   (if hook
+                     (hiding-tests (vec (remove (set vars) all)) hook)
+                     (hiding-tests (vec excluded) #(reset! skipped (run-vars state ns vars))))
+                   (test/do-report {:type :end-test-ns :ns ns})))
+        (close-test run))
+      (when-not (:stopping? @state)
+        (emit {:namespace-ended {:namespace namespace
+                                 :has-run (boolean runs?)
+                                 :ran (vec (:ran @state))
+                                 :skipped (names @skipped)
+                                 :excluded (names excluded)
+                                 :missing (vec (sort (remove (set (map test-name all)) only)))
+                                 :called (called)}})))))
 
-(defn begin
-  "Gives the number of a new run."
-  []
-  (let [id (clojure.lang.RT/nextID)]
-    (swap! runs assoc id (atom {:failures [] :failing (sorted-map) :namespaces 0 :redefined? (seq (redefined))
-                                :counters (ref test/*initial-report-counters*)}))
-    id))
+(defn- resolved [sym]
+  (or (resolve sym) (do (require (symbol (namespace sym))) (resolve sym))))
 
-(defn run [id selection]
-  (let [state (@runs id)
-        output (PrintWriter. (failures/writer-to #(keep-tail state %)))]
-    (binding [test/*report-counters* (:counters @state)
-              test/report (reporter state (:counters @state))
-              test/*test-out* output *out* output *err* output]
-      (doseq [chosen selection
+(defn call-hooks
+  "Calls Kaocha's hooks, each the text of a symbol or of a function, for their effects."
+  [hooks & arguments]
+  (doseq [hook hooks
+          :let [form (read-string hook)]]
+    (apply (if (symbol? form) (resolved form) (eval form)) arguments)))
+
+(defn- run-suites [{:keys [state emit] :as run} {:keys [hooks bindings] :as order}]
+  (with-bindings (into {} (for [[name value] bindings] [(resolved (symbol name)) (read-string value)]))
+    (call-hooks (:before-run hooks) {})
+    (doseq [members (partition-by :suite (:chosen order))
+            :while (not (:stopping? @state))
+            :let [{:keys [id before after]} (:suite (first members))
+                  testable {:kaocha.testable/id (keyword id) :kaocha.testable/type :kaocha.type/clojure.test}]]
+      (call-hooks before testable {})
+      (doseq [chosen members
               :while (not (:stopping? @state))]
-        (run-namespace state chosen)))))
+        (if (selects-namespace? order (:namespace chosen))
+          (run-namespace run order chosen)
+          (emit {:namespace-ended {:namespace (:namespace chosen) :has-run false :excluded ["*"]
+                                   :ran [] :skipped [] :missing [] :called []}})))
+      (call-hooks after testable {}))
+    (call-hooks (:after-run hooks) {})))
 
-(defn stop
-  "clojure.test takes an interrupt for one test's error and goes on, so a run is told first."
-  [id]
-  (swap! (@runs id) #(assoc % :stopping? true :stopped-in (:test-var %)))
-  nil)
-
-(defn status
-  "How a run stands. The last call forgets the run."
-  [id last?]
-  (let [{:keys [counters namespaces failures failing] :as state} @(@runs id)]
-    (when last? (swap! runs dissoc id))
-    (merge (select-keys @counters [:test :pass :fail :error])
-           {:namespaces namespaces
-            :is-stopped (boolean (:stopping? state))
-            :current (some-> (or (:stopped-in state) (:test-var state)) str (subs 2))
-            :failures (map #(str/join "\n  " %) failures)
-            :skipped (mapcat val (sort-by key (:skipped state)))
-            :failing (for [[ns names] failing name names] (str ns (when (seq name) "/") name))})))
+(defn run
+  "Runs the chosen tests, which are loaded. Setting :stopping? in `state` ends the run before its next test, which is
+  needed because clojure.test takes an interrupt for one test's error and goes on.
+  `called` gives the functions that have run since it was last asked."
+  [order state emit called]
+  (let [counters (ref test/*initial-report-counters*)
+        run {:state state :emit emit :called called :counters counters :output (StringBuffer.)
+             :files (failures/by-file-name (:files order))}
+        output (tail-writer (:output run))
+        used-keys (delay (set (for [chosen (:chosen order)
+                                    var (test-vars (:namespace chosen))
+                                    [key value] (facts var)
+                                    :when value]
+                                key)))
+        elsewhere (StringBuffer.)]
+    (swap! state assoc :described 0 :namespace "")
+    ;; A plain thread has none of our bindings, so clojure.test prints its failures to the root value and counts none.
+    (with-redefs [test/*test-out* (tail-writer elsewhere)]
+      (binding [test/*report-counters* counters
+                test/report (reporter run)
+                test/*test-out* output *out* output *err* output]
+        (guarded "Outside any test, in the project's hooks, bindings or selectors."
+                 (fn []
+                   (run-suites run (assoc order :used-keys used-keys))
+                   (test/do-report (assoc @counters :type :summary))))
+        (close-test run)))
+    (when-let [text (re-find #"(?s)(?:FAIL|ERROR) in .*" (str elsewhere))]
+      (emit {:uncounted (str/trim (subs text 0 (min (count text) output-shown)))}))))

@@ -61,6 +61,7 @@
               fresh {:changed changed
                      :read now
                      :hash (UUID/nameUUIDFromBytes (.getBytes text "UTF-8"))
+                     :lines (int-array (map #(.hashCode ^String %) (str/split-lines text)))
                      :loads (found #"(?m)^\(load\s+\"([^\"]+)\"")
                      :names (found #"(?m)^\((?:[\w.-]+/)?def(?!method)\S*\s+(?:\^[^\s{]+\s+)*([^\s^()\[\]{}]+)")}]
           (swap! contents assoc file fresh)
@@ -78,13 +79,14 @@
           all (cons main (keep content parts))]
       {:files (set (cons file parts))
        :version (mapv :hash all)
+       :lines (:lines main)
        :changed (apply max (map :changed all))
        :names (into [] (mapcat :names) all)})))
 
 ;;; Records
 
 (defonce ^{:doc "By namespace name: its :ns and :file; the :version that was loaded, or :unknown; the :names that
-  it defined; :due when it needs a reload whatever is on disk; the name that it :ends-with, if its load may have failed
+  it defined; a hash of each of its :lines; :due when it needs a reload whatever is on disk; the name that it :ends-with, if its load may have failed
   half way; and the version that each session was :told of."}
   records (atom {}))
 
@@ -93,7 +95,7 @@
     (when (identical? ns (:ns record)) record)))
 
 (defn record! [ns file disk]
-  (swap! records assoc (ns-name ns) (assoc (select-keys disk [:version :names :due :ends-with]) :ns ns :file file)))
+  (swap! records assoc (ns-name ns) (assoc (select-keys disk [:version :names :lines :due :ends-with]) :ns ns :file file)))
 
 (defn- loading-file? []
   (some (fn [^StackTraceElement frame]
@@ -123,14 +125,16 @@
 
 (defonce ^:private packaged (atom #{}))
 
+(defn- started-at []
+  (.getStartTime (java.lang.management.ManagementFactory/getRuntimeMXBean)))
+
 (defn- adopt
   "A namespace whose load went unseen is current only if its file is older than the JVM."
   [ns]
   (when-let [url (resource (ns-name ns))]
     (if-let [file (editable url)]
       (when-let [disk (on-disk file)]
-        (let [started (.getStartTime (java.lang.management.ManagementFactory/getRuntimeMXBean))]
-          (record! ns file (if (< (:changed disk) started) disk {:version :unknown}))))
+        (record! ns file (if (< (:changed disk) (started-at)) disk {:version :unknown})))
       (swap! packaged conj (ns-name ns)))))
 
 (defn current
@@ -149,6 +153,21 @@
        (map io/file)
        (filter #(.isDirectory ^File %))
        (keep #(editable (.toURL (.toURI ^File %))))))
+
+(defn- build-files
+  "The files that a JVM reads only as it starts."
+  []
+  (concat (map #(.getCanonicalFile (io/file %)) ["deps.edn" "project.clj" "profiles.clj"])
+          (for [folder (class-folders) name ["data_readers.clj" "data_readers.cljc"]] (io/file folder name))))
+
+(defonce ^:private builds-at-start
+  (into {} (for [file (build-files)
+                 :let [{:keys [hash changed]} (content file)]
+                 :when (and hash (< changed (started-at)))]
+             [file hash])))
+
+(defn changed-builds []
+  (mapv shown-path (filter #(not= (builds-at-start %) (:hash (content %))) (build-files))))
 
 (defn stale
   "The stale namespaces that a session has not been told of, and the folders in which more can change."

@@ -7,12 +7,11 @@ use anyhow::{Context, Result, ensure};
 use super::{LaunchContext, LaunchOptions, Launcher, path_text};
 use crate::os::home::{self, Home};
 use crate::project::build::{Alias, Build, BuildFile, BuildTool};
-use crate::project::toolchain::{clojure_cli, java, maven_jar};
+use crate::project::toolchain::{SYSTEM_JARS, clojure_cli, clojure_jars, java, local_jar};
 use crate::syntax::edn::{self, Edn};
 
 /// The Clojure CLI downloads this when neither the project nor the machine has one.
 const NREPL_VERSION: &str = "1.7.0";
-const SYSTEM_JARS: &str = "/usr/share/java";
 /// The first lets nREPL stop a runaway thread on Java 21 and later. The second keeps stack traces in hot code.
 const JVM_OPTIONS: [&str; 2] = ["-Djdk.attach.allowAttachSelf", "-XX:-OmitStackTraceInFastThrow"];
 /// These apply if the project has them, unless the caller names its own.
@@ -66,15 +65,10 @@ impl LaunchContext<'_> {
 
     /// This prefers what needs no download. Before 1.3, nREPL cannot stop a thread on Java 21.
     fn nrepl_coordinate(&self) -> String {
-        match self.local_jar("nrepl/nrepl", &[1, 3]) {
+        match local_jar(&self.workspace.env, "nrepl/nrepl", &[1, 3]) {
             Some(jar) => format!("{{:local/root {}}}", edn::quote(&path_text(&jar))),
             None => format!("{{:mvn/version \"{NREPL_VERSION}\"}}"),
         }
-    }
-
-    fn local_jar(&self, artifact: &str, oldest: &[u64]) -> Option<PathBuf> {
-        let system = Path::new(SYSTEM_JARS).join(format!("{}.jar", artifact.rsplit('/').next()?));
-        maven_jar(&self.workspace.env, artifact, oldest).or(system.is_file().then_some(system))
     }
 
     pub(super) fn lein_command(&self) -> Result<Vec<String>> {
@@ -99,15 +93,8 @@ impl LaunchContext<'_> {
     pub(super) fn java_command(&self) -> Result<Vec<String>> {
         let java = java(&self.workspace.env, self.dir)?;
         let missing = |name| format!("there is no {name} jar in ~/.m2 or {SYSTEM_JARS}; install the Clojure CLI");
-        let mut jars = vec![
-            self.local_jar("org.clojure/clojure", &[1, 10]).with_context(|| missing("Clojure"))?,
-            self.local_jar("nrepl/nrepl", &[1, 0]).with_context(|| missing("nREPL"))?,
-        ];
-        jars.extend(
-            ["org.clojure/spec.alpha", "org.clojure/core.specs.alpha"]
-                .iter()
-                .filter_map(|spec| self.local_jar(spec, &[])),
-        );
+        let mut jars = clojure_jars(&self.workspace.env).with_context(|| missing("Clojure"))?;
+        jars.insert(1, local_jar(&self.workspace.env, "nrepl/nrepl", &[1, 0]).with_context(|| missing("nREPL"))?);
         let paths =
             [self.build.source_paths(), self.build.test_paths(), jars.iter().map(|jar| path_text(jar)).collect()];
         let (java, classpath, script) = (path_text(&java), paths.concat().join(":"), serve_script(self.home)?);

@@ -18,8 +18,8 @@ fn with_no_config_the_instructions_are_our_own() {
         - Evaluate with clojure_eval. If no REPL is running, start one with clojure_repl. Try code in small steps before you save it. When a reply is cut, or output comes late, repl_output has the rest.
         - read_file shows a Clojure file collapsed to its signatures; name_pattern or content_pattern expands the forms you need. Read a file before you change it.
         - Change Clojure source with clojure_edit (a whole top-level form, by name) or clojure_edit_replace_sexp (an expression inside one). They keep delimiters balanced and leave other code untouched. If another editor unbalances a file, run paren_repair rather than counting parentheses.
-        - After editing, clojure_test reloads what changed and runs the affected tests; clojure_reload only reloads.
         - When a value is wrong or code throws, clojure_trace shows the calls and locals, with no need for println.
+        - After editing, clojure_test runs the affected tests in their own JVM; clojure_reload updates your REPL.
         - clojure_lookup gives a symbol's doc, source or usages. deps_list, deps_grep and deps_read look inside dependencies.
         - scratch_pad keeps plans and notes for this project across conversations.
 

@@ -5,9 +5,14 @@ mod lint;
 mod lookup;
 mod reload;
 mod staleness;
+mod test_agreement;
 mod test_reports;
+mod test_runs;
 mod test_selection;
+mod test_verdicts;
 mod trace;
+
+use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
@@ -23,7 +28,44 @@ struct Project {
 
 fn attached(runtime: Runtime, fixture: &str) -> Project {
     let world = World::with_files(fixture);
+    world.write(world.home.join(".clojure-mcp/config.edn"), "{:test-repl :default}");
     Project { _jvm: world.nrepl(runtime), client: world.client(), world }
+}
+
+/// A project whose tests get JVMs of their own, and no spare.
+fn project(fixture: &str) -> World {
+    let mut world = World::with_files(fixture);
+    world.set_env("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC");
+    world.write(world.home.join(".clojure-mcp/config.edn"), "{:test-spare false :test-wait-ms 170000}");
+    world
+}
+
+struct Verdict {
+    has_passed: bool,
+    /// This is `None` if the tests did not load.
+    failing: Option<BTreeSet<String>>,
+}
+
+/// What plain clojure.test says in a new JVM of every namespace under `test`.
+fn in_new_jvm(world: &World) -> Verdict {
+    let code = r#"
+        (require 'clojure.test)
+        (let [names (sort (for [file (file-seq (java.io.File. "test"))
+                                :let [[_ stem] (re-matches #"test/(.*)\.cljc?" (str file))]
+                                :when stem]
+                            (symbol (.replace (.replace stem "/" ".") "_" "-"))))]
+          (apply require names)
+          (System/exit (if (clojure.test/successful? (apply clojure.test/run-tests names)) 0 1)))"#;
+    let jars = world.env.get("JARS").map_or("", String::as_str);
+    let classpath = format!("src:test:/usr/share/java/clojure.jar:{jars}");
+    let ran = Ran::of(world.program("java").args(["-cp", &classpath, "clojure.main", "-e", code]), b"");
+    let in_report = regex::Regex::new(r"(?m)^Testing (\S+)$|^(?:FAIL|ERROR) in \((\S+?)[ )]").unwrap();
+    let (mut namespace, mut failing) = ("", BTreeSet::new());
+    for found in in_report.captures_iter(&ran.out) {
+        namespace = found.get(1).map_or(namespace, |name| name.as_str());
+        failing.extend(found.get(2).map(|test| format!("{namespace}/{}", test.as_str())));
+    }
+    Verdict { has_passed: ran.code == 0, failing: ran.out.contains("\nRan ").then_some(failing) }
 }
 
 fn test_file(world: &World, name: &str, requires: &str, body: &str) {
@@ -60,7 +102,7 @@ fn other_runtimes_are_told_what_to_use_and_still_get_look_ups() {
             This tool needs Clojure on the JVM, and the REPL is nbb, so nothing ran. With clojure_eval, use (require 'the.namespace :reload)."#]],
     );
     assert_masked(
-        client.err("clojure_test", json!({})),
+        client.err("clojure_test", json!({"repl": "default"})),
         expect![[r#"
             This tool needs Clojure on the JVM, and the REPL is nbb, so nothing ran. With clojure_eval, require the test namespace with :reload, and call the runtime's own run-tests."#]],
     );

@@ -200,7 +200,8 @@ fn keeps_running_state_and_drops_what_the_file_dropped() {
             expect![[r#"
                 Reloaded shapes.
                 Loaded other.
-                Removed shapes/old-part, shapes/tried, the method area :old."#]],
+                Removed shapes/old-part, shapes/tried, the method area :old.
+                shapes/box still holds instances of the old shapes.Box. Stop it if it runs, and make its value anew."#]],
         );
         let state = "[box (extent box) server scratch part (area {:shape :dot}) (area {:shape :repl}) (user/held)
                       (w/postwalk inc 1) (postwalk inc 2) (resolve 'tried) (get-method area :old)]";
@@ -217,6 +218,7 @@ fn keeps_running_state_and_drops_what_the_file_dropped() {
             reload(client),
             expect![[r#"
                 Reloaded shapes.
+                shapes/box still holds instances of the old shapes.Box. Stop it if it runs, and make its value anew.
                 Changed protocols, which instances made earlier do not implement: shapes/Sized."#]],
         );
     }
@@ -235,7 +237,7 @@ fn what_a_new_jvm_would_refuse_fails_although_the_old_var_or_alias_is_around() {
                 Loading shapes failed at src/shapes.clj:12
                 RuntimeException: Unable to resolve symbol: doomed in this context
                 Fix it and call again, which loads the rest.
-                Removed shapes/doomed."#]],
+                shapes/box still holds instances of the old shapes.Box. Stop it if it runs, and make its value anew."#]],
         );
         world.write("src/shapes.clj", shapes.replace("[clojure.string :as lib]", "clojure.string"));
         assert_masked(
@@ -243,10 +245,16 @@ fn what_a_new_jvm_would_refuse_fails_although_the_old_var_or_alias_is_around() {
             expect![[r#"
                 Loading shapes failed at src/shapes.clj:12
                 RuntimeException: No such namespace: lib
-                Fix it and call again, which loads the rest."#]],
+                Fix it and call again, which loads the rest.
+                shapes/box still holds instances of the old shapes.Box. Stop it if it runs, and make its value anew."#]],
         );
         world.write("src/shapes.clj", shapes);
-        assert_masked(reload(client), expect!["Reloaded shapes."]);
+        assert_masked(
+            reload(client),
+            expect![[r#"
+            Reloaded shapes.
+            shapes/box still holds instances of the old shapes.Box. Stop it if it runs, and make its value anew."#]],
+        );
     }
 }
 
@@ -267,4 +275,144 @@ fn a_repl_in_a_container_is_reloaded_through_its_own_paths() {
     let mut client = world.client();
     assert_masked(reload(&mut client), expect!["Reloaded low, high."]);
     assert_eq!(client.eval("high/n"), "2");
+}
+
+#[test]
+fn runs_no_form_twice_and_loses_no_var() {
+    let world = World::with_files(
+        r#"
+        ;;- src/app.clj
+        (ns app (:require [potemkin :refer [defprotocol+ defrecord+]]))
+        (def config 1)
+        (defonce starts (atom 0))
+        (def server (let [config 2] (swap! starts inc)))
+        (defprotocol+ Sized (extent [x]))
+        (defrecord+ Box [] Sized (extent [_] 1))
+        (when-not (resolve 'fallback) (def fallback 3))
+        (defmacro once [field] (let [name (symbol (str "get-" field))] (when-not (resolve name) `(def ~name 4))))
+        (once price)
+        ;;- src/listed.clj
+        (ns listed)
+        (def a 1) (def b 2)
+        (assert (= '#{a b} (set (keys (ns-publics *ns*)))))
+        (def c 3)
+        "#,
+    );
+    let _jvm = with_jars(&world, &["potemkin", "riddley", "clj-tuple"]);
+    let client = &mut world.client();
+    client.eval("(require 'app 'listed)");
+    world.write("src/app.clj", world.read("src/app.clj").replace("(def config 1)\n", ""));
+    world.write("src/listed.clj", world.read("src/listed.clj").replace("(def b 2)", "").replace("a b", "a"));
+    assert_masked(
+        reload(client),
+        expect![[r#"
+        Reloaded app, listed.
+        Removed app/config, listed/b."#]],
+    );
+    assert_eq!(
+        client.eval("[@app/starts (app/extent (app/->Box)) #'app/fallback app/get-price]"),
+        "[2 1 #'app/fallback 4]"
+    );
+}
+
+/// A server that has `dev` and Debian's jars of these libraries on its classpath.
+fn with_jars(world: &World, libraries: &[&str]) -> runtimes::Nrepl {
+    let jars: String = libraries.iter().map(|name| format!(":/usr/share/java/{name}.jar")).collect();
+    let classpath = format!("src:dev:{}{jars}", runtimes::DEBIAN_CLASSPATH);
+    let arguments = ["-XX:TieredStopAtLevel=1", "-cp", &classpath, "clojure.main", "-m", "nrepl.cmdline"];
+    runtimes::Nrepl::start(world.program("/usr/bin/java").args(arguments))
+}
+
+#[test]
+fn runs_no_script_and_says_what_a_reload_cannot_do() {
+    let world = World::with_files(
+        r#"
+        ;;- deps.edn
+        {}
+        ;;- src/db.clj
+        (ns db) (defonce resets (atom 0))
+        ;;- src/pinned.clj
+        (ns ^{:clojure.tools.namespace.repl/load false} pinned) (def n 1)
+        ;;- src/my-util.clj
+        (ns my-util)
+        ;;- dev/user.clj
+        (ns user (:require db)) (def system nil)
+        ;;- dev/reset_db.clj
+        (ns reset-db (:require db)) (swap! db/resets inc)
+        ;;- scripts/seed.clj
+        (ns seed (:require db)) (swap! db/resets inc)
+        "#,
+    );
+    let _jvm = with_jars(&world, &[]);
+    let client = &mut world.client();
+    client.eval(r#"(require 'pinned) (run! load-file ["dev/reset_db.clj" "scripts/seed.clj"]) (def system :running)"#);
+    world.write("src/db.clj", world.read("src/db.clj") + "; A comment.");
+    world.write("src/pinned.clj", world.read("src/pinned.clj").replace('1', "2"));
+    let mut replies = vec![reload(client)];
+    assert_eq!(client.eval("[@db/resets system pinned/n]"), "[2 :running 1]");
+
+    world.write("src/pinned.clj", world.read("src/pinned.clj").replace('2', "1"));
+    world.write("deps.edn", "{:deps {}}");
+    world.write("src/fresh.clj", "(ns fresh (:require my-util))");
+    replies.push(client.err("clojure_reload", json!({"namespaces": ["fresh"]})));
+    world.write("src/fresh.clj", "(ns fresh)");
+    replies.push(reload(client));
+    assert_masked(
+        replies.join("\n--\n"),
+        expect![[r#"
+        Reloaded db, user.
+        Kept the value of user/system.
+        Not run again, as they are scripts: reset-db, seed. `namespaces` loads one.
+        Changed, but marked not to be reloaded: pinned.
+        --
+        Loading fresh failed at src/fresh.clj:1
+        java.io.FileNotFoundException: Could not locate my_util__init.class, my_util.clj or my_util.cljc on classpath. Please check that namespaces with dashes use underscores in the Clojure file name.
+        If that is a library's namespace, the REPL must be started with the alias or profile that has it.
+        A new JVM's `require` would not find my-util in src/my-util.clj.
+        deps.edn changed since the REPL started, which needs a restart.
+        --
+        Loaded fresh.
+        deps.edn changed since the REPL started, which needs a restart."#]],
+    );
+}
+
+#[test]
+fn says_when_a_running_jetty_serves_old_code() {
+    let world = World::with_files(
+        r#"
+        ;;- src/routes.clj
+        (ns routes) (defn app [_] {:status 200 :body "one"})
+        ;;- dev/user.clj
+        (ns user (:require routes [ring.adapter.jetty :as jetty]))
+        (defonce server (atom nil))
+        (defn start [] (reset! server (jetty/run-jetty routes/app {:host "127.0.0.1" :port 0 :join? false})))
+        (defn stop [] (.stop @server))
+        (defn fetch [] (slurp (str (.getURI @server))))
+        "#,
+    );
+    let jars = "ring-core ring-jetty-adapter ring-servlet servlet-api jetty9-server jetty9-util jetty9-http jetty9-io";
+    let _jvm = with_jars(&world, &Vec::from_iter(jars.split(' ')));
+    let client = &mut world.client();
+    client.eval("(start) nil");
+    world.write("src/routes.clj", world.read("src/routes.clj").replace("one", "two"));
+    let mut replies = vec![reload(client), reload(client)];
+    assert_eq!(client.eval("(fetch)"), r#""one""#);
+
+    let client = &mut world.client_with(&[":reload-stop-fn", "user/stop", ":reload-start-fn", "user/start"]);
+    world.write("src/routes.clj", world.read("src/routes.clj").replace("two", "three"));
+    replies.push(reload(client));
+    assert_eq!(client.eval("(fetch)"), r#""three""#);
+    assert_masked(
+        replies.join("\n--\n"),
+        expect![[r#"
+        Reloaded routes, user.
+        user/server still holds old code of routes. To restart, evaluate (user/stop) (user/start)
+        --
+        Nothing to reload: no loaded namespace has changed on disk.
+        user/server still holds old code of routes. To restart, evaluate (user/stop) (user/start)
+        --
+        Stopped the system with user/stop.
+        Reloaded routes, user.
+        Started the system with user/start."#]],
+    );
 }

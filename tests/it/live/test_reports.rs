@@ -71,7 +71,7 @@ fn failures_are_placed(_: &World, client: &mut Shim) {
     assert_masked(
         failing(client, json!({"target": "pay-test"})),
         expect![[r#"
-            FAILED: 3 tests, 3 assertions, 1 failure, 1 error. 1 namespace in <seconds> s.
+            FAILED: 3 tests, 3 assertions, 1 failure, 1 error. 1 namespace in <seconds> s. Ran in REPL localhost:<port>, not in a new JVM.
 
             FAIL pay-test/fails (test/pay_test.clj:8)
               with a coupon > twice
@@ -92,7 +92,7 @@ fn large_failures_are_short(_: &World, client: &mut Shim) {
     assert_masked(
         mask(reply, r"(?s)line 435\n.*line 498", "<lines 435 to 498>"),
         expect![[r#"
-            FAILED: 4 tests, 503 assertions, 503 failures, 0 errors. 1 namespace in <seconds> s.
+            FAILED: 4 tests, 503 assertions, 503 failures, 0 errors. 1 namespace in <seconds> s. Ran in REPL localhost:<port>, not in a new JVM.
 
             FAIL big-test/many (test/big_test.clj:5)
               expected: (neg? n)
@@ -138,7 +138,7 @@ fn a_fixture_that_throws_is_an_error_until_it_is_removed(world: &World, client: 
     assert_masked(
         failing(client, json!({"target": "fixture-test"})),
         expect![[r#"
-            FAILED: 0 tests, 1 assertion, 0 failures, 1 error. 1 namespace in <seconds> s.
+            FAILED: 0 tests, 1 assertion, 0 failures, 1 error. 1 namespace in <seconds> s. Ran in REPL localhost:<port>, not in a new JVM.
 
             ERROR fixture-test (test/fixture_test.clj:2)
               Outside any test, as in a fixture.
@@ -147,15 +147,18 @@ fn a_fixture_that_throws_is_an_error_until_it_is_removed(world: &World, client: 
     test_file(world, "fixture", "", "(deftest never (is true))");
     assert_masked(
         passing(client, json!({"target": "fixture-test"})),
-        expect![[r#"
-            Passed: 1 test, 1 assertion, 0 failures, 0 errors. 1 namespace in <seconds> s. Reloaded 1 namespace."#]],
+        expect![
+            "Passed: 1 test, 1 assertion, 0 failures, 0 errors. 1 namespace in <seconds> s. Ran in REPL localhost:<port>, not in a new JVM. Reloaded 1 namespace."
+        ],
     );
 }
 
 fn inner_runs_stay_inner(_: &World, client: &mut Shim) {
     assert_masked(
         passing(client, json!({"target": "nested-test"})),
-        expect!["Passed: 1 test, 1 assertion, 0 failures, 0 errors. 1 namespace in <seconds> s."],
+        expect![
+            "Passed: 1 test, 1 assertion, 0 failures, 0 errors. 1 namespace in <seconds> s. Ran in REPL localhost:<port>, not in a new JVM."
+        ],
     );
 }
 
@@ -168,7 +171,7 @@ fn a_long_run_reports_progress_and_stops_when_told() {
                 (deftest two (swap! log conj :began) @(promise))";
     test_file(&world, "slow", "", body);
     let _jvm = world.nrepl(Runtime::OldJvm);
-    let mut client = world.client();
+    let mut client = world.client_with(&[":test-repl", "default"]);
     let id =
         client.begin("tools/call", json!({"name": "clojure_test", "arguments": {}, "_meta": {"progressToken": "t"}}));
     client
@@ -179,7 +182,8 @@ fn a_long_run_reports_progress_and_stops_when_told() {
     let reply = failing(&mut client, json!({"timeout_ms": 1500}));
     assert_masked(
         &reply,
-        expect![[r#"
-            The run timed out after 1500ms in slow-test/one. So far: 1 test, 0 assertions, 0 failures, 0 errors. 1 namespace in <seconds> s."#]],
+        expect![
+            "The run timed out after 1500ms in slow-test/one. So far: 1 test, 0 assertions, 0 failures, 0 errors. 0 namespaces in <seconds> s. Ran in REPL localhost:<port>, not in a new JVM. Not finished: slow-test."
+        ],
     );
 }

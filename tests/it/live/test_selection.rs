@@ -1,4 +1,4 @@
-//! Which tests `clojure_test` runs, and on which code.
+//! Which tests `clojure_test` runs in a working REPL, and on which code.
 
 use serde_json::json;
 
@@ -31,12 +31,12 @@ fn one_call_gives_the_result_of_a_macro_changed_two_namespaces_below() {
     let world = World::with_files(CART);
     let cart_test = world.read("test/cart_test.clj");
     world.write("test/cart_test.clj", format!("{cart_test}(deftest obsolete (is false))"));
-    let client = &mut world.client();
+    let client = &mut world.client_with(&[":test-repl", "default"]);
     client.start_repl();
     assert_masked(
         failing(client, json!({})),
         expect![[r#"
-            FAILED: 3 tests, 3 assertions, 2 failures, 0 errors. 2 namespaces in <seconds> s.
+            FAILED: 3 tests, 3 assertions, 2 failures, 0 errors. 2 namespaces in <seconds> s. Ran in REPL default, not in a new JVM.
 
             FAIL cart-test/obsolete (test/cart_test.clj:3)
               expected: false
@@ -50,7 +50,7 @@ fn one_call_gives_the_result_of_a_macro_changed_two_namespaces_below() {
     assert_masked(
         failing(client, json!({})),
         expect![[r#"
-            FAILED: 2 tests, 2 assertions, 2 failures, 0 errors. 1 namespace in <seconds> s.
+            FAILED: 2 tests, 2 assertions, 2 failures, 0 errors. 1 namespace in <seconds> s. Ran in REPL default, not in a new JVM.
 
             FAIL cart-test/obsolete (test/cart_test.clj:3)
               expected: false
@@ -65,34 +65,37 @@ fn one_call_gives_the_result_of_a_macro_changed_two_namespaces_below() {
     world.write("test/cart_test.clj", cart_test);
     assert_masked(
         passing(client, json!({})),
-        expect![[r#"
-            Passed: 1 test, 1 assertion, 0 failures, 0 errors. 1 namespace in <seconds> s. Reloaded 3 namespaces."#]],
+        expect![
+            "Passed: 1 test, 1 assertion, 0 failures, 0 errors. 1 namespace in <seconds> s. Ran in REPL default, not in a new JVM. Reloaded 3 namespaces."
+        ],
     );
     assert_eq!(client.eval("[@cart/seen (resolve 'cart-test/obsolete)]"), "[7 nil]");
 }
 
 #[test]
-fn neither_a_daemon_restart_nor_a_reload_changes_which_tests_are_due() {
+fn a_reload_does_not_change_which_tests_are_due() {
     let Project { world, client, .. } = &mut attached(Runtime::OldJvm, CART);
     failing(client, json!({}));
     set_rate(world, 3);
     passing(client, json!({}));
-    world.kill_daemon();
     assert_masked(
         passing(client, json!({})),
-        expect![[r#"
-            No test depends on a change since the last run, and none is failing. `all` runs them all."#]],
+        expect![
+            "No test depends on a change since the last run, and none is failing. `all` runs them all. Ran in REPL localhost:<port>, not in a new JVM."
+        ],
     );
     assert_masked(
         passing(client, json!({"target": "failed"})),
-        expect!["No test has failed in this REPL, or all that did have passed since."],
+        expect![
+            "No test has failed, or all that did have passed since. Ran in REPL localhost:<port>, not in a new JVM."
+        ],
     );
     set_rate(world, 4);
     client.ok("clojure_reload", json!({}));
     assert_masked(
         failing(client, json!({})),
         expect![[r#"
-            FAILED: 1 test, 1 assertion, 1 failure, 0 errors. 1 namespace in <seconds> s.
+            FAILED: 1 test, 1 assertion, 1 failure, 0 errors. 1 namespace in <seconds> s. Ran in REPL localhost:<port>, not in a new JVM.
 
             FAIL cart-test/totals (test/cart_test.clj:2)
               expected: (= 30 (cart/total 10))
@@ -118,7 +121,7 @@ fn a_target_is_a_test_a_namespace_a_var_or_a_path() {
         assert_masked(
             failing(client, json!({"target": target})),
             expect![[r#"
-                FAILED: 1 test, 1 assertion, 1 failure, 0 errors. 1 namespace in <seconds> s.
+                FAILED: 1 test, 1 assertion, 1 failure, 0 errors. 1 namespace in <seconds> s. Ran in REPL localhost:<port>, not in a new JVM.
 
                 FAIL cart-test/totals (test/cart_test.clj:2)
                   expected: (= 30 (cart/total 10))
@@ -129,7 +132,7 @@ fn a_target_is_a_test_a_namespace_a_var_or_a_path() {
         assert_masked(
             failing(client, json!({"target": target})),
             expect![[r#"
-                FAILED: 2 tests, 2 assertions, 1 failure, 0 errors. 2 namespaces in <seconds> s.
+                FAILED: 2 tests, 2 assertions, 1 failure, 0 errors. 2 namespaces in <seconds> s. Ran in REPL localhost:<port>, not in a new JVM.
 
                 FAIL cart-test/totals (test/cart_test.clj:2)
                   expected: (= 30 (cart/total 10))
@@ -138,11 +141,13 @@ fn a_target_is_a_test_a_namespace_a_var_or_a_path() {
     }
     assert_masked(
         failing(client, json!({"target": "cart-tset"})),
-        expect!["The project has no namespace, test or path cart-tset. Did you mean cart-test?"],
+        expect![
+            "The project has no namespace, test or path cart-tset. Did you mean cart-test? Ran in REPL localhost:<port>, not in a new JVM."
+        ],
     );
     assert_masked(
         failing(client, json!({"target": "cart-test/nope"})),
-        expect!["No test ran: `cart-test/nope` names none."],
+        expect!["No test ran: `cart-test/nope` names none. Ran in REPL localhost:<port>, not in a new JVM."],
     );
 }
 
@@ -156,7 +161,7 @@ fn no_test_runs_on_a_file_that_does_not_load() {
     assert_masked(
         failing(client, json!({"target": "half-test"})),
         expect![[r#"
-            No test ran. Loading half-test failed at test/half_test.clj:3
+            No test ran in REPL localhost:<port>. Loading half-test failed at test/half_test.clj:3
             RuntimeException: Unable to resolve symbol: oops in this context
             Fix it and call again, which loads the rest."#]],
     );
@@ -166,7 +171,7 @@ fn no_test_runs_on_a_file_that_does_not_load() {
     assert_masked(
         failing(client, json!({})),
         expect![[r#"
-            No test ran. Loading rate failed at src/rate.clj:2
+            No test ran in REPL localhost:<port>. Loading rate failed at src/rate.clj:2
             RuntimeException: Unable to resolve symbol: oops in this context
             Fix it and call again, which loads the rest."#]],
     );
@@ -192,7 +197,9 @@ fn shop() -> (Project, String) {
     );
     assert_masked(
         passing(&mut project.client, json!({})),
-        expect!["Passed: 1 test, 2 assertions, 0 failures, 0 errors. 1 namespace in <seconds> s."],
+        expect![
+            "Passed: 1 test, 2 assertions, 0 failures, 0 errors. 1 namespace in <seconds> s. Ran in REPL localhost:<port>, not in a new JVM."
+        ],
     );
     let source = project.world.read("src/shop.clj");
     (project, source)
@@ -211,14 +218,14 @@ fn no_test_passes_on_code_that_the_files_no_longer_hold() {
     assert_masked(
         without("(import java.util.UUID)"),
         expect![[r#"
-            No test ran. Loading shop failed at src/shop.clj:7
+            No test ran in REPL localhost:<port>. Loading shop failed at src/shop.clj:7
             RuntimeException: No such namespace: UUID
             Fix it and call again, which loads the rest."#]],
     );
     assert_masked(
         without("(extend-protocol Priced String (price [_] 1))"),
         expect![[r#"
-            FAILED: 1 test, 2 assertions, 0 failures, 1 error. 1 namespace in <seconds> s. Reloaded 2 namespaces.
+            FAILED: 1 test, 2 assertions, 0 failures, 1 error. 1 namespace in <seconds> s. Ran in REPL localhost:<port>, not in a new JVM. Reloaded 2 namespaces.
 
             ERROR shop-test/prices (test/shop_test.clj:2)
               expected: (= 1 (s/price "a"))
@@ -228,7 +235,7 @@ fn no_test_passes_on_code_that_the_files_no_longer_hold() {
     assert_masked(
         without("(defrecord Item [id])"),
         expect![[r#"
-            No test ran. Loading shop failed at src/shop.clj:7
+            No test ran in REPL localhost:<port>. Loading shop failed at src/shop.clj:7
             IllegalArgumentException: Unable to resolve classname: Item
             Fix it and call again, which loads the rest."#]],
     );
@@ -237,7 +244,7 @@ fn no_test_passes_on_code_that_the_files_no_longer_hold() {
     assert_masked(
         failing(client, json!({})),
         expect![[r#"
-            No test ran. Loading shop-test failed at test/shop_test.clj:1
+            No test ran in REPL localhost:<port>. Loading shop-test failed at test/shop_test.clj:1
             Exception: namespace 'shop' not found after loading '/shop'
             Fix it and call again, which loads the rest."#]],
     );
@@ -254,7 +261,7 @@ fn a_name_means_what_it_would_mean_at_that_line_in_a_new_jvm() {
     assert_masked(
         failing(client, json!({})),
         expect![[r#"
-            No test ran. Loading shop failed at src/shop.clj:8
+            No test ran in REPL localhost:<port>. Loading shop failed at src/shop.clj:8
             RuntimeException: Unable to resolve symbol: low in this context
             Fix it and call again, which loads the rest."#]],
     );
@@ -274,14 +281,15 @@ fn a_pass_that_rests_on_a_definition_from_the_repl_says_so() {
     client.eval("(in-ns 'shop) (defn item [] 1) (in-ns 'user)");
     assert_masked(
         passing(client, json!({})),
-        expect![[r#"
-            Passed: 1 test, 2 assertions, 0 failures, 0 errors. 1 namespace in <seconds> s. Redefined at the REPL, so not tested as on disk: shop/item. Save that code, or name its namespace to `clojure_reload`."#]],
+        expect![
+            "Passed: 1 test, 2 assertions, 0 failures, 0 errors. 1 namespace in <seconds> s. Ran in REPL localhost:<port>, not in a new JVM. Redefined at the REPL, so not tested as on disk: shop/item. Save that code, or name its namespace to `clojure_reload`."
+        ],
     );
     client.ok("clojure_reload", json!({"namespaces": ["shop"]}));
     assert_masked(
         failing(client, json!({})),
         expect![[r#"
-            FAILED: 1 test, 2 assertions, 1 failure, 0 errors. 1 namespace in <seconds> s.
+            FAILED: 1 test, 2 assertions, 1 failure, 0 errors. 1 namespace in <seconds> s. Ran in REPL localhost:<port>, not in a new JVM.
 
             FAIL shop-test/prices (test/shop_test.clj:2)
               expected: (s/item)
@@ -302,19 +310,22 @@ fn tests_that_did_not_run_or_asserted_nothing_are_named() {
     );
     assert_masked(
         failing(client, json!({})),
-        expect![[r#"
-            No test ran: 0 tests, 0 assertions, 0 failures, 0 errors. 1 namespace in <seconds> s. Not run, since a fixture did not call them: idle-test/never."#]],
+        expect![
+            "No test ran: 0 tests, 0 assertions, 0 failures, 0 errors. 1 namespace in <seconds> s. Ran in REPL localhost:<port>, not in a new JVM. Not run, since a fixture did not call them: idle-test/never."
+        ],
     );
     assert_masked(
         failing(client, json!({})),
-        expect![[r#"
-            No test ran: 0 tests, 0 assertions, 0 failures, 0 errors. 1 namespace in <seconds> s. Not run, since a fixture did not call them: idle-test/never."#]],
+        expect![
+            "No test ran: 0 tests, 0 assertions, 0 failures, 0 errors. 1 namespace in <seconds> s. Ran in REPL localhost:<port>, not in a new JVM. Not run, since a fixture did not call them: idle-test/never."
+        ],
     );
     test_file(world, "idle", "", "(deftest lazy (for [n [1]] (is (neg? n))))");
     assert_masked(
         passing(client, json!({})),
-        expect![[r#"
-            Nothing was asserted: 1 test, 0 assertions, 0 failures, 0 errors. 1 namespace in <seconds> s. Reloaded 1 namespace."#]],
+        expect![
+            "Nothing was asserted: 1 test, 0 assertions, 0 failures, 0 errors. 1 namespace in <seconds> s. Ran in REPL localhost:<port>, not in a new JVM. Reloaded 1 namespace."
+        ],
     );
 }
 
@@ -333,8 +344,9 @@ fn a_namespace_is_followed_by_the_name_that_its_file_gives_it() {
     world.write("test/copy_test.clj", text("first-test", false));
     assert_masked(
         passing(client, json!({})),
-        expect![[r#"
-            No test depends on a change since the last run, and none is failing. `all` runs them all. Never run, since their `ns` is missing or is another file's: test/copy_test.clj."#]],
+        expect![
+            "No test depends on a change since the last run, and none is failing. `all` runs them all. Ran in REPL localhost:<port>, not in a new JVM. Not run, since their `ns` is missing or is another file's: test/copy_test.clj."
+        ],
     );
 
     // A namespace that is renamed within its file leaves no tests behind.
@@ -342,7 +354,7 @@ fn a_namespace_is_followed_by_the_name_that_its_file_gives_it() {
     assert_masked(
         failing(client, json!({})),
         expect![[r#"
-            FAILED: 1 test, 1 assertion, 1 failure, 0 errors. 1 namespace in <seconds> s.
+            FAILED: 1 test, 1 assertion, 1 failure, 0 errors. 1 namespace in <seconds> s. Ran in REPL localhost:<port>, not in a new JVM.
 
             FAIL copy-test/it (test/copy_test.clj:2)
               expected: false
@@ -352,7 +364,7 @@ fn a_namespace_is_followed_by_the_name_that_its_file_gives_it() {
     assert_masked(
         failing(client, json!({})),
         expect![[r#"
-            FAILED: 1 test, 1 assertion, 1 failure, 0 errors. 1 namespace in <seconds> s.
+            FAILED: 1 test, 1 assertion, 1 failure, 0 errors. 1 namespace in <seconds> s. Ran in REPL localhost:<port>, not in a new JVM. A new JVM's `require` would not find copy-test in test/copy_test.clj, moved-test in test/copy_test.clj.
 
             FAIL moved-test/it (test/copy_test.clj:2)
               expected: false
@@ -361,8 +373,9 @@ fn a_namespace_is_followed_by_the_name_that_its_file_gives_it() {
     world.write("test/copy_test.clj", text("moved-test", true));
     assert_masked(
         passing(client, json!({})),
-        expect![[r#"
-            Passed: 1 test, 1 assertion, 0 failures, 0 errors. 1 namespace in <seconds> s. Reloaded 1 namespace."#]],
+        expect![
+            "Passed: 1 test, 1 assertion, 0 failures, 0 errors. 1 namespace in <seconds> s. Ran in REPL localhost:<port>, not in a new JVM. Reloaded 1 namespace. A new JVM's `require` would not find moved-test in test/copy_test.clj."
+        ],
     );
 
     // Nothing says which text this load saw.
@@ -372,7 +385,7 @@ fn a_namespace_is_followed_by_the_name_that_its_file_gives_it() {
     assert_masked(
         failing(client, json!({})),
         expect![[r#"
-            FAILED: 1 test, 1 assertion, 1 failure, 0 errors. 1 namespace in <seconds> s. Reloaded 1 namespace.
+            FAILED: 1 test, 1 assertion, 1 failure, 0 errors. 1 namespace in <seconds> s. Ran in REPL localhost:<port>, not in a new JVM. Reloaded 1 namespace. A new JVM's `require` would not find unseen-test in test/odd.clj.
 
             FAIL unseen-test/it (test/odd.clj:2)
               expected: false

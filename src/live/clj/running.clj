@@ -1,0 +1,134 @@
+(ns clj-mcp.running
+  "Finds what still runs code from before a reload: a system, a server, or any value that a var has kept."
+  (:require [clj-mcp.heap :as heap]
+            [clj-mcp.loaded :as loaded])
+  (:import (clojure.lang MultiFn RT Var)))
+
+(def ^:private object-limit 500000)
+
+(defonce ^{:private true :doc "By package name: the namespace, and the compiler's counter when it was last reloaded."}
+  reloads (atom {}))
+
+(defonce ^{:private true :doc "By var: an Integrant system, and the namespaces whose methods built it before a reload."}
+  outdated (atom {}))
+
+(defn note-reload [ns]
+  (swap! reloads assoc (namespace-munge ns) {:namespace (str ns) :counter (RT/nextID)}))
+
+(defn- origin [^Class type]
+  (@reloads (second (re-find #"^([^$]+)(?:\$|\.[^.$]+$)" (.getName type)))))
+
+(defn- old-code
+  "The namespace or the type, if a reload has replaced this class. The compiler numbers the classes that have no name."
+  [^Class type]
+  (when-let [{:keys [namespace counter]} (origin type)]
+    (let [name (.getName type)
+          number (second (last (re-seq #"(?:__|\$eval)(\d+)" name)))]
+      (when (and (not (.contains name "$G__"))
+                 (if number
+                   (< (Long/parseLong number) counter)
+                   (not (identical? type (try (RT/classForNameNonLoading name) (catch Throwable _ type))))))
+        (if (.contains name "$") [:namespaces namespace] [:types name])))))
+
+(defn- loaded-var ^Var [sym]
+  (some-> (find-ns (symbol (namespace sym))) (.findInternedVar (symbol (name sym)))))
+
+(defn- content [^Var var]
+  (let [value (.getRawRoot var)]
+    (if (heap/cell? value) @value value)))
+
+(defn- integrant? [value]
+  (and (map? value) (:integrant.core/origin (meta value))))
+
+(defn- component? [value]
+  (= "com.stuartsierra.component.SystemMap" (some-> value class .getName)))
+
+(defn- mount-state? [var]
+  (contains? (some-> (loaded-var 'mount.core/running) deref deref) (str var)))
+
+(defn system? [var]
+  (or (integrant? (content var)) (component? (content var))))
+
+(defn- candidates
+  "The vars of the project and of the REPL's own namespaces, and those in which libraries keep a system."
+  []
+  (let [libs @loaded/libs
+        own? #(or (loaded/record-of %) (= 'user (ns-name %)) (not (or (libs (ns-name %)) (= 'clojure.core (ns-name %)))))]
+    (concat (keep loaded-var '[integrant.repl.state/system com.stuartsierra.component.repl/system reloaded.repl/system])
+            (remove #(let [value (.getRawRoot ^Var %)]
+                       (or (instance? MultiFn value) (and (map? value) (not (sorted? value)) (:method-builders value))))
+                    (mapcat heap/own-vars (filter own? (remove #(= 'mount.core (ns-name %)) (all-ns))))))))
+
+(defn note-systems
+  "A system that Integrant built keeps what the old methods made of it, even if it holds none of their code."
+  [namespaces]
+  (when-let [init-key (some-> (loaded-var 'integrant.core/init-key) deref)]
+    (doseq [var (candidates)
+            :let [system (content var)]
+            :when (integrant? system)
+            key (keys system)
+            :let [method (get-method init-key (if (vector? key) (peek key) key))
+                  namespace (namespaces (:namespace (some-> method class origin)))]
+            :when namespace]
+      (swap! outdated update var #(-> (if (identical? system (:system %)) % {:system system})
+                                      (update :namespaces conj namespace))))))
+
+(defn- restart-call [^Var var]
+  (let [call (fn [& names] (when (every? loaded-var names) (apply str (interpose " " (map #(str "(" % ")") names)))))
+        library (fn [ns] (when (.startsWith (str (.ns var)) ns) (call (symbol ns "reset"))))]
+    (or (some library ["integrant.repl" "com.stuartsierra.component.repl" "reloaded.repl"])
+        (when (mount-state? var) "(mount.core/stop) (mount.core/start)")
+        (first (for [ns (distinct [(str (.ns var)) "user" "dev"])
+                     names [["reset"] ["restart"] ["restart!"] ["stop" "go"] ["halt" "go"] ["stop" "start"] ["stop!" "start!"]]
+                     :let [found (apply call (map #(symbol ns %) names))]
+                     :when (and found (every? #(some (fn [parameters] (or (empty? parameters) (= '& (first parameters))))
+                                                     (:arglists (meta (loaded-var (symbol ns %)))))
+                                              names))]
+                 found))
+        (when (integrant? (content var))
+          (str "(" (if (heap/cell? @var) "swap! " "alter-var-root #'") (subs (str var) 2)
+               " (fn [old] (integrant.core/halt! old) (integrant.core/init (:integrant.core/origin (meta old)))))")))))
+
+(defn- server-thread? [^Thread thread]
+  (re-find #"^(qtp\d+-\d+-acceptor|server-loop|XNIO-\d+ Accept|aleph-(netty-)?server|HTTP-Dispatcher)" (.getName thread)))
+
+(defn holders
+  "The vars that hold old code. It :is-unsure when a server runs that we could not look into."
+  []
+  (swap! outdated #(into {} (filter (fn [[var {:keys [system]}]] (identical? system (content var))) %)))
+  (if (empty? @reloads)
+    {:holders [] :is-unsure false :is-cut false}
+    (let [old-code (memoize old-code)
+          seen (heap/identity-set)
+          whole? (volatile! true)
+          server-seen? (volatile! false)
+          server? (memoize #(re-find #"jetty\.server\.Server$|httpkit\.server\.HttpServer$|undertow\.Undertow$" (.getName ^Class %)))
+          look (fn [^Var var]
+                 (let [found (volatile! (mapv #(vector :namespaces %) (:namespaces (@outdated var))))
+                       root (.getRawRoot var)
+                       old-values (volatile! [])
+                       visit (fn [value]
+                               (when (server? (class value)) (vreset! server-seen? true))
+                               (when-let [old (old-code (class value))]
+                                 (vswap! old-values conj value)
+                                 ;; A function that was typed at the REPL is as new as it can be.
+                                 (when-not (and (identical? value root) (= old [:namespaces (str (.ns var))]))
+                                   (vswap! found conj old)))
+                               true)
+                       named #(vec (into (sorted-set) (for [[kind name] @found :when (= kind %)] name)))]
+                   (when-not (heap/walk root seen object-limit visit) (vreset! whole? false))
+                   ;; Another var may hold the same old function, and must be named too.
+                   (run! #(.remove seen %) @old-values)
+                   (when (seq @found)
+                     {:var (subs (str var) 2)
+                      :namespaces (named :namespaces)
+                      :types (named :types)
+                      :library (cond (integrant? (content var)) "Integrant"
+                                     (component? (content var)) "Component"
+                                     (mount-state? var) "Mount")
+                      :restart (restart-call var)})))
+          ;; Systems come first, so that what they share with other vars is put down to them.
+          found (into [] (keep look) (sort-by (complement system?) (candidates)))]
+      {:holders found
+       :is-cut (not @whole?)
+       :is-unsure (boolean (and (not @server-seen?) (some server-thread? (keys (Thread/getAllStackTraces)))))})))

@@ -1,0 +1,109 @@
+(ns clj-mcp.test-jvm
+  "The main program of a test JVM. It reads a request a line from its input, and ends when that does.
+  Each event is a marked line among whatever else the process prints."
+  (:require [clj-mcp.failures :as failures]
+            [clj-mcp.testing :as testing]
+            [clj-mcp.warm :as warm]
+            [clojure.edn :as edn])
+  (:import (java.io BufferedReader ByteArrayInputStream FileDescriptor FileOutputStream InputStreamReader StringReader)
+           (java.util.concurrent LinkedBlockingQueue)))
+
+(def ^:private ^FileOutputStream out (FileOutputStream. FileDescriptor/out))
+(def ^:private libs @#'clojure.core/*loaded-libs*)
+(def ^:private state (atom {}))
+(def ^:private snapshot (atom nil))
+
+(defn- emit [event]
+  (let [text (binding [*print-length* nil *print-level* nil *print-meta* false *print-dup* false *print-readably* true]
+               (pr-str event))]
+    (locking out
+      (.write out (.getBytes (str "\n\u0001clj-mcp " text "\n") "UTF-8")))))
+
+(defn- loaded-since [before]
+  (mapv str (remove before @libs)))
+
+(defn- preload
+  "Tells which namespaces these libraries brought in, or nothing if one failed."
+  [libraries]
+  (let [before @libs]
+    (emit {:preloaded (try (run! (comp require symbol) libraries) (loaded-since before) (catch Throwable _))})))
+
+(defn- load-namespace [files namespace]
+  (emit {:loading namespace})
+  (try
+    (require (symbol namespace))
+    (the-ns (symbol namespace))
+    (catch Throwable e
+      ;; `require` removes a namespace that fails, but would take it for loaded the next time.
+      (dosync (alter libs #(into (empty %) (filter find-ns) %)))
+      (when-not (:stopping? @state)
+        (emit {:load-failed (failures/describe-load files namespace e)})))))
+
+(defn- load-project [namespaces load order]
+  (let [files (failures/by-file-name (:files order))]
+    (try
+      (testing/call-hooks (:before-load (:hooks order)) {})
+      (warm/probing namespaces (fn []
+                                 (doseq [namespace load
+                                         :while (not (:stopping? @state))
+                                         :when (testing/selects-namespace? order namespace)]
+                                   (load-namespace files namespace))))
+      (reset! snapshot (try (warm/snapshot namespaces) (catch Throwable _)))
+      true
+      (catch Throwable e
+        (emit {:load-failed (failures/describe-load files "the project's hooks or selectors" e)})
+        (emit {:done {:is-reusable false :loaded []}})
+        false))))
+
+(defn- run [{:keys [load patches order]}]
+  (let [namespaces (set (map :namespace (:files order)))
+        before @libs]
+    (reset! state {:files (:files order)})
+    (when (if patches
+            (or (warm/probing namespaces #(warm/patch @snapshot patches)) (do (emit :refused) false))
+            (load-project namespaces load order))
+      (emit {:loaded (warm/take-called)})
+      (let [after-load @libs]
+        (testing/run order state emit warm/take-called)
+        (emit {:done {:is-reusable (and (not-any? namespaces (loaded-since after-load))
+                                        (try (warm/restorable? @snapshot) (catch Throwable _ false)))
+                      :loaded (filterv namespaces (loaded-since before))}})))))
+
+(defn- tell-who-exits []
+  (doseq [[_ stack] (Thread/getAllStackTraces)
+          :when (some (fn [^StackTraceElement frame]
+                        (and (= "java.lang.Runtime" (.getClassName frame)) (= "exit" (.getMethodName frame))))
+                      stack)]
+    (emit {:exiting (first (failures/project-frames (failures/by-file-name (:files @state)) stack))})))
+
+(defn- background [work]
+  (doto (Thread. ^Runnable work "clj-mcp") (.setDaemon true) (.start)))
+
+(defn- read-requests [^BufferedReader in ^LinkedBlockingQueue requests ^Thread main]
+  (try
+    (doseq [request (map edn/read-string (line-seq in))]
+      (if (= "stop" request)
+        (do (swap! state assoc :stopping? true) (.interrupt main))
+        (.put requests request)))
+    (finally
+      ;; The daemon has gone, and a shutdown hook of the project's must not keep this JVM for good.
+      (background #(do (Thread/sleep 5000) (.halt (Runtime/getRuntime) 0)))
+      (System/exit 0))))
+
+(defn serve []
+  (let [in (BufferedReader. (InputStreamReader. System/in "UTF-8"))
+        requests (LinkedBlockingQueue.)
+        main (Thread/currentThread)]
+    (System/setIn (ByteArrayInputStream. (byte-array 0)))
+    (alter-var-root #'*in* (constantly (clojure.lang.LineNumberingPushbackReader. (StringReader. ""))))
+    (.addShutdownHook (Runtime/getRuntime) (Thread. ^Runnable tell-who-exits))
+    (emit {:ready {:classpath (System/getProperty "java.class.path")
+                   :arguments (vec *command-line-args*)
+                   :loaded (loaded-since #{})}})
+    (background #(read-requests in requests main))
+    (binding [*ns* (create-ns 'user) *command-line-args* nil *file* "NO_SOURCE_PATH" *source-path* "NO_SOURCE_FILE"]
+      (loop []
+        ;; A test may leave its thread interrupted.
+        (when-let [request (try (.take requests) (catch InterruptedException _))]
+          (if-let [libraries (:preload request)] (preload libraries) (run (:run request))))
+        (recur)))))

@@ -1,0 +1,277 @@
+//! A file as its top-level forms: what kind each is, and which vars it names.
+
+use std::collections::BTreeSet;
+use std::hash::{Hash, Hasher};
+use std::ops::Range;
+use std::sync::Arc;
+
+use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+
+use crate::analysis::{DefinitionKind, Place, Platform, Role, Target, Usage, Uses, split_symbol};
+use crate::project::index::Source;
+use crate::syntax::{Kind, Lexer, LineIndex, Node, parse};
+
+/// With these, code can reach any var.
+const REFLECTING: [&str; 14] = [
+    "resolve",
+    "ns-resolve",
+    "requiring-resolve",
+    "find-var",
+    "intern",
+    "eval",
+    "load-string",
+    "ns-publics",
+    "ns-interns",
+    "ns-map",
+    "all-ns",
+    "run-tests",
+    "run-all-tests",
+    "test-ns",
+];
+/// With these, code can read a file that no `ns` form names.
+const LOADING: [&str; 6] = ["require", "use", "requiring-resolve", "load", "load-file", "file-seq"];
+/// These change how the forms after them compile.
+const STEERING: [&str; 6] =
+    ["*unchecked-math*", "*assert*", "*data-readers*", "*default-data-reader-fn*", "*compiler-options*", "in-ns"];
+/// These functions of the core library have effects, although their names do not end in `!`.
+const EFFECTFUL: [&str; 16] = [
+    "alter-var-root",
+    "intern",
+    "derive",
+    "underive",
+    "require",
+    "eval",
+    "extend",
+    "extend-type",
+    "extend-protocol",
+    "defmethod",
+    "add-watch",
+    "dosync",
+    "future",
+    "send",
+    "spit",
+    "deliver",
+];
+
+pub struct Outline {
+    pub source: Arc<Source>,
+    pub uses: Option<Arc<Uses>>,
+    pub forms: Vec<TopForm>,
+    /// This hashes what the reader passes over: discarded forms, and the branches for other platforms.
+    pub skipped_hash: u64,
+    /// These are its strings that could be relative paths.
+    pub paths: BTreeSet<String>,
+    pub loads_files: bool,
+    pub sets_properties: bool,
+    /// A form compiles alone as it would in its place.
+    pub is_patchable: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum FormKind {
+    Function,
+    Test,
+    /// It is a `def` whose value is made with no effect.
+    Value,
+    Macro,
+    /// It concerns only its own namespace and those that require it: `ns`, `use-fixtures`, `declare`.
+    Scoped,
+    Comment,
+    Other,
+}
+
+pub struct TopForm {
+    pub kind: FormKind,
+    pub name: Option<String>,
+    pub hash: u64,
+    /// This hashes all of a function or a test but its body.
+    pub signature: u64,
+    pub range: Range<usize>,
+    pub lines: Range<usize>,
+    pub references: BTreeSet<Reference>,
+    pub reflects: bool,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Reference {
+    pub name: Box<str>,
+    /// With none, it could be any namespace's.
+    pub namespace: Option<Box<str>>,
+    /// The var's present value may be kept, where a call or `#'f` looks it up each time.
+    pub may_capture: bool,
+}
+
+impl Outline {
+    pub fn read(source: &Arc<Source>, uses: Option<Arc<Uses>>) -> Self {
+        let mut outline = Self {
+            source: source.clone(),
+            uses: uses.clone(),
+            forms: Vec::new(),
+            skipped_hash: source.hash,
+            paths: BTreeSet::new(),
+            loads_files: false,
+            sets_properties: false,
+            is_patchable: false,
+        };
+        let header = &source.declarations.header;
+        let (Some(text), Some(uses), false) = (source.text(), uses, source.declarations.is_broken) else {
+            return outline;
+        };
+        let (tree, lines) = (parse(&text), LineIndex::new(&text));
+        let (mut skipped, mut reached) = (Xxh3::new(), 0);
+        let mut skip = |gap: &str| {
+            Lexer::new(gap)
+                .filter(|token| !token.kind.is_trivia())
+                .for_each(|token| gap[token.range()].hash(&mut skipped))
+        };
+        outline.is_patchable = header.parts.is_empty()
+            && header.requires.iter().all(|require| require.is_in_ns_form || !require.loads)
+            && header.imports.iter().all(|import| import.range.start < header.range.end);
+        for node in Platform::Clj.forms(tree.root()) {
+            skip(&text[reached..node.start()]);
+            reached = node.end();
+            let reader = FormReader { source, uses: &uses, text: &text, node };
+            let (kind, name, signature) = reader.classify();
+            let mut form = TopForm {
+                kind,
+                name,
+                signature,
+                hash: xxh3_64(node.text().as_bytes()),
+                range: node.range(),
+                lines: lines.line(node.start())..lines.line(node.end()) + 1,
+                references: BTreeSet::new(),
+                reflects: false,
+            };
+            if kind != FormKind::Comment {
+                form.references = reader.usages().iter().filter_map(|usage| reader.reference(usage)).collect();
+                node.descendants().for_each(|inner| outline.note(&mut form, inner));
+            }
+            outline.forms.push(form);
+        }
+        skip(&text[reached..]);
+        outline.skipped_hash = skipped.finish();
+        outline
+    }
+
+    fn note(&mut self, form: &mut TopForm, node: Node<'_>) {
+        let text = node.text();
+        if node.kind() == Kind::Symbol {
+            let name = split_symbol(text).1;
+            form.reflects |= REFLECTING.contains(&name);
+            self.loads_files |= LOADING.contains(&name);
+            self.sets_properties |= name.starts_with("setProperty");
+            self.is_patchable &= !STEERING.contains(&name);
+        } else if node.kind() == Kind::Str && text.len() < 200 && !text.contains(['\n', '\\']) {
+            self.paths.insert(text.trim_matches('"').trim_start_matches("./").into());
+        }
+    }
+
+    pub fn namespace(&self) -> &str {
+        self.source.declarations.namespace()
+    }
+
+    pub fn usages(&self, form: &TopForm) -> impl Iterator<Item = (&Usage, &Target)> {
+        let range = form.range.clone();
+        self.uses.iter().flat_map(move |uses| within(uses, &range).iter().map(|usage| (usage, uses.target(usage))))
+    }
+}
+
+fn within<'a>(uses: &'a Uses, range: &Range<usize>) -> &'a [Usage] {
+    let at = |offset: usize| uses.usages.partition_point(|usage| usage.range().start < offset);
+    &uses.usages[at(range.start)..at(range.end)]
+}
+
+struct FormReader<'a> {
+    source: &'a Source,
+    uses: &'a Uses,
+    text: &'a str,
+    node: Node<'a>,
+}
+
+impl FormReader<'_> {
+    fn usages(&self) -> &[Usage] {
+        within(self.uses, &self.node.range())
+    }
+
+    fn is_called(&self, usage: &Usage) -> bool {
+        self.text[..usage.range().start].ends_with('(')
+    }
+
+    fn reference(&self, usage: &Usage) -> Option<Reference> {
+        let (namespace, name) = match self.uses.target(usage) {
+            _ if matches!(usage.role, Role::Definition | Role::Header) => return None,
+            Target::Var { namespace, .. } if &**namespace == "clojure.core" => return None,
+            Target::Var { namespace, name } => (Some(namespace.clone()), name.clone()),
+            Target::Unresolved(symbol) => (None, split_symbol(symbol).1.into()),
+            _ => return None,
+        };
+        let may_capture = usage.is_doubtful || (usage.role != Role::VarItself && !self.is_called(usage));
+        Some(Reference { name, namespace, may_capture })
+    }
+
+    fn classify(&self) -> (FormKind, Option<String>, u64) {
+        let parts = Platform::Clj.forms(self.node);
+        let head = parts.first().filter(|_| self.node.kind() == Kind::List).and_then(|head| self.uses.at(head.start()));
+        let head = match head.map(|usage| self.uses.target(usage)) {
+            Some(Target::Var { namespace, name }) if matches!(&**namespace, "clojure.core" | "clojure.test") => &**name,
+            _ => self.node.head().filter(|head| matches!(*head, "def" | "ns")).unwrap_or_default(),
+        };
+        let all = &self.source.declarations.definitions;
+        let mut inside = all.iter().filter(|it| self.node.range().contains(&it.range.start));
+        let only = inside.next().filter(|_| inside.next().is_none()).filter(|first| {
+            let counts = |kind: &DefinitionKind, place| *kind != DefinitionKind::Declared && place != Place::Comment;
+            all.iter().filter(|it| it.name == first.name && counts(&it.kind, it.place)).count() == 1
+        });
+        let name = only.map(|definition| definition.name.clone());
+        match head {
+            "comment" => (FormKind::Comment, None, 0),
+            "defmacro" if name.is_some() => (FormKind::Macro, name, 0),
+            "ns" | "use-fixtures" | "defmacro" | "declare" => (FormKind::Scoped, None, 0),
+            "def" | "defonce" if name.is_some() && self.has_no_effect() => (FormKind::Value, name, 0),
+            "deftest" | "deftest-" if name.is_some() => {
+                (FormKind::Test, name, xxh3_64(&self.text.as_bytes()[self.node.start()..parts[1].end()]))
+            }
+            "defn" | "defn-" if name.is_some() => {
+                self.signature(&parts).map_or((FormKind::Other, None, 0), |it| (FormKind::Function, name, it))
+            }
+            _ => (FormKind::Other, None, 0),
+        }
+    }
+
+    /// There is none if the function's metadata holds code, which runs or is compiled into its callers.
+    fn signature(&self, parts: &[Node<'_>]) -> Option<u64> {
+        let is_arity = |part: &Node<'_>| matches!(part.without_meta().kind(), Kind::Vector | Kind::List);
+        let first = parts.iter().position(is_arity)?;
+        let (mut outside, mut hasher) = (parts[..first].to_vec(), Xxh3::new());
+        if parts[first].without_meta().kind() == Kind::Vector {
+            parts[first].text().hash(&mut hasher);
+        } else {
+            for part in &parts[first..] {
+                match Platform::Clj.forms(part.without_meta()).first().filter(|_| is_arity(part)) {
+                    Some(parameters) => parameters.text().hash(&mut hasher),
+                    None => outside.push(*part),
+                }
+            }
+        }
+        outside.iter().for_each(|part| part.text().hash(&mut hasher));
+        let is_code = |node: Node<'_>| {
+            matches!(node.text(), ":inline" | ":macro" | ":test")
+                || (matches!(node.kind(), Kind::List | Kind::Fn)
+                    && !node.ancestors().any(|above| above.kind() == Kind::Quote))
+        };
+        (!outside.iter().flat_map(|part| part.descendants()).any(is_code)).then(|| hasher.finish())
+    }
+
+    fn has_no_effect(&self) -> bool {
+        let is_harmless = |usage: &Usage| match self.uses.target(usage) {
+            _ if usage.place != Place::Load || usage.role == Role::Definition => true,
+            Target::Var { namespace, name } if &**namespace == "clojure.core" => {
+                !name.ends_with('!') && !EFFECTFUL.contains(&&**name)
+            }
+            Target::Var { .. } => !self.is_called(usage),
+            Target::Keyword(_) => true,
+            _ => false,
+        };
+        self.usages().iter().all(is_harmless) && !self.node.text().contains("(.")
+    }
+}

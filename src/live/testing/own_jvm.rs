@@ -1,0 +1,327 @@
+//! The back end that gives a new JVM's verdict: in the warm JVM after a change that is proved local, and otherwise in
+//! a JVM that has loaded none of the project.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail};
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep_until};
+
+use super::launch::{self, TestLaunch};
+use super::outline::FormKind;
+use super::patch::{Loaded, Patch};
+use super::plan::{Inputs, Layout, Memory, Plan};
+use super::process::{Command, Message, TestJvm, script_path};
+use super::report::{Done, Event, Ready, Report, Stop};
+use super::rules::Declared;
+use super::selection::Target;
+use super::{ModuleRun, Request, Venue};
+use crate::os::home::Home;
+use crate::project::Workspace;
+use crate::syntax::edn;
+
+/// A first start may download dependencies for minutes.
+const START_TIMEOUT: Duration = Duration::from_secs(600);
+/// A run that is told to stop gets this long for its fixtures.
+const STOP_TIMEOUT: Duration = Duration::from_secs(3);
+/// Each patch leaves classes behind, and a copy of the program's outline.
+const MAX_PATCHES: usize = 200;
+
+/// What outlasts a module's JVMs.
+#[derive(Default)]
+pub struct Module {
+    layout: Option<Layout>,
+    memory: Arc<Mutex<Memory>>,
+    /// A spare with libraries turned out to hold what a new JVM would not.
+    is_preload_unsafe: bool,
+    /// Starting a JVM runs the project's code, as a `user.clj` that requires it does.
+    start_loads_project: bool,
+}
+
+/// A module's JVMs between runs.
+#[derive(Default)]
+pub struct Jvms {
+    warm: Option<Warm>,
+    spare: Option<Spare>,
+}
+
+struct Warm {
+    jvm: TestJvm,
+    inputs: Inputs,
+    loaded: Loaded,
+}
+
+/// A JVM that has loaded none of the project. Dropping the handle ends it.
+struct Spare {
+    starting: tokio_util::task::AbortOnDropHandle<Result<Started>>,
+    /// This is `None` for one that was started for this very run.
+    start_inputs: Option<u64>,
+    libraries: Vec<String>,
+}
+
+struct Started {
+    jvm: TestJvm,
+    ready: Ready,
+    preloaded: Option<Vec<String>>,
+}
+
+/// A JVM did not start.
+#[derive(Debug, thiserror::Error)]
+#[error("No test ran, since `{command}` {cause}.")]
+pub struct NotStarted {
+    command: String,
+    cause: String,
+    pub log: String,
+}
+
+pub struct Runner<'a> {
+    pub module: &'a mut Module,
+    pub jvms: &'a mut Jvms,
+    pub workspace: &'a Workspace,
+    pub home: &'a Home,
+    pub request: &'a Request,
+    pub keeps_spare: bool,
+}
+
+impl Runner<'_> {
+    pub async fn run(mut self, dir: &Path) -> Result<ModuleRun> {
+        let (dir, script) = (dir.to_owned(), script_path(self.home));
+        let launch = self.workspace.blocking(move |workspace| launch::derive(workspace, &dir, &script)).await?;
+        if self.module.layout.as_ref().is_none_or(|layout| layout.key != launch.key) {
+            self.end_warm().await;
+            let started = self.start(&launch).await?;
+            (self.module.layout, self.module.is_preload_unsafe) = (Some(layout(&launch, &started.ready)), false);
+            let starting = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(async { Ok(started) }));
+            self.jvms.spare = Some(Spare { starting, start_inputs: None, libraries: Vec::new() });
+        }
+        let (mut plan, patches) = self.plan().await?;
+        if plan.is_idle {
+            self.jvms.spare.take_if(|spare| spare.start_inputs.is_none());
+            return Ok(ModuleRun { plan, report: Report::default(), venue: None, is_current: true });
+        }
+        if let Some((patches, mut warm)) = patches.and_then(|patches| Some((patches, self.jvms.warm.take()?))) {
+            let command = Command::Run { load: Vec::new(), patches: Some(&patches), order: &plan.order };
+            if let Some((report, done)) = self.follow(&mut warm.jvm, &command).await? {
+                warm.loaded.versions.push(plan.program.clone());
+                return self.finish(&launch, plan, warm, report, done, Venue::Warm { forms: patches.len() }).await;
+            }
+            warm.jvm.end().await;
+        }
+        self.end_warm().await;
+        let Started { mut jvm, ready, .. } = self.new_jvm(&launch, &plan).await?;
+        let now = layout(&launch, &ready);
+        // A `project.clj` can compute its paths from anything.
+        if self.module.layout.as_ref().is_some_and(|known| known.classpath != now.classpath) {
+            self.module.layout = Some(now);
+            plan = self.plan().await?.0;
+        }
+        self.module.start_loads_project =
+            ready.loaded.iter().any(|name| name != "user" && plan.files.home(name).is_some());
+        let load = plan.loaded_members().map(|member| member.namespace.as_str()).collect();
+        let run = self.follow(&mut jvm, &Command::Run { load, patches: None, order: &plan.order }).await?;
+        let (report, done) = run.ok_or_else(|| anyhow!("the test JVM refused to load the project"))?;
+        let seeds = plan.loaded_members().map(|member| member.source.path.clone()).collect();
+        let loaded = Loaded { versions: vec![plan.program.clone()], seeds, called_at_load: Default::default() };
+        let warm = Warm { jvm, inputs: plan.inputs, loaded };
+        self.finish(&launch, plan, warm, report, done, Venue::New).await
+    }
+
+    /// Gives the patches too, if the warm JVM may serve.
+    async fn plan(&self) -> Result<(Plan, Option<Vec<Patch>>)> {
+        let layout = self.module.layout.clone().ok_or_else(|| anyhow!("the test JVM's classpath is not known"))?;
+        let (memory, request) = (self.module.memory.clone(), self.request.clone());
+        let may_be_warm = !request.is_fresh && !request.targets.wanted.contains(&Target::All);
+        let warm = self.jvms.warm.as_ref().filter(|warm| may_be_warm && !warm.jvm.has_ended());
+        let warm = warm.map(|warm| (warm.inputs, warm.loaded.clone()));
+        let work = move |workspace: &Workspace| {
+            let plan = memory.lock().plan(workspace, &layout, &request)?;
+            let has_all = |loaded: &Loaded| {
+                let seeds: BTreeSet<&PathBuf> = loaded.seeds.iter().collect();
+                plan.loaded_members().all(|member| seeds.contains(&member.source.path))
+            };
+            let warm = warm.filter(|(inputs, loaded)| !plan.is_idle && *inputs == plan.inputs && has_all(loaded));
+            let patches = warm.and_then(|(_, loaded)| loaded.patches(&plan.program));
+            Ok((plan, patches))
+        };
+        self.workspace.blocking(work).await
+    }
+
+    async fn end_warm(&mut self) {
+        if let Some(warm) = self.jvms.warm.take() {
+            warm.jvm.end().await;
+        }
+    }
+
+    async fn start(&self, launch: &TestLaunch) -> Result<Started> {
+        self.await_start(start(launch.clone(), self.workspace.env.clone(), self.home.clone(), Vec::new())).await?
+    }
+
+    async fn await_start<T>(&self, starting: impl Future<Output = T>) -> Result<T> {
+        self.workspace.job.progress.report("Starting a JVM for the tests");
+        self.workspace
+            .job
+            .cancel
+            .run_until_cancelled(starting)
+            .await
+            .ok_or_else(|| anyhow!("The run was stopped before any test ran."))
+    }
+
+    /// The spare serves only if a new JVM would load all that it has, and before any code needs it.
+    async fn new_jvm(&mut self, launch: &TestLaunch, plan: &Plan) -> Result<Started> {
+        let (libraries, unrequired) = libraries(plan);
+        let fits = |spare: &Spare| {
+            spare.start_inputs.is_none_or(|inputs| inputs == plan.inputs.start)
+                && spare.libraries.iter().all(|it| libraries.contains(it))
+        };
+        if let Some(spare) = self.jvms.spare.take().filter(fits)
+            && let Ok(Ok(started)) = self.await_start(spare.starting).await?
+            && !started.jvm.has_ended()
+        {
+            let is_foreign = |name: &String| !unrequired.contains(name) && plan.files.home(name).is_none();
+            if started.preloaded.as_ref().is_some_and(|names| names.iter().all(is_foreign)) {
+                return Ok(started);
+            }
+            self.module.is_preload_unsafe = true;
+        }
+        self.start(launch).await
+    }
+
+    /// Gives `None` if a warm JVM refuses its patches.
+    async fn follow(&self, jvm: &mut TestJvm, command: &Command<'_>) -> Result<Option<(Report, Option<Done>)>> {
+        let (job, mut report, mut place) = (&self.workspace.job, Report::default(), None);
+        let mut deadline = Instant::now() + self.request.timeout;
+        jvm.send(command)?;
+        loop {
+            let stop = tokio::select! {
+                biased;
+                () = job.cancel.cancelled(), if report.stop.is_none() => Stop::Cancelled,
+                () = sleep_until(deadline) => Stop::TimedOut,
+                message = jvm.next() => {
+                    match message {
+                        Message::Event(event) => match event? {
+                            Event::Refused if report.stop.is_none() => return Ok(None),
+                            Event::Done(done) => return Ok(Some((report, Some(done)))),
+                            Event::Exiting(at) => place = at,
+                            event => report.add(event),
+                        },
+                        Message::Exited(code) => {
+                            report.stop.get_or_insert(Stop::Exited { code, place, log: jvm.log() });
+                            return Ok(Some((report, None)));
+                        }
+                    }
+                    job.progress.report(report.progress());
+                    continue;
+                }
+            };
+            if report.stop.is_some() {
+                return Ok(Some((report, None)));
+            }
+            (report.stop, deadline) = (Some(stop), Instant::now() + STOP_TIMEOUT);
+            jvm.send(&Command::Stop)?;
+        }
+    }
+
+    async fn finish(
+        self,
+        launch: &TestLaunch,
+        plan: Plan,
+        mut warm: Warm,
+        mut report: Report,
+        done: Option<Done>,
+        venue: Venue,
+    ) -> Result<ModuleRun> {
+        let root = self.workspace.root();
+        for place in report.places() {
+            let path = root.join(&place.path);
+            warm.loaded.update(place, &path, &plan.program);
+        }
+        plan.place_failures(&mut report, root);
+        warm.loaded.called_at_load.extend(report.called_at_load.iter().cloned());
+        let seeds: BTreeSet<&PathBuf> = warm.loaded.seeds.iter().collect();
+        let has_suite = plan.members.iter().all(|member| member.is_default == seeds.contains(&member.source.path));
+        let is_reusable = done.as_ref().is_some_and(|done| done.is_reusable)
+            && report.stop.is_none()
+            && report.load_failures.is_empty()
+            && report.uncounted.is_none()
+            && plan.order.selector.is_none()
+            && !plan.has_hooks
+            && warm.loaded.versions.len() <= MAX_PATCHES;
+        let (memory, loaded) = (self.module.memory.clone(), done.map(|done| done.loaded).unwrap_or_default());
+        let note = move |_: &Workspace| {
+            let mut memory = memory.lock();
+            Ok((memory.note_run(&plan, &report, &loaded, has_suite), memory.inputs(), plan, report))
+        };
+        let (is_current, inputs, plan, report) = self.workspace.blocking(note).await?;
+        if is_reusable && is_current {
+            self.jvms.warm = Some(Warm { inputs, ..warm });
+        } else if report.stop.is_some() {
+            warm.jvm.end().await;
+        }
+        // A spare must run nothing of the project's, since nobody has asked for that yet.
+        let user = plan.files.home("user").and_then(|user| plan.program.file(&user.path));
+        let user_acts = user.is_some_and(|user| user.forms.iter().any(|form| form.kind == FormKind::Other));
+        let is_inert = !launch.runs_project_code && !self.module.start_loads_project && !user_acts;
+        if self.keeps_spare && is_inert && self.jvms.spare.is_none() {
+            let libraries = if self.module.is_preload_unsafe { Vec::new() } else { libraries(&plan).0 };
+            let starting =
+                tokio::spawn(start(launch.clone(), self.workspace.env.clone(), self.home.clone(), libraries.clone()));
+            let starting = tokio_util::task::AbortOnDropHandle::new(starting);
+            self.jvms.spare = Some(Spare { starting, start_inputs: Some(plan.inputs.start), libraries });
+        }
+        Ok(ModuleRun { plan, report, venue: Some(venue), is_current })
+    }
+}
+
+/// The libraries that may be loaded ahead of a plan's files, and those that its files name without requiring them.
+fn libraries(plan: &Plan) -> (Vec<String>, BTreeSet<String>) {
+    let loaded =
+        plan.program.closure(plan.loaded_members().filter_map(|member| plan.program.index_of(&member.source.path)));
+    // A library may read a property as it loads, which the project sets first.
+    if plan.has_hooks || loaded.iter().any(|file| plan.program.files[*file].sets_properties) {
+        return Default::default();
+    }
+    plan.program.libraries(&loaded, &plan.files)
+}
+
+async fn start(launch: TestLaunch, env: crate::base::Env, home: Home, libraries: Vec<String>) -> Result<Started> {
+    let mut jvm = TestJvm::start(&launch, &env, &home).await?;
+    let (mut ready, deadline) = (None, Instant::now() + START_TIMEOUT);
+    let cause = loop {
+        match tokio::time::timeout_at(deadline, jvm.next()).await {
+            Ok(Message::Event(event)) => match (event?, ready.take()) {
+                (Event::Ready(ready), _) if libraries.is_empty() => {
+                    return Ok(Started { jvm, ready, preloaded: Some(Vec::new()) });
+                }
+                (Event::Ready(now), _) => {
+                    ready = Some(now);
+                    jvm.send(&Command::Preload(&libraries))?;
+                }
+                (Event::Preloaded(preloaded), Some(ready)) => return Ok(Started { jvm, ready, preloaded }),
+                _ => bail!("the test JVM ended as it started"),
+            },
+            Ok(Message::Exited(code)) => break format!("exited with code {code}"),
+            Err(_) => break format!("started no JVM in {} minutes", START_TIMEOUT.as_secs() / 60),
+        }
+    };
+    let program = launch.command.first().and_then(|program| program.rsplit('/').next()).unwrap_or_default();
+    let choice = launch.command.iter().find(|word| word.starts_with("-M") || word.ends_with("+test"));
+    let command = choice.map_or(program.into(), |choice| format!("{program} {}", choice.trim_end_matches(":clj-mcp")));
+    Err(NotStarted { command, cause, log: jvm.log() }.into())
+}
+
+fn layout(launch: &TestLaunch, ready: &Ready) -> Layout {
+    let declared = match &ready.arguments[..] {
+        [paths, selectors] if launch.is_leiningen => {
+            let paths = edn::read(paths).unwrap_or(edn::Edn::Nil);
+            let test_paths = paths.items().iter().filter_map(edn::Edn::name).map(String::from).collect();
+            Declared::Leiningen { test_paths, selectors: Some(selectors.clone()) }
+        }
+        _ => Declared::Aliases(launch.aliases.clone()),
+    };
+    let entries = std::env::split_paths(&ready.classpath).filter(|entry| entry != "");
+    let classpath = entries.map(|entry| launch.dir.join(entry)).collect();
+    Layout { dir: launch.dir.clone(), key: launch.key, classpath, declared, java_folders: launch.java_folders.clone() }
+}

@@ -1,0 +1,168 @@
+//! One test JVM: a child of the daemon, which takes requests on its input and ends when that closes.
+
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use parking_lot::Mutex;
+use serde::Serialize;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
+use tokio::time::timeout;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::launch::TestLaunch;
+use super::patch::Patch;
+use super::report::{Event, Order, without_colour};
+use crate::base::{Env, blocking, text};
+use crate::os::home::{self, Home};
+use crate::os::platform::{Signal, exit_signal, lead_group, signal_group};
+use crate::repl::helper::{RUNTIME, read_value};
+use crate::syntax::edn::Edn;
+
+const EVENT_MARK: &str = "\u{1}clj-mcp ";
+const MAX_LINE_BYTES: u64 = 32 << 20;
+const LOG_BYTES: usize = 2000;
+/// Shutdown hooks get this long before the kill.
+const TERMINATE_TIMEOUT: Duration = Duration::from_secs(2);
+/// Output is awaited this long after the exit, since a process that a test started may hold the pipes for good.
+const LAST_OUTPUT_TIMEOUT: Duration = Duration::from_millis(500);
+
+#[derive(Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Command<'a> {
+    Preload(&'a [String]),
+    /// A new JVM is given namespaces to load, and a warm one patches.
+    Run {
+        load: Vec<&'a str>,
+        patches: Option<&'a [Patch]>,
+        order: &'a Order,
+    },
+    Stop,
+}
+
+pub enum Message {
+    Event(Result<Event>),
+    Exited(i32),
+}
+
+/// Dropping it ends the process, and all that it started.
+pub struct TestJvm {
+    requests: UnboundedSender<String>,
+    messages: UnboundedReceiver<Message>,
+    log: Arc<Mutex<String>>,
+    ended: CancellationToken,
+    ending: DropGuard,
+}
+
+pub fn script_path(home: &Home) -> PathBuf {
+    home.dir().join("test-jvm.clj")
+}
+
+/// Our own code is linked directly, so that a test's `with-redefs` of a core function does not reach it.
+fn script() -> String {
+    let link = |value| format!("(alter-var-root #'*compiler-options* {value})");
+    [
+        "(intern (create-ns 'clj-mcp.start) 'options *compiler-options*)",
+        &link("assoc :direct-linking true"),
+        RUNTIME.source,
+        include_str!("../clj/failures.clj"),
+        include_str!("../clj/testing.clj"),
+        include_str!("../clj/heap.clj"),
+        include_str!("../clj/warm.clj"),
+        include_str!("../clj/test_jvm.clj"),
+        &link("(constantly clj-mcp.start/options)"),
+        "(serve)",
+    ]
+    .join("\n")
+}
+
+impl TestJvm {
+    pub async fn start(launch: &TestLaunch, env: &Env, home: &Home) -> Result<Self> {
+        let (program, arguments) = launch.command.split_first().context("the test command is empty")?;
+        let (mut command, path) = (env.command(program), script_path(home));
+        lead_group(&mut command).args(arguments).current_dir(&launch.dir);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let spawn = move || {
+            home::write_private(&path, script().as_bytes())?;
+            Ok(tokio::process::Command::from(command).spawn()?)
+        };
+        let mut child = blocking(spawn).await.with_context(|| format!("cannot run {program}"))?;
+        let pipes = (child.id(), child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let (Some(leader), Some(mut input), Some(out), Some(err)) = pipes else {
+            anyhow::bail!("the JVM has no pipes")
+        };
+        let ((requests, mut outbox), (sender, messages)) =
+            (mpsc::unbounded_channel::<String>(), mpsc::unbounded_channel());
+        let (log, ending, ended) =
+            (Arc::<Mutex<String>>::default(), CancellationToken::new(), CancellationToken::new());
+        tokio::spawn(async move {
+            while let Some(line) = outbox.recv().await {
+                let _ = input.write_all(line.as_bytes()).await;
+            }
+        });
+        let readers = futures::future::join(
+            tokio::spawn(read(out, sender.clone(), log.clone())),
+            tokio::spawn(read(err, sender.clone(), log.clone())),
+        );
+        let (is_ending, has_ended) = (ending.clone(), ended.clone().drop_guard());
+        tokio::spawn(async move {
+            let status = is_ending.run_until_cancelled(child.wait()).await;
+            if status.is_none() {
+                signal_group(leader, Signal::Terminate);
+                let _ = timeout(TERMINATE_TIMEOUT, child.wait()).await;
+            }
+            signal_group(leader, Signal::Kill);
+            let status = child.wait().await.ok();
+            drop(has_ended);
+            let _ = timeout(LAST_OUTPUT_TIMEOUT, readers).await;
+            let code = status.map_or(1, |status| status.code().unwrap_or(128 + exit_signal(status).unwrap_or(0)));
+            let _ = sender.send(Message::Exited(code));
+        });
+        Ok(Self { requests, messages, log, ended, ending: ending.drop_guard() })
+    }
+
+    /// The JVM must have said that it is ready, since its build tool could read the line first.
+    pub fn send(&self, command: &Command<'_>) -> Result<()> {
+        let _ = self.requests.send(format!("{}\n", Edn::encode(command)?));
+        Ok(())
+    }
+
+    /// This is safe to cancel.
+    pub async fn next(&mut self) -> Message {
+        self.messages.recv().await.unwrap_or(Message::Exited(1))
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.ended.is_cancelled()
+    }
+
+    /// The end of what it has printed beside its events.
+    pub fn log(&self) -> String {
+        without_colour(self.log.lock().trim())
+    }
+
+    /// Waits for its end, so that the ports and locks that it held are free.
+    pub async fn end(self) {
+        drop(self.ending);
+        self.ended.cancelled().await;
+    }
+}
+
+async fn read(stream: impl AsyncRead + Unpin, messages: UnboundedSender<Message>, log: Arc<Mutex<String>>) {
+    let (mut stream, mut bytes) = (BufReader::new(stream), Vec::new());
+    while let Ok(1..) = (&mut stream).take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes).await {
+        let line = String::from_utf8_lossy(&bytes);
+        if let Some(event) = line.strip_prefix(EVENT_MARK) {
+            let _ = messages.send(Message::Event(read_value(event).context("the test JVM gave a bad answer")));
+        } else if !line.trim().is_empty() {
+            let mut log = log.lock();
+            *log = text::tail(&format!("{log}{}", text::tail(&line, LOG_BYTES)), LOG_BYTES).into();
+        }
+        bytes.clear();
+        // A test that prints without end must not hog the daemon's one async thread.
+        tokio::task::consume_budget().await;
+    }
+}

@@ -9,20 +9,27 @@ use crate::base::text;
 
 /// A file with more than this is not Clojure as we know it, and advice for each would take long.
 const MAX_FINDINGS: usize = 200;
+/// A shorter name is one letter from some other by chance.
+const MIN_SLIP_BYTES: usize = 5;
 
 /// The findings of one file on one platform, in source order. Doubtful ones come only if they are asked for.
 pub fn check(file: &Arc<Declarations>, uses: &Uses, world: &dyn World, with_doubtful: bool) -> Vec<Finding> {
     let checker = Checker { scope: Scope::new(file, world), uses };
     let homes: Vec<Option<Namespace>> = uses.targets.iter().map(|target| checker.home_of(target)).collect();
-    let of_usage = |usage: &Usage| {
-        let is_doubtful = usage.is_doubtful;
-        let is_wanted = !is_doubtful || (with_doubtful && usage.place != Place::Comment);
-        let finding = is_wanted.then(|| checker.usage(usage, homes[usage.target as usize].as_ref()))??;
-        Some(Finding { is_doubtful, ..finding })
-    };
-    let (sure, doubtful) =
-        (uses.usages.iter().filter(|it| !it.is_doubtful), uses.usages.iter().filter(|it| it.is_doubtful));
-    let of_usages = sure.filter_map(of_usage).take(MAX_FINDINGS).chain(doubtful.filter_map(of_usage));
+    let mut room = MAX_FINDINGS;
+    let of_usages = uses.usages.iter().filter_map(|usage| {
+        let home = homes[usage.target as usize].as_ref();
+        let sure = match usage.is_doubtful {
+            _ if room == 0 => return None,
+            true => checker.in_macro(usage, home),
+            false => checker.usage(usage, home),
+        };
+        let is_wanted = with_doubtful && usage.is_doubtful && usage.place != Place::Comment;
+        let doubtful = || Some(Finding { is_doubtful: true, ..is_wanted.then(|| checker.usage(usage, home))?? });
+        let finding = sure.or_else(doubtful).filter(|finding| with_doubtful || !finding.is_doubtful)?;
+        room -= usize::from(!finding.is_doubtful);
+        Some(finding)
+    });
     let own = file.header.problems.iter().chain(&uses.problems).cloned();
     let all = own.chain(of_usages).chain(file.header.requires.iter().flat_map(|require| checker.require(require)));
     let mut findings: Vec<Finding> = all.filter_map(|finding| checker.as_configured(finding)).collect();
@@ -62,6 +69,50 @@ impl Checker<'_> {
             Target::StaticMember { class, name } => self.class(usage, class, Some(name)),
             Target::Namespace(_) | Target::Keyword(_) => None,
         }
+    }
+
+    /// Inside an unknown macro, this gives only what no binding or threading by the macro would explain.
+    fn in_macro(&self, usage: &Usage, home: Option<&Namespace>) -> Option<Finding> {
+        let as_code = Some(Usage { is_doubtful: false, ..*usage }).filter(|_| usage.is_likely_code)?;
+        let target = self.uses.target(usage);
+        if matches!(target, Target::Unresolved(symbol) if !self.is_slip(usage, symbol)) {
+            return None;
+        }
+        let finding = self.usage(&as_code, home)?;
+        let threaded = Usage { arguments: usage.arguments.map(|count| count.saturating_add(1)), ..as_code };
+        let holds = match finding.fault {
+            Fault::InvalidArity => !usage.may_be_threaded || self.usage(&threaded, home).is_some(),
+            Fault::UnresolvedVar | Fault::UnresolvedJava => true,
+            _ => matches!(target, Target::Unresolved(_)),
+        };
+        holds.then_some(finding)
+    }
+
+    /// Whether a name that resolves to nothing is one letter from one in scope, or lacks only its require.
+    fn is_slip(&self, usage: &Usage, symbol: &str) -> bool {
+        let (world, platform) = (self.scope.world, self.scope.platform());
+        if let (Some(alias), name) = split_symbol(symbol) {
+            return !suggest::namespaces_for_alias(world, platform, alias, Some(name)).is_empty();
+        }
+        // A macro that derives one name from another does so with signs, digits or a plural.
+        let is_sign = |letter: &char| !letter.is_lowercase();
+        let is_near = |known: &str| {
+            known.len().abs_diff(symbol.len()) <= 1
+                && known.chars().filter(is_sign).eq(symbol.chars().filter(is_sign))
+                && known.trim_end_matches('s') != symbol.trim_end_matches('s')
+                && strsim::osa_distance(known, symbol) == 1
+        };
+        symbol.len() >= MIN_SLIP_BYTES && self.names_in_scope(usage).any(is_near)
+    }
+
+    /// The core's names come first, and the nearest local last.
+    fn names_in_scope(&self, usage: &Usage) -> impl Iterator<Item = &str> {
+        let (file, platform, start) = (self.scope.file, self.scope.platform(), usage.range().start);
+        let local = self.uses.near_locals.iter().filter(move |(offset, _)| *offset == start).map(|(_, it)| it.as_str());
+        let own = file.definitions.iter().map(|definition| definition.name.as_str());
+        let referred = file.header.requires.iter().flat_map(|it| &it.refers).map(|refer| refer.local.as_str());
+        let core = builtin::namespace(platform.core(), platform).into_iter().flat_map(|core| &core.definitions);
+        core.rev().filter(|it| !it.is_private).map(|it| it.name.as_str()).chain(referred).chain(own).chain(local)
     }
 
     fn var(&self, usage: &Usage, home: &Namespace, namespace: &str, name: &str) -> Option<Finding> {
@@ -119,7 +170,8 @@ impl Checker<'_> {
 
     fn advice_for_var(&self, home: &Namespace, name: &str) -> String {
         let elsewhere = || {
-            let homes = suggest::namespaces_defining(self.scope.world, self.scope.platform(), name);
+            let mut homes = suggest::namespaces_defining(self.scope.world, self.scope.platform(), name);
+            homes.retain(|other| home.files.iter().all(|file| file.namespace() != other));
             if homes.is_empty() { String::new() } else { format!(" It is in {}.", text::list(&homes, 3)) }
         };
         Some(text::did_you_mean(name, home.public_names())).filter(|near| !near.is_empty()).unwrap_or_else(elsewhere)
@@ -182,18 +234,8 @@ impl Checker<'_> {
         {
             return format!(" Did you mean {alias}/{name}?");
         }
-        let local = self
-            .uses
-            .near_locals
-            .iter()
-            .filter(|(offset, _)| *offset == usage.range().start)
-            .map(|(_, it)| it.as_str());
-        let own = self.scope.file.definitions.iter().map(|definition| definition.name.as_str());
-        let referred = header.requires.iter().flat_map(|require| &require.refers).map(|refer| refer.local.as_str());
-        let core = builtin::namespace(platform.core(), platform).into_iter().flat_map(|core| &core.definitions);
-        let core = core.filter(|it| !it.is_private && it.name != name).map(|it| it.name.as_str());
         // Of names that are equally near, the last wins.
-        let near = text::did_you_mean(name, core.chain(referred).chain(own).chain(local));
+        let near = text::did_you_mean(name, self.names_in_scope(usage).filter(|known| *known != name));
         match homes.iter().find(|home| *home != platform.core()) {
             Some(home) => format!(" To use the one in {home}, require [{home} :refer [{name}]].{near}"),
             None => near,
@@ -208,14 +250,19 @@ impl Checker<'_> {
         }
         let class = match world.class(name) {
             ClassLookup::Found(class) => class,
-            ClassLookup::Unknown => return None,
+            ClassLookup::Unknown => return self.clojure_type(usage, name).filter(|_| member.is_none()),
             ClassLookup::Missing => {
                 let others = world.classes_named(name.rsplit('.').next().unwrap_or(name));
                 let advice = others.first().map(|other| format!(" Did you mean {other}?")).unwrap_or_default();
                 return error(Fault::UnresolvedJava, format!("There is no class {name}.{advice}"));
             }
         };
-        let wanted = member?.rsplit('/').next()?.replace('-', "_");
+        let Some(member) = member else {
+            let constructors = class.members.iter().filter(|it| it.name == "new");
+            let arities = constructors.filter_map(|it| Some(Arities::exactly([it.parameters.as_ref()?.len()])));
+            return wrong_construction(usage, name, arities.reduce(Arities::or)?);
+        };
+        let wanted = member.rsplit('/').next()?.replace('-', "_");
         let (lineage, is_whole) = java::lineage(class, |parent| world.class(parent));
         // Clojure 1.12 writes an instance method as `Class/.method`, and a constructor as `Class/new`.
         let is_static = !wanted.starts_with('.') && wanted != "new";
@@ -234,6 +281,24 @@ impl Checker<'_> {
         let message =
             || format!("{name}/{wanted} is called with {}, but takes {arities}.{note}", text::count(count, "argument"));
         if arities.accept(count) { None } else { error(Fault::InvalidArity, message()) }
+    }
+
+    /// Checks a class that `defrecord` or `deftype` makes.
+    fn clojure_type(&self, usage: &Usage, class: &str) -> Option<Finding> {
+        let (package, name) = class.rsplit_once('.')?;
+        let namespace = package.replace('_', "-");
+        let home = self.scope.is_required(&namespace).then(|| self.scope.namespace(&namespace))??;
+        let Some(definition) = home.definitions(name).next() else {
+            let finding = Finding::error(Fault::UnresolvedJava, usage.range(), format!("{namespace} has no {name}."));
+            // Java code may have a package of the same name.
+            return Some(Finding { is_doubtful: true, ..finding }).filter(|_| !home.may_define(name, self.scope.world));
+        };
+        let fields = definition.arities.filter(|_| definition.guessed_from.is_none())?;
+        // A record's constructor may also be given metadata and other keys, and then two hashes.
+        let has_extras =
+            |extra| usage.arguments.and_then(|it| it.checked_sub(extra)).is_some_and(|it| fields.accept(it.into()));
+        let is_fine = definition.definer == "defrecord" && [2, 4].into_iter().any(has_extras);
+        wrong_construction(usage, class, fields).filter(|_| !is_fine)
     }
 
     fn require(&self, require: &Require) -> Vec<Finding> {
@@ -273,4 +338,11 @@ impl Checker<'_> {
         let message = |refer: &super::Refer| format!("{name}/{} is referred but never used.", refer.name);
         unused.map(|refer| Finding::warning(Fault::UnusedReferredVar, refer.range.clone(), message(refer))).collect()
     }
+}
+
+fn wrong_construction(usage: &Usage, class: &str, arities: Arities) -> Option<Finding> {
+    let count = usage.arguments.map(usize::from).filter(|count| !arities.accept(*count))?;
+    let message =
+        format!("The constructor of {class} is given {}, but takes {arities}.", text::count(count, "argument"));
+    Some(Finding::error(Fault::InvalidArity, usage.range(), message))
 }

@@ -96,6 +96,8 @@ pub(super) struct UnknownCall {
     /// The names, keywords and short strings among its first two levels of arguments, in lower case.
     pub words: Vec<String>,
     pub starts_with_name: bool,
+    /// Each argument is a qualified symbol, as in `(export other/f)`.
+    pub names_only_vars: bool,
 }
 
 impl Definition {
@@ -300,11 +302,18 @@ impl Reader {
             }
             (None, named) => {
                 if place == Place::Load {
-                    let words = words(arguments, self.platform);
+                    // The lists after a name and a vector are a body, whose words are used and not defined.
+                    let body = named.and(arguments.iter().position(|it| it.kind() == Kind::Vector));
+                    let body = body.map_or(arguments.len(), |vector| {
+                        vector + arguments[vector..].iter().take_while(|it| it.kind() != Kind::List).count()
+                    });
+                    let words = words(&arguments[..body], self.platform);
+                    let is_var = |it: &Node<'_>| it.kind() == Kind::Symbol && split_symbol(it.text()).0.is_some();
                     self.found.unknown_calls.push(UnknownCall {
                         head: head.into(),
                         words,
                         starts_with_name: named.is_some(),
+                        names_only_vars: !arguments.is_empty() && arguments.iter().all(is_var),
                     });
                 }
                 match named.filter(|_| sounds_like_definer(name) && !name.contains("method")) {
@@ -371,13 +380,15 @@ impl Reader {
             new.making = macro_shape::making(&self.found, list);
             self.found.has_makers |= new.making != Making::Nothing;
         }
+        if matches!(form, Form::Defrecord | Form::Deftype) {
+            set_parameters(&mut new, &parameter_vectors(&tail[..tail.len().min(1)], platform), platform);
+        }
         let like = |name: String, kind| Definition { name, kind, ..new.clone() };
         let mut more = Vec::new();
         match form {
             Form::Defprotocol => more.extend(tail.iter().filter_map(|signature| self.method(*signature, &new))),
             Form::Defrecord | Form::Deftype => {
-                let mut positional = like(format!("->{}", new.name), DefinitionKind::Constructor);
-                set_parameters(&mut positional, &parameter_vectors(&tail[..tail.len().min(1)], platform), platform);
+                let positional = like(format!("->{}", new.name), DefinitionKind::Constructor);
                 let mut from_map = like(format!("map->{}", new.name), DefinitionKind::Constructor);
                 (from_map.arities, from_map.arglists) = (Some(Arities::exactly([1])), "[map]".into());
                 more.extend([positional].into_iter().chain((form == Form::Defrecord).then_some(from_map)));

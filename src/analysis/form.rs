@@ -57,6 +57,8 @@ pub enum Form {
     Def,
     Declare,
     Defn,
+    /// As `defn`, but it may have `:- Schema` annotations, and its callers need not match its parameters.
+    DefnLike,
     Defmacro,
     Defmulti,
     Defmethod,
@@ -112,7 +114,14 @@ impl Form {
 
     pub fn defines(self) -> bool {
         use Form::*;
-        matches!(self, Def | Defn | Defmacro | Defmulti | Defprotocol | Definterface | Defrecord | Deftype | Deftest)
+        matches!(
+            self,
+            Def | Defn | DefnLike | Defmacro | Defmulti | Defprotocol | Definterface | Defrecord | Deftype | Deftest
+        )
+    }
+
+    pub fn threads(self) -> bool {
+        matches!(self, Self::ThreadFirst | Self::ThreadLast | Self::CondThreadFirst | Self::CondThreadLast | Self::Doto)
     }
 
     pub fn is_unknown(self) -> bool {

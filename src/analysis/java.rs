@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-#[derive(Debug)]
+use serde::Deserialize;
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub struct Class {
     pub name: String,
     pub is_interface: bool,
@@ -12,7 +15,8 @@ pub struct Class {
     pub members: Vec<Member>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub struct Member {
     /// A constructor is called `new`.
     pub name: String,

@@ -5,7 +5,8 @@
 //! 2. [`Uses`] come from a walk that also needs the [`World`], to know which heads are macros.
 //! 3. [`check`] holds those uses against what the world defines now. It walks nothing, so it is cheap to repeat.
 //!
-//! No macro is expanded. Inside one whose shape is not known, everything is doubtful, and makes no plain finding.
+//! No macro is expanded. Inside one whose shape is not known, everything is doubtful, and the only plain findings are
+//! those that no binding or threading by the macro would explain.
 
 mod arities;
 pub mod builtin;

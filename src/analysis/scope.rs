@@ -134,8 +134,11 @@ impl<'a> Scope<'a> {
             return var(namespace, name);
         }
         let core = self.headers().all(|header| header.refers_core(name)).then_some(self.platform().core());
-        let is_public_in =
-            |home: &&str| self.consult(home, true).is_some_and(|it| it.definitions(name).any(|it| !it.is_private));
+        // ClojureScript refers the private vars of its core too.
+        let is_public_in = |home: &&str| {
+            self.consult(home, true)
+                .is_some_and(|it| it.definitions(name).any(|it| !it.is_private || *home == "cljs.core"))
+        };
         if let Some(home) = self.headers().flat_map(|header| header.open_to(name)).chain(core).find(is_public_in) {
             return var(home, name);
         }
@@ -208,9 +211,12 @@ impl<'a> Scope<'a> {
     }
 
     pub fn is_required(&self, namespace: &str) -> bool {
+        // ClojureScript loads `cljs.test` for `clojure.test`.
+        let twin = namespace.strip_prefix("cljs.").filter(|_| self.platform() == Platform::Cljs);
+        let is_it = |name: &str| name == namespace || (twin.is_some() && name.strip_prefix("clojure.") == twin);
         namespace == self.file.namespace()
             || matches!(namespace, "clojure.core" | "cljs.core")
-            || self.headers().any(|header| header.requires.iter().any(|require| require.namespace == namespace))
+            || self.headers().any(|header| header.requires.iter().any(|require| is_it(&require.namespace)))
     }
 
     /// How the arguments of a call with this head are to be read.
@@ -231,7 +237,7 @@ impl<'a> Scope<'a> {
         if self.config.has_opinions_on_calls() && depth < MAX_MACRO_DEPTH {
             let var = format!("{namespace}/{name}");
             match self.config.model_of(&var).map(split_symbol) {
-                _ if self.config.is_quiet(&var) => return Form::Opaque,
+                _ if self.config.is_quiet(&var) => return Form::Query,
                 Some((Some(namespace), name)) => {
                     let model = Form::special(name).unwrap_or_else(|| self.form_of_var(namespace, name, depth + 1));
                     return if model == Form::Function { Form::Call } else { model };

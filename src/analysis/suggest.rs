@@ -30,6 +30,7 @@ pub fn namespaces_for_alias(world: &dyn World, platform: Platform, alias: &str, 
     candidates.extend(customary.chain(by_segment).map(String::from));
     let has_var = |name: &String| match (world.namespace(name, platform), var) {
         (Some(namespace), Some(var)) => namespace.definitions(var).next().is_some() || namespace.may_define(var, world),
+        (None, _) => !world.lacks(name, platform),
         _ => true,
     };
     let mut seen = rustc_hash::FxHashSet::default();
@@ -50,6 +51,9 @@ pub fn namespaces_defining(world: &dyn World, platform: Platform, name: &str) ->
     let files = world.project_files(platform);
     let referred = files.iter().filter_map(|file| file.header.resolve(name)).filter(|(_, original)| *original == name);
     let mut found = commonest_first(referred.map(|(namespace, _)| namespace));
+    // A file may refer a name that is not there.
+    let has_it = |home: super::Namespace| home.definitions(name).next().is_some() || home.may_define(name, world);
+    found.retain(|home| world.namespace(home, platform).is_none_or(has_it));
     let homes = files.iter().copied().chain(built_in(platform));
     let homes = homes
         .filter(|file| file.defines(name) && file.definition(name).is_some_and(|it| !it.is_private && !it.is_test));
@@ -76,7 +80,7 @@ pub fn classes_for(world: &dyn World, simple_name: &str) -> Vec<String> {
     own.chain(world.classes_named(simple_name)).collect()
 }
 
-fn commonest_first<'a>(names: impl Iterator<Item = &'a str>) -> Vec<String> {
+pub fn commonest_first<'a>(names: impl Iterator<Item = &'a str>) -> Vec<String> {
     let mut counts = FxHashMap::<&str, usize>::default();
     names.for_each(|name| *counts.entry(name).or_default() += 1);
     let mut counted: Vec<(&str, usize)> = counts.into_iter().collect();

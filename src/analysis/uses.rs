@@ -57,6 +57,10 @@ pub struct Usage {
     pub place: Place,
     /// It lies in a macro call that may give it another meaning, or in code that is never compiled.
     pub is_doubtful: bool,
+    /// It is doubtful only for lying in an unknown macro's call, and nothing there looks as if it binds this name.
+    pub(super) is_likely_code: bool,
+    /// It heads an argument of such a macro, which may thread one more argument into it.
+    pub(super) may_be_threaded: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -85,8 +85,9 @@ fn may_make(call: &UnknownCall, name: &str, file: &Declarations, world: &dyn Wor
     let is_named = || call.words.iter().any(|word| word == name);
     let is_derived = || call.words.iter().take(3).any(|word| word.len() > 1 && name.contains(word.trim_matches('*')));
     match homes.into_iter().find_map(seen) {
-        Some((Making::Anything, _)) => true,
-        Some((Making::Named, _)) => is_named() || is_derived() || call.words.is_empty(),
+        _ if call.names_only_vars => is_named() || is_derived(),
+        Some((Making::Anything, _)) if !matches!(head, "defrecord" | "deftype" | "defn") => true,
+        Some((Making::Anything | Making::Named, _)) => is_named() || is_derived() || call.words.is_empty(),
         // It may hand its work to a macro of another namespace.
         Some((Making::Nothing, true)) if sounds_like_definer(head) => is_named() || is_derived(),
         Some((Making::Nothing, is_macro)) => is_macro && call.starts_with_name && is_named(),

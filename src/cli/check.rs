@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use super::exit_code;
 use super::remote::SessionFlags;
 use crate::base::wire::Command;
+use crate::project::module::folder_around;
 
 /// Find unresolved names, wrong arities and malformed forms. Exits 1 if there is an error
 #[derive(clap::Args)]
@@ -28,14 +29,11 @@ impl Arguments {
         let real =
             |path: &PathBuf| base.join(path).canonicalize().with_context(|| format!("cannot read {}", path.display()));
         let paths: Vec<PathBuf> = self.paths.iter().map(real).collect::<Result<_>>()?;
-        let elsewhere = paths.first().filter(|path| !path.starts_with(here)).and_then(|path| {
-            let mut folders = path.ancestors().filter(|folder| folder.is_dir());
-            folders
-                .clone()
-                .find(|folder| crate::project::module::has_build_file(folder))
-                .or(folders.next())
-                .map(PathBuf::from)
-        });
+        let elsewhere = paths
+            .first()
+            .filter(|path| !path.starts_with(here))
+            .and_then(|path| folder_around(path))
+            .map(PathBuf::from);
         let result = SessionFlags { project: self.project.or(elsewhere), session: "cli".into() }
             .run(&[], Command::Check { paths, json: self.json })?;
         ensure!(result.text.is_empty(), result.text);

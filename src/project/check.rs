@@ -27,7 +27,7 @@ pub struct PlacedFinding {
     #[serde(rename = "type")]
     pub linter: String,
     pub message: String,
-    /// It lies in a macro call, and is reported only because an edit elsewhere made it.
+    /// It may be no fault, and is reported only because an edit elsewhere made it.
     #[serde(skip)]
     pub is_doubtful: bool,
 }
@@ -48,6 +48,19 @@ impl View {
     /// The findings of these files, in their order.
     pub fn check(&self, sources: &[&Arc<Source>]) -> Vec<PlacedFinding> {
         self.map(sources, |source| self.placed(source, self.findings(source, false))).into_iter().flatten().collect()
+    }
+
+    /// The required namespaces that cannot be read, so that no call into them is checked. The commonest come first.
+    pub fn unseen_namespaces(&self, sources: &[&Arc<Source>]) -> Vec<String> {
+        let unseen = self.map(sources, |source| {
+            let (place, file) = (self.place_of(source), &source.declarations);
+            let required = file.header.requires.iter().filter(|it| it.loads && !it.is_foreign);
+            let names = required.map(|it| it.namespace.as_str()).filter(|name| !name.starts_with("goog"));
+            let is_unseen =
+                |name: &&str| place.namespace(name, file.platform).is_none() && !place.lacks(name, file.platform);
+            names.filter(is_unseen).collect::<Vec<_>>()
+        });
+        analysis::suggest::commonest_first(unseen.into_iter().flatten())
     }
 
     /// What the changes broke, first in their own files and then in any other. This view must be from after them.
@@ -89,6 +102,7 @@ impl View {
                 Target::Var { name, .. } | Target::Unresolved(name) | Target::Namespace(name) => {
                     names.contains(&&**name)
                 }
+                Target::Class(class) => names.contains(&last_name(class)),
                 _ => false,
             };
             let uses_one = || after.uses(source).iter().any(|(_, uses)| uses.targets.iter().any(is_meant));
@@ -108,7 +122,7 @@ impl View {
         let old = before.snapshot.at(&source.path);
         let old_text = old.and_then(|old| old.text()).unwrap_or_default();
         findings.retain(|finding| {
-            let names_one = || changed_names.contains(&analysis::split_symbol(&text[finding.range.clone()]).1);
+            let names_one = || changed_names.contains(&last_name(&text[finding.range.clone()]));
             !finding.is_doubtful || (names_one() && old_text.contains(line_at(&text, finding.range.start)))
         });
         for old in old.filter(|_| !findings.is_empty()).map(|old| before.findings(old, true)).unwrap_or_default() {
@@ -146,12 +160,18 @@ impl View {
         if let Some(on_cljs) = sides.next() {
             findings = of_both_sides(findings, on_cljs, source.declarations.has_cljs_branch);
         }
+        let is_on_classpath = place.module.source_roots.iter().any(|root| source.path.starts_with(root));
+        if place.module.has_build && !is_on_classpath && is_for_a_tool(source, &findings) {
+            findings.retain(|finding| finding.fault != Fault::UnresolvedSymbol);
+        }
         // Babashka has namespaces of its own, and aliases for them in a script with no `ns`.
         if fs::has_extension(&source.path, "bb") || source.declarations.is_script {
             let is_its_own =
                 |fault| matches!(fault, Fault::MissingNamespace | Fault::UnresolvedJava | Fault::UnresolvedNamespace);
             findings.retain(|finding| !is_its_own(finding.fault));
-        } else if let Some(message) = misplacement(source, &place.module.source_roots) {
+        } else if let Some(message) =
+            misplacement(source, &place.module.source_roots).filter(|_| place.module.has_build)
+        {
             let finding = Finding::error(Fault::NamespaceMismatch, header.name_range.clone(), message);
             findings.splice(
                 ..0,
@@ -161,7 +181,8 @@ impl View {
         findings
     }
 
-    /// A file with no `ns` that another takes in with `load` has that one's names. One among resources is a template.
+    /// A file with no `ns` that another takes in with `load` has that one's names. One among resources is a template,
+    /// and one that is exported to clj-kondo is a hook that runs there.
     fn is_fragment(&self, source: &Source) -> bool {
         let is_loaded_by = |other: &Arc<Source>| {
             other
@@ -171,9 +192,11 @@ impl View {
                 .iter()
                 .any(|part| source.path.with_extension("").ends_with(part.trim_start_matches('/')))
         };
-        let is_resource =
-            source.path.strip_prefix(self.root()).is_ok_and(|path| path.iter().any(|part| part == "resources"));
-        (is_resource && !source.is_in_place())
+        let is_under = |folder: &str| {
+            source.path.strip_prefix(self.root()).is_ok_and(|path| path.iter().any(|part| part == folder))
+        };
+        (is_under("resources") && !source.is_in_place())
+            || is_under("clj-kondo.exports")
             || (source.namespace().is_none() && self.snapshot.sources.iter().any(is_loaded_by))
     }
 
@@ -218,7 +241,7 @@ fn misplacement(source: &Source, roots: &[PathBuf]) -> Option<String> {
     let mut holders = roots.iter().filter(|root| source.path.starts_with(root));
     let root = holders.clone().max_by_key(|root| root.as_os_str().len())?;
     let is_module_root = super::module::has_build_file(root);
-    if is_module_root || holders.any(|root| source.root() == Some(root)) {
+    if is_module_root || root.ends_with("resources") || holders.any(|root| source.root() == Some(root)) {
         return None;
     }
     let (wanted, extension) = (resource_stem(namespace), source.path.extension()?.display());
@@ -245,6 +268,20 @@ fn changed_names<'a>(old: Option<&'a Declarations>, new: Option<&'a Declarations
     };
     let names = old.definitions.iter().map(|definition| definition.name.as_str()).filter(has_changed);
     names.chain(new.is_none().then(|| old.namespace())).collect()
+}
+
+/// Gives `Dot` for `geo/Dot`, `geo.Dot` and `Dot.`.
+fn last_name(symbol: &str) -> &str {
+    analysis::split_symbol(symbol).1.trim_end_matches('.').rsplit('.').next().unwrap_or(symbol)
+}
+
+/// A file with no `ns` whose top-level calls are undefined is some tool's settings, which run with that tool's names.
+fn is_for_a_tool(source: &Source, findings: &[Finding]) -> bool {
+    let is_top_level = |finding: &Finding| {
+        let is_head = |text: &str| finding.range.start == 1 || text[..finding.range.start].ends_with("\n(");
+        finding.fault == Fault::UnresolvedSymbol && source.text().is_some_and(|text| is_head(&text))
+    };
+    source.namespace().is_none() && findings.iter().any(is_top_level)
 }
 
 fn line_at(text: &str, offset: usize) -> &str {

@@ -15,6 +15,8 @@ use super::toolchain;
 use crate::analysis::java::{Class, ClassLookup, Member};
 use crate::base::Env;
 
+/// The JDK's other packages are its internals.
+const PUBLIC_PACKAGES: [&str; 6] = ["java", "org/w3c", "org/xml", "org/ietf", "com/sun/net/httpserver", "jdk/net"];
 const IMAGE_MAGIC: u32 = 0xCAFE_DADA;
 const IMAGE_HEADER_BYTES: usize = 28;
 
@@ -24,7 +26,7 @@ static JDKS: LazyLock<Mutex<FxHashMap<PathBuf, Option<Arc<Jdk>>>>> = LazyLock::n
 pub struct Jdk {
     /// Java 8 has `rt.jar`, and later ones have an image of all modules.
     archive: Mutex<Archive>,
-    /// For each class of `java` and `javax`, this gives its offset and length in an image.
+    /// For each class of a public package, this gives its offset and length in an image.
     entries: FxHashMap<String, (u64, usize)>,
     classes: Mutex<FxHashMap<String, Option<Arc<Class>>>>,
 }
@@ -51,7 +53,7 @@ impl Jdk {
             Err(_) => {
                 let jar =
                     ["lib/rt.jar", "jre/lib/rt.jar"].iter().find_map(|path| Contents::open(&home.join(path)).ok())?;
-                let names = jar.names().into_iter().filter(|name| name.starts_with("java"));
+                let names = jar.names().into_iter().filter(|name| is_public(name));
                 let entries = names.map(|name| (name.trim_end_matches(".class").replace('/', "."), (0, 0))).collect();
                 (Archive::Jar(jar), entries)
             }
@@ -91,6 +93,11 @@ impl Jdk {
     }
 }
 
+/// `path` has slashes.
+pub fn is_public(path: &str) -> bool {
+    PUBLIC_PACKAGES.iter().any(|package| path.starts_with(package))
+}
+
 /// An image holds a header, two tables of 32-bit numbers, the attributes of each entry, strings, and then the data.
 fn read_image_index(image: &mut File) -> Option<FxHashMap<String, (u64, usize)>> {
     let mut header = [0; IMAGE_HEADER_BYTES];
@@ -113,7 +120,7 @@ fn read_image_index(image: &mut File) -> Option<FxHashMap<String, (u64, usize)>>
             rest = after;
         }
         let [_, _module, package, name, extension, start, _compressed_length, length, ..] = values;
-        let package = string(package).filter(|it| it.starts_with("java") && string(extension) == Some("class"))?;
+        let package = string(package).filter(|it| is_public(it) && string(extension) == Some("class"))?;
         let class = format!("{}.{}", package.replace('/', "."), string(name)?);
         Some((class, ((IMAGE_HEADER_BYTES + index.len()) as u64 + start, length as usize)))
     };

@@ -47,6 +47,12 @@ pub fn has_build_file(folder: &Path) -> bool {
     BuildTool::ALL.iter().any(|tool| folder.join(tool.file_name()).is_file())
 }
 
+/// The nearest folder at or above `path` that has a build file, else the nearest folder.
+pub fn folder_around(path: &Path) -> Option<&Path> {
+    let mut folders = path.ancestors().filter(|folder| folder.is_dir());
+    folders.clone().find(|folder| has_build_file(folder)).or(folders.next())
+}
+
 impl Modules {
     /// The module at `root` as it is now. Libraries of a live REPL come after those that it declares.
     pub fn get(&self, root: &Path, project: &Path, env: &Env, live_classpath: &[PathBuf]) -> Arc<Module> {

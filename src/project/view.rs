@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::index::{Index, Snapshot, Source, resource_stem};
-use super::java_classes::Jdk;
+use super::java_classes::{self, Jdk};
 use super::module::{Module, has_build_file};
 use super::{Workspace, lint_config};
 use crate::analysis::java::ClassLookup;
@@ -225,7 +225,7 @@ impl World for Place {
     }
 
     fn class(&self, name: &str) -> ClassLookup {
-        match self.jdk().filter(|_| name.starts_with("java")).map(|jdk| jdk.class(name)) {
+        match java_classes::is_public(&name.replace('.', "/")).then(|| Some(self.jdk()?.class(name))).flatten() {
             None | Some(ClassLookup::Unknown) => {
                 self.module.libraries.class(name).map_or(ClassLookup::Unknown, ClassLookup::Found)
             }

@@ -139,9 +139,13 @@ impl Call {
 
     /// This is the view of [`Self::with_view`], for work that is off the async thread already. It blocks.
     pub fn view(&self) -> View {
+        View::new(&self.workspace(), self.client.project.index(), self.live_classpath())
+    }
+
+    /// The classpath of one of the project's REPLs that is ready, or none.
+    pub fn live_classpath(&self) -> Vec<std::path::PathBuf> {
         let repls = self.pool().of_project(self.root());
-        let live_classpath = repls.iter().find_map(|repl| repl.runtime()?.classpath.get().cloned()).unwrap_or_default();
-        View::new(&self.workspace(), self.client.project.index(), live_classpath)
+        repls.iter().find_map(|repl| repl.runtime()?.classpath.get().cloned()).unwrap_or_default()
     }
 
     /// Whether the reply will reach nobody.

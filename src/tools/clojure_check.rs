@@ -2,6 +2,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use rustc_hash::FxHashSet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -65,13 +66,22 @@ pub async fn check(call: &Call, paths: Vec<PathBuf>) -> Result<Checked> {
         let is_meant =
             |source: &&Arc<Source>| is_checked(&source.path) && paths.iter().any(|path| source.path.starts_with(path));
         let sources: Vec<&Arc<Source>> = view.snapshot.sources.iter().filter(is_meant).collect();
-        let notes = Vec::from_iter(view.snapshot.is_cut.then(super::advice::index_cut_note));
-        Ok((Checked { files: sources.len(), findings: view.check(&sources), notes }, paths))
+        let (findings, unseen) = (view.check(&sources), view.unseen_namespaces(&sources));
+        let mut notes = Vec::from_iter(view.snapshot.is_cut.then(super::advice::index_cut_note));
+        if !unseen.is_empty() {
+            notes.push(format!("Not checked, as their source was not found: calls into {}.", text::list(&unseen, 3)));
+        }
+        let files: FxHashSet<PathBuf> = sources.iter().map(|source| source.path.clone()).collect();
+        Ok((Checked { files: files.len(), findings, notes }, paths, files))
     });
-    let (mut checked, paths) = ours.await?;
+    let (mut checked, paths, files) = ours.await?;
     if let Ok(kondo) = Kondo::find(&call.workspace()).await {
         match kondo.lint_files(&paths).await {
-            Ok(theirs) => findings::add_others(&mut checked.findings, theirs, call.root()),
+            Ok(mut theirs) => {
+                // clj-kondo also reads what the project ignores, such as `node_modules`.
+                theirs.retain(|finding| files.contains(&call.root().join(&finding.filename)));
+                findings::add_others(&mut checked.findings, theirs, call.root());
+            }
             Err(error) => checked.notes.push(format!("clj-kondo added nothing: {error:#}.")),
         }
         checked.findings.sort_by(|left, right| (&left.filename, left.row).cmp(&(&right.filename, right.row)));

@@ -65,8 +65,9 @@ pub fn add_others(ours: &mut Vec<PlacedFinding>, theirs: Vec<PlacedFinding>, pro
 
 /// Gives text such as "2 errors, 1 warning".
 pub fn counts(findings: &[PlacedFinding]) -> String {
-    let errors = findings.iter().filter(|finding| finding.level == "error").count();
-    let parts = [(errors, "error"), (findings.len() - errors, "warning")].into_iter().filter(|(count, _)| *count > 0);
+    let count = |level: &str| findings.iter().filter(|finding| finding.level == level).count();
+    let parts = [(count("error"), "error"), (count("warning"), "warning"), (count("info"), "remark")];
+    let parts = parts.into_iter().filter(|(count, _)| *count > 0);
     parts.map(|(count, noun)| text::count(count, noun)).collect::<Vec<_>>().join(", ")
 }
 
@@ -89,7 +90,7 @@ pub fn rows(findings: &[PlacedFinding], limit: usize, advice: &str) -> String {
         };
         let places: Vec<String> = group.chunk_by(|left, right| left.filename == right.filename).map(in_file).collect();
         let (level, message) = (&group[0].level, text::shorten(&group[0].message, MAX_MESSAGE_BYTES));
-        let doubt = if group[0].is_doubtful { " (in a macro, so not certain)" } else { "" };
+        let doubt = if group[0].is_doubtful { " (not certain)" } else { "" };
         format!("{} {level}{doubt}: {message}", places.join(" "))
     };
     let rest = (left_out > 0).then(|| format!("{left_out} more are not shown; {advice}."));

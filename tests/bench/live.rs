@@ -20,24 +20,35 @@ const NAMESPACES: usize = 20;
 const CHECKS: u32 = 100_000;
 
 pub fn run(bench: &Bench) {
-    let origin = std::env::var_os("CLJ_MCP_BENCH_CORPUS").map_or_else(recent_jar, Into::into);
-    let mut contents = Contents::open(&origin).unwrap();
-    let names = contents.names().into_iter().filter(|name| clj_mcp::fs::is_clojure_source(Path::new(name)));
-    let corpus: Vec<(Vec<u8>, String)> = names.map(|name| (contents.read(&name).unwrap(), name)).collect();
+    let corpus = corpus();
     for scale in [1, 10] {
         lookups(bench, &corpus, scale * CORPUS_BYTES);
     }
     edit_loop(bench);
 }
 
-fn lookups(bench: &Bench, corpus: &[(Vec<u8>, String)], size: usize) {
-    let world = World::new();
+/// Gives each file's text and name.
+pub fn corpus() -> Vec<(Vec<u8>, String)> {
+    let origin = std::env::var_os("CLJ_MCP_BENCH_CORPUS").map_or_else(recent_jar, Into::into);
+    let mut contents = Contents::open(&origin).unwrap();
+    let names = contents.names().into_iter().filter(|name| clj_mcp::fs::is_clojure_source(Path::new(name)));
+    names.map(|name| (contents.read(&name).unwrap(), name)).collect()
+}
+
+/// Gives the number of files and of bytes that it wrote.
+pub fn write_copies(world: &World, corpus: &[(Vec<u8>, String)], size: usize) -> (usize, usize) {
     let (mut bytes, mut files) = (0, 0);
     while bytes < size {
         let (text, name) = &corpus[files % corpus.len()];
         world.write(format!("copy{}/{name}", files / corpus.len()), text);
         (bytes, files) = (bytes + text.len(), files + 1);
     }
+    (files, bytes)
+}
+
+fn lookups(bench: &Bench, corpus: &[(Vec<u8>, String)], size: usize) {
+    let world = World::new();
+    let (files, bytes) = write_copies(&world, corpus, size);
     let cold = sample(|| {
         world.run(&["daemon", "restart"]).ok();
         let mut client = world.client();

@@ -6,6 +6,7 @@
 mod support;
 
 mod agents;
+mod check;
 mod clients;
 mod eval;
 mod files;
@@ -25,6 +26,7 @@ const AREAS: &[Area] = &[
     ("eval", eval::run),
     ("files", files::run),
     ("live", live::run),
+    ("check", check::run),
     ("clients", clients::run),
     ("agents", agents::run),
     ("scratch-pad", scratch_pad::run),

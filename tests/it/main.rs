@@ -5,6 +5,7 @@ mod support;
 mod agents;
 mod analysis;
 mod bad_servers;
+mod check;
 mod commands;
 mod config;
 mod daemon;

@@ -193,9 +193,6 @@ impl<'t> Walker<'t> {
             walker.context.place = walker.context.place.max(Place::Function);
             let vector = walker.under_meta(forms[0]);
             let parameters = walker.platform.forms(vector);
-            if parameters.iter().any(|parameter| parameter.text() == ":-") {
-                walker.context.is_doubtful = true;
-            }
             walker.bind(vector);
             let count = parameters.iter().filter(|parameter| parameter.text() != "&").count();
             let recur = if knows_recur && !walker.context.is_lookalike { Recur::Takes(count) } else { Recur::Unknown };
@@ -224,8 +221,14 @@ impl<'t> Walker<'t> {
                 self.bind_name(pattern.text(), Some(pattern), None, false)
             }
             Kind::Vector => {
-                let parts = self.platform.forms(pattern);
-                parts.into_iter().filter(|part| part.text() != ":as").for_each(|part| self.bind(part));
+                let mut parts = self.platform.forms(pattern).into_iter();
+                while let Some(part) = parts.next() {
+                    match part.text() {
+                        ":as" => {}
+                        ":-" if self.context.is_lookalike => self.unknown_macro(part, parts.next().as_slice()),
+                        _ => self.bind(part),
+                    }
+                }
             }
             Kind::Map => self.bind_map(pattern, None),
             Kind::NamespacedMap => {
@@ -248,6 +251,8 @@ impl<'t> Walker<'t> {
             match (key.kind(), split_symbol(key.text().trim_start_matches(':')).1) {
                 (Kind::Keyword, "or") => defaults = Some(value),
                 (Kind::Keyword, "as") => self.bind(value),
+                // React wrappers name the remaining properties in this way.
+                (Kind::Keyword, "&" | "rest") if self.context.is_lookalike => self.bind(value),
                 (Kind::Keyword, kind) if value.kind().is_collection() => {
                     let keyword = self.keyword_name(key.text());
                     let namespace = keyword.as_deref().and_then(|it| split_symbol(it).0).or(usual_namespace);
@@ -258,7 +263,7 @@ impl<'t> Walker<'t> {
                 }
                 (Kind::Keyword, _) => {
                     self.malformed(key, "In a map pattern the name comes first, and then its key: `{name :key}`.");
-                    self.context.is_doubtful = true;
+                    self.context.doubt_if(true);
                 }
                 _ => {
                     self.bind(key);

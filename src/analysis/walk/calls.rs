@@ -7,12 +7,41 @@ use crate::analysis::{Fault, Form, Place, Platform, Role, split_symbol};
 use crate::base::text;
 use crate::syntax::{Kind, Node};
 
+/// A macro with one of these words in its name may keep code from the compiler: `compile-if`, `when-class`, `deftime`.
+const WORDS_OF_CHOOSERS: [&str; 20] = [
+    "compile",
+    "version",
+    "class",
+    "ns",
+    "available",
+    "feature",
+    "clj",
+    "cljs",
+    "bb",
+    "jvm",
+    "java",
+    "case",
+    "deftime",
+    "usetime",
+    "quote",
+    "comment",
+    "ignore",
+    "eval",
+    "throws",
+    "thrown",
+];
+
 impl<'t> Walker<'t> {
     pub(super) fn call(&mut self, list: Node<'t>, forms: &[Node<'t>], recur: Recur) {
         let Some((head, arguments)) = forms.split_first() else { return };
         let head = self.under_meta(*head);
         let count = arguments.len();
         match head.kind() {
+            Kind::Symbol if self.may_be_no_call(list, head, arguments) => {
+                self.maybe_bound.extend(arguments.first().filter(|it| it.kind() == Kind::Keyword).map(|_| head.text()));
+                self.in_doubt(|walker| _ = walker.symbol(head, Role::Code, Some(count)));
+                return self.loose(arguments);
+            }
             Kind::Symbol if !matches!(head.text(), "nil" | "true" | "false") => {
                 let is_constructor =
                     head.text().ends_with('.') && self.platform == Platform::Cljs && head.text().len() > 2;
@@ -20,6 +49,8 @@ impl<'t> Walker<'t> {
                 let is_threaded = arguments.contains(&self.threaded);
                 return self.scoped(|walker| {
                     walker.context.is_lookalike = !resolved.is_core || is_threaded;
+                    // A value that an unknown macro threads into a threading macro shifts all its steps.
+                    walker.context.is_macro_argument &= resolved.form.threads();
                     walker.form(resolved.form, list, head, arguments, recur);
                 });
             }
@@ -37,6 +68,30 @@ impl<'t> Walker<'t> {
         self.values(arguments);
     }
 
+    /// In an unknown macro, `(count [this] …)` may be a method, and `[(name :guard string?)]` a pattern.
+    fn may_be_no_call(&mut self, list: Node<'t>, head: Node<'t>, arguments: &[Node<'t>]) -> bool {
+        let is_telling = |first: &Node<'t>| match self.platform.bare(*first).kind() {
+            Kind::Keyword => first.text() == ":guard" || list.parent().is_some_and(|it| it.kind() != Kind::List),
+            kind => kind == Kind::Vector,
+        };
+        self.context.is_macro_argument
+            && !head.text().contains('/')
+            && arguments.first().is_some_and(is_telling)
+            && matches!(self.peek_form(list), Some(Form::Function | Form::Unseen))
+    }
+
+    /// Most macros run their arguments as code. One that chooses among them at compile time may drop some.
+    pub(super) fn unknown_macro(&mut self, head: Node<'t>, arguments: &[Node<'t>]) {
+        let name = split_symbol(head.text()).1;
+        let may_drop_code = name.split(['-', '>']).any(|word| WORDS_OF_CHOOSERS.contains(&word));
+        self.scoped(|walker| {
+            let context = &mut walker.context;
+            context.is_likely_code = (context.is_likely_code || !context.is_doubtful) && !may_drop_code;
+            (context.is_doubtful, context.is_macro_argument) = (true, true);
+            walker.loose(arguments);
+        });
+    }
+
     fn form(&mut self, form: Form, list: Node<'t>, head: Node<'t>, arguments: &[Node<'t>], recur: Recur) {
         let recur = if self.context.is_lookalike && !matches!(form, Form::Recur) && !arguments.contains(&self.threaded)
         {
@@ -48,7 +103,8 @@ impl<'t> Walker<'t> {
         match form {
             Form::Function => self.values(arguments),
             Form::Call => self.loose(arguments),
-            Form::Opaque | Form::Query => self.doubtful(arguments),
+            Form::Opaque => self.unknown_macro(head, arguments),
+            Form::Query => self.doubtful(arguments),
             Form::Unseen => self.unseen(head, arguments),
             Form::Quote => arguments.iter().for_each(|argument| self.quoted(*argument)),
             Form::Var => arguments.iter().for_each(|name| self.var_itself(*name)),
@@ -86,9 +142,7 @@ impl<'t> Walker<'t> {
             }
             Form::Try => arguments.iter().for_each(|part| self.part_of_try(*part)),
             Form::Recur => self.recur(head, arguments, recur),
-            Form::ThreadFirst | Form::ThreadLast | Form::Doto | Form::CondThreadFirst | Form::CondThreadLast => {
-                self.thread(form, head, arguments);
-            }
+            _ if form.threads() => self.thread(form, head, arguments),
             Form::Dot | Form::DotDot => self.member_access(form, arguments),
             Form::Is => self.assertion(arguments),
             _ if form.defines()
@@ -121,7 +175,7 @@ impl<'t> Walker<'t> {
             );
         }
         for (argument, is_function) in arguments.iter().zip(is_function) {
-            if is_function && !may_bind { self.value(*argument) } else { self.doubtful(&[*argument]) }
+            if is_function && !may_bind { self.value(*argument) } else { self.unknown_macro(head, &[*argument]) }
         }
     }
 
@@ -179,12 +233,12 @@ impl<'t> Walker<'t> {
         let last_macro = rest
             .iter()
             .rposition(|step| self.peek_form(*step).is_some_and(|form| !is_plain(form) && form != Form::Unseen));
-        let was_doubtful = self.context.is_doubtful;
-        self.context.is_doubtful |= last_macro.is_some() && !is_conditional;
+        let outer = self.context;
+        self.context.doubt_if(last_macro.is_some() && !is_conditional);
         self.expression(*first, Recur::Unknown);
         for (position, step) in rest.iter().enumerate() {
-            self.context.is_doubtful =
-                was_doubtful || (!is_conditional && last_macro.is_some_and(|last| position < last));
+            self.context = outer;
+            self.context.doubt_if(!is_conditional && last_macro.is_some_and(|last| position < last));
             if is_conditional && position % 2 == 0 {
                 self.value(*step);
                 continue;

@@ -61,9 +61,19 @@ impl<'t> Walker<'t> {
                 if form == Form::Defmacro {
                     ["&form", "&env"].into_iter().for_each(|name| self.bind_name(name, None, None, false));
                     // ClojureScript runs a macro on the JVM, whatever file it is in.
-                    self.context.is_doubtful |= self.platform == Platform::Cljs;
+                    self.context.doubt_if(self.platform == Platform::Cljs);
                 }
                 self.function(list.forms().next().unwrap_or(head), rest, true);
+            }
+            (Form::DefnLike, [marker, schema, rest @ ..]) if marker.text() == ":-" => {
+                self.unknown_macro(head, &[*schema]);
+                self.named_definition(form, list, head, rest);
+            }
+            (Form::DefnLike, _) => {
+                let is_leading = |node: &&Node<'t>| matches!(node.kind(), Kind::Str | Kind::Map);
+                let (leading, rest) = tail.split_at(tail.iter().take_while(is_leading).count());
+                self.doubtful(leading);
+                self.function(head, rest, false);
             }
             (Form::Defmethod, [dispatch, rest @ ..]) => {
                 self.value(*dispatch);

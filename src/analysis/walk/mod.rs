@@ -16,6 +16,8 @@ use crate::syntax::{Kind, Node, Tree};
 
 /// Deeper code is not read, which keeps the recursion within a thread's stack.
 pub const MAX_DEPTH: usize = 128;
+/// A generated form may bind thousands of names, and comparing each would take long.
+const MAX_NEAR_LOCALS: usize = 200;
 pub const QUOTE_IN_DOCSTRING: &str =
     "This follows a string that ends too early. Inside a docstring, write a quote as \\\".";
 
@@ -28,13 +30,24 @@ enum Recur {
     Takes(usize),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Context {
     place: Place,
     is_doubtful: bool,
+    /// The only cause of doubt is an unknown macro around it.
+    is_likely_code: bool,
+    /// No known call lies between it and that macro, so the macro may take it apart.
+    is_macro_argument: bool,
     /// The innermost known form is only like the core's, so it may allow more than that does.
     is_lookalike: bool,
     is_in_fn_literal: bool,
+}
+
+impl Context {
+    fn doubt_if(&mut self, has_cause: bool) {
+        self.is_doubtful |= has_cause;
+        self.is_likely_code &= !has_cause;
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -69,6 +82,8 @@ struct Walker<'t> {
     defined_at: FxHashSet<usize>,
     bound: Vec<Bound<'t>>,
     visible: FxHashMap<&'t str, usize>,
+    /// These names stand where an unknown macro of the present top-level form may bind them.
+    maybe_bound: FxHashSet<&'t str>,
     context: Context,
     depth: usize,
     /// The end of the furthest form so far.
@@ -89,12 +104,16 @@ pub fn walk<'t>(tree: &'t Tree<'t>, scope: Scope<'t>, keeps_locals: bool) -> Use
         defined_at: file.definitions.iter().map(|definition| definition.name_range.start).collect(),
         bound: Vec::new(),
         visible: FxHashMap::default(),
-        context: Context { place: Place::Load, is_doubtful: false, is_lookalike: false, is_in_fn_literal: false },
+        maybe_bound: FxHashSet::default(),
+        context: Context::default(),
         depth: 0,
         reached: 0,
     };
     walker.header();
-    for form in file.platform.forms(tree.root()) {
+    // The `ns` form has been read as the header, and means the core's even in a file that defines its own `ns`.
+    let is_header = |form: &Node<'_>| file.platform.bare(*form).range() == file.header.range;
+    for form in file.platform.forms(tree.root()).into_iter().filter(|form| !is_header(form)) {
+        walker.maybe_bound.clear();
         walker.context.is_doubtful = file.header.leaves_at.is_some_and(|offset| form.start() >= offset);
         walker.expression(form, Recur::Unknown);
     }
@@ -185,7 +204,7 @@ impl<'t> Walker<'t> {
 
     fn in_doubt(&mut self, walk: impl FnOnce(&mut Self)) {
         self.scoped(|walker| {
-            walker.context.is_doubtful = true;
+            walker.context.doubt_if(true);
             walk(walker);
         });
     }
@@ -224,6 +243,7 @@ impl<'t> Walker<'t> {
     fn fn_literal(&mut self, node: Node<'t>) {
         self.scoped(|walker| {
             (walker.context.is_in_fn_literal, walker.context.place) = (true, walker.context.place.max(Place::Function));
+            walker.context.is_macro_argument = false;
             walker.call(node, &walker.platform.forms(node), Recur::Unknown);
         });
     }
@@ -241,15 +261,32 @@ impl<'t> Walker<'t> {
         }
         let resolved =
             self.resolve(symbol, if role == Role::Code || role == Role::VarItself { node.start() } else { usize::MAX });
-        if resolved.is_unresolved && !self.context.is_doubtful && role == Role::Code {
-            let near = text::nearest(symbol, self.bound.iter().map(|bound| bound.name));
+        let is_likely_code = role == Role::Code && self.is_likely_code(node, arguments.is_some());
+        if resolved.is_unresolved && role == Role::Code && (is_likely_code || !self.context.is_doubtful) {
+            let locals = self.bound.iter().map(|bound| bound.name).chain(self.maybe_bound.iter().copied());
+            let near = text::nearest(symbol, locals.take(MAX_NEAR_LOCALS));
             self.found.near_locals.extend(near.map(|near| (node.start(), near.into())));
         }
         let is_worth_noting = !resolved.is_unresolved || role != Role::Template;
         if let Some(target) = resolved.target.filter(|_| is_worth_noting) {
-            self.add_usage(node.range(), target, role, arguments);
+            let may_be_threaded = self.context.is_macro_argument;
+            let usage = self.usage(node.range(), target, role, arguments);
+            self.found.usages.push(Usage { is_likely_code, may_be_threaded, ..usage });
         }
         resolved
+    }
+
+    /// Whether a symbol inside an unknown macro's call most likely means what it would outside.
+    fn is_likely_code(&mut self, symbol: Node<'t>, is_head: bool) -> bool {
+        if !self.context.is_likely_code {
+            return false;
+        }
+        let (qualifier, name) = split_symbol(symbol.text());
+        if self.context.is_macro_argument && !is_head {
+            self.maybe_bound.insert(name);
+            return qualifier.is_some() && symbol.parent().is_some_and(|outer| outer.kind() != Kind::Vector);
+        }
+        qualifier.is_some() || !self.maybe_bound.contains(name)
     }
 
     fn use_local(&mut self, node: Node<'t>, arguments: Option<usize>) -> bool {
@@ -381,7 +418,11 @@ impl<'t> Walker<'t> {
     }
 
     fn add_usage(&mut self, range: std::ops::Range<usize>, target: u32, role: Role, arguments: Option<usize>) {
-        self.found.usages.push(Usage {
+        self.found.usages.push(self.usage(range, target, role, arguments));
+    }
+
+    fn usage(&self, range: std::ops::Range<usize>, target: u32, role: Role, arguments: Option<usize>) -> Usage {
+        Usage {
             start: range.start as u32,
             end: range.end as u32,
             target,
@@ -389,7 +430,9 @@ impl<'t> Walker<'t> {
             arguments: arguments.map(|count| count.min(u8::MAX.into()) as u8),
             place: self.context.place,
             is_doubtful: self.context.is_doubtful || matches!(role, Role::Template | Role::Quoted),
-        });
+            is_likely_code: false,
+            may_be_threaded: false,
+        }
     }
 
     fn report(&mut self, fault: Fault, node: Node<'t>, message: impl Into<String>) {

@@ -1,8 +1,10 @@
 //! The Claude Code hook: keeps the delimiters of Clojure files balanced under Claude's own Write and Edit.
 //!
-//! It needs no daemon, never grants a permission, and tells the model of every change that it makes.
+//! It never grants a permission, and tells the model of every change that it makes and of what each edit broke.
+//! Only that last part needs the daemon.
 
 mod backup;
+mod findings;
 mod journal;
 
 use std::fs;
@@ -19,6 +21,7 @@ use super::say;
 use crate::analysis::repair_alone;
 use crate::fs::is_clojure;
 use crate::os::write_atomically;
+use crate::project::check::is_checked;
 use crate::project::cljfmt_config;
 use crate::syntax::format::format;
 use crate::syntax::repair::{Refusal, Repaired, ensure_nothing_lost};
@@ -42,7 +45,7 @@ struct Event {
     tool_response: Value,
 }
 
-/// Claude Code's hook: repairs delimiters in the Clojure files that it writes. Reads one event on standard input
+/// Claude Code's hook: repairs delimiters in the Clojure files that it writes, and says what it broke. Reads one event on standard input
 #[derive(clap::Args)]
 #[command(after_help = "`clj-mcp setup claude --hooks` installs it. Exit codes: 0 handled, 1 bad usage, 2 failure.")]
 pub struct Hook {
@@ -52,6 +55,9 @@ pub struct Hook {
     /// Keep an edit that cannot be repaired
     #[arg(long)]
     no_revert: bool,
+    /// Give no findings, and so never start the daemon
+    #[arg(long)]
+    no_check: bool,
     #[command(flatten)]
     journal: Journal,
 }
@@ -82,16 +88,14 @@ impl Hook {
         let is_edit = EDIT_TOOLS.contains(&tool_name.as_str());
         match hook_event_name.as_str() {
             "PreToolUse" if tool_name == "Write" => Ok(tool_use.before_write()),
-            "PreToolUse" if is_edit && !self.no_revert => {
-                // An edit goes ahead even if it cannot be backed up.
-                if let Some(Err(error)) = read_clojure(path).map(|text| backup::save(event, path, &text)) {
-                    self.journal.log(Level::Warn, format_args!("no backup of {}: {error:#}", path.display()));
-                }
+            "PreToolUse" if is_edit && (!self.no_revert || tool_use.is_checked()) => {
+                tool_use.back_up();
                 Ok(None)
             }
             "PostToolUse" if event.tool_response.is_null() => Ok(None),
-            "PostToolUse" if tool_name == "Write" && self.cljfmt => {
-                read_clojure(path).map_or(Ok(None), |text| tool_use.finish(&text, None))
+            "PostToolUse" if tool_name == "Write" => {
+                let before = backup::take(event, path);
+                read_clojure(path).map_or(Ok(None), |text| tool_use.finish(&text, None, before))
             }
             "PostToolUse" if is_edit => tool_use.after_edit(),
             _ => Ok(None),
@@ -106,7 +110,21 @@ struct ToolUse<'a> {
 }
 
 impl ToolUse<'_> {
+    fn is_checked(&self) -> bool {
+        !self.hook.no_check && is_checked(self.path)
+    }
+
+    /// An edit goes ahead even if it cannot be backed up.
+    fn back_up(&self) {
+        if let Some(Err(error)) = read_clojure(self.path).map(|text| backup::save(self.event, self.path, &text)) {
+            self.hook.journal.log(Level::Warn, format_args!("no backup of {}: {error:#}", self.path.display()));
+        }
+    }
+
     fn before_write(&self) -> Option<Value> {
+        if self.is_checked() {
+            self.back_up();
+        }
         let content = self.event.tool_input["content"].as_str().filter(|content| is_clojure(self.path, content))?;
         Some(match self.repair(read_clojure(self.path).as_deref(), content).transpose()? {
             Ok(repaired) => {
@@ -126,7 +144,7 @@ impl ToolUse<'_> {
         let before = backup::take(self.event, self.path);
         let Some(text) = read_clojure(self.path) else { return Ok(None) };
         let refusal = match self.repair(before.as_deref(), &text) {
-            Ok(repaired) => return self.finish(&text, repaired),
+            Ok(repaired) => return self.finish(&text, repaired, before),
             Err(refusal) => refusal,
         };
         let state = match before.filter(|before| self.may_restore(before)) {
@@ -152,8 +170,8 @@ impl ToolUse<'_> {
         !self.hook.no_revert && is_current && repair_alone(self.path, before) == Ok(None)
     }
 
-    /// Writes the repair and the formatting, if any, and says so.
-    fn finish(&self, on_disk: &str, repaired: Option<Repaired>) -> Result<Option<Value>> {
+    /// Writes the repair and the formatting, if any, and says so. Then it adds the new findings.
+    fn finish(&self, on_disk: &str, repaired: Option<Repaired>, before: Option<String>) -> Result<Option<Value>> {
         let mut notes: Vec<String> = repaired.iter().map(|repaired| self.repair_note(repaired)).collect();
         let mut text = repaired.map_or_else(|| on_disk.into(), |repaired| repaired.text);
         if self.hook.cljfmt {
@@ -169,7 +187,21 @@ impl ToolUse<'_> {
         if text != on_disk {
             self.write(&text)?;
         }
-        Ok((!notes.is_empty()).then(|| self.output(json!({"additionalContext": notes.join(" ")}))))
+        let context = [notes.join(" "), self.new_findings(before)].join("\n");
+        Ok(Some(context.trim()).filter(|it| !it.is_empty()).map(|it| self.output(json!({"additionalContext": it}))))
+    }
+
+    /// A failure adds nothing: the edit has been made.
+    fn new_findings(&self, backup: Option<String>) -> String {
+        if !self.is_checked() {
+            return String::new();
+        }
+        // The user may have saved the file between the backup and the edit.
+        let before = self.event.tool_response["originalFile"].as_str().map(String::from).or(backup);
+        findings::ask(self.event, self.path, before).unwrap_or_else(|error| {
+            self.hook.journal.log(Level::Warn, format_args!("no findings for {}: {error:#}", self.path.display()));
+            String::new()
+        })
     }
 
     fn repair(&self, before: Option<&str>, text: &str) -> Result<Option<Repaired>, Refusal> {

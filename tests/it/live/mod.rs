@@ -1,7 +1,6 @@
-//! Reload, test, look-up, lint and ClojureScript.
+//! Reload, test, look-up and ClojureScript.
 
 mod cljs;
-mod lint;
 mod lookup;
 mod reload;
 mod staleness;

@@ -1,0 +1,156 @@
+//! An edit's reply, and the hook's, says what that edit broke.
+
+use serde_json::Value;
+
+use super::*;
+
+fn shop() -> World {
+    World::with_files(
+        "
+        ;;- deps.edn
+        {}
+        ;;- src/shop/cart.clj
+        (ns shop.cart)
+        (defrecord Line [price])
+        (defn total [cart] (count cart))
+        (defn old [] (already-wrong))
+        ;;- src/shop/web.clj
+        (ns shop.web (:require [shop.cart :as cart] [far.html :as html]) (:import (shop.cart Line)))
+        (defn page [c] (cart/total c))
+        (defn pages [c] (-> c cart/total inc))
+        (defn row [] (Line. 1))
+        (defn view [c] (html/render (cart/total c)))
+        (defn old [] (cart/never))
+        ;;- test/shop/cart_test.clj
+        (ns shop.cart-test (:require [clojure.test :refer :all] [shop.cart :refer [total]]))
+        (deftest empty-cart (is (zero? (total []))))
+        (comment (total []))",
+    )
+}
+
+#[test]
+fn an_edit_names_the_callers_that_it_broke_and_no_older_fault() {
+    let world = shop();
+    let mut client = world.client();
+    let (mut rows, before) = (String::new(), world.read("src/shop/cart.clj"));
+    for (old, new) in [
+        ("(count cart)", "(count (seq cart))"),
+        ("(count cart)", "(count crat)"),
+        ("total [cart]", "total [cart tip]"),
+        ("total [cart]", "total [cart & more]"),
+        ("defn total", "defn- total"),
+        ("defn total", "defn totals"),
+        ("[price]", "[price amount]"),
+        ("Line", "Item"),
+        ("(ns shop.cart)", "(ns shop.basket)"),
+    ] {
+        rows += &format!("> {new}\n{}\n", edit(&mut client, "src/shop/cart.clj", old, new));
+        world.write("src/shop/cart.clj", &before);
+    }
+    assert_reply(
+        rows,
+        expect![[r#"
+        > (count (seq cart))
+
+        > (count crat)
+        New: 1 error.
+        src/shop/cart.clj:3 error: crat is not defined. Did you mean cart?
+        > total [cart tip]
+        New: 4 errors.
+        src/shop/web.clj:2,3 test/shop/cart_test.clj:2 error: shop.cart/total is called with 1 argument, but takes 2: [cart tip]
+        src/shop/web.clj:5 error (not certain): shop.cart/total is called with 1 argument, but takes 2: [cart tip]
+        > total [cart & more]
+
+        > defn- total
+        New: 5 errors.
+        src/shop/web.clj:2,3 test/shop/cart_test.clj:1,2 error: shop.cart/total is private. Make it public, or use #'shop.cart/total.
+        src/shop/web.clj:5 error (not certain): shop.cart/total is private. Make it public, or use #'shop.cart/total.
+        > defn totals
+        New: 5 errors.
+        src/shop/web.clj:2,3,5 test/shop/cart_test.clj:1,2 error: shop.cart has no total. Did you mean totals?
+        > [price amount]
+        New: 1 error.
+        src/shop/web.clj:4 error: The constructor of shop.cart.Line is given 1 argument, but takes 2.
+        > Item
+        New: 2 errors.
+        src/shop/web.clj:1,4 error (not certain): shop.cart has no Line.
+        > (ns shop.basket)
+        New: 3 errors.
+        src/shop/cart.clj:1 error: `require` cannot find shop.basket in this file. Move it to shop/basket.clj under src, or name it shop.cart.
+        src/shop/web.clj:1 test/shop/cart_test.clj:1 error: There is no namespace shop.cart.
+    "#]],
+    );
+}
+
+#[test]
+fn a_caller_that_another_program_has_just_written_counts() {
+    let world = shop();
+    let mut client = world.client();
+    client.ok("clojure_check", json!({}));
+    world.write("src/shop/web.clj", "(ns shop.web)");
+    world.write("src/shop/job.clj", "(ns shop.job (:require [shop.cart :refer :all]))\n(old)");
+    client.ok("read_file", json!({"path": "src/shop/cart.clj"}));
+    let replace = json!({"file_path": "src/shop/cart.clj", "form_type": "defn", "form_identifier": "old",
+                         "operation": "replace", "content": "(defn old [x] x)"});
+    assert_reply(
+        findings_in(client.ok("clojure_edit", replace)),
+        expect![[r#"
+        New: 1 error.
+        src/shop/job.clj:2 error: shop.cart/old is called with 0 arguments, but takes 1: [x]"#]],
+    );
+}
+
+/// Changes a file between the hook's two events, as Claude Code does from a subfolder, and gives what Claude is told.
+fn through_hook(world: &World, flags: &[&str], tool: &str, path: &str, text: &str) -> String {
+    let send = |name: &str| {
+        let event = json!({"hook_event_name": name, "tool_name": tool, "cwd": world.project.join("src"), "tool_response": {},
+                           "tool_input": {"file_path": world.project.join(path), "content": text}});
+        world.run_with_input(&[&["hook"], flags].concat(), event.to_string()).ok()
+    };
+    send("PreToolUse");
+    world.write(path, text);
+    let answer: Value = serde_json::from_str(&send("PostToolUse")).unwrap_or_default();
+    answer["hookSpecificOutput"]["additionalContext"].as_str().unwrap_or_default().into()
+}
+
+#[test]
+fn the_hook_starts_the_daemon_and_tells_claude_what_broke() {
+    let mut world = shop();
+    world.set_env("CLAUDE_PROJECT_DIR", world.project.clone());
+    let (cart, before) = ("src/shop/cart.clj", world.read("src/shop/cart.clj"));
+    assert_eq!(through_hook(&world, &["--no-check"], "Write", "src/a.clj", "(ns a) (inc)"), "");
+    assert!(world.status()["pid"].is_null());
+    let replies = [
+        through_hook(&world, &[], "Edit", cart, &before.replace("[cart] (count cart))", "[] (count [])")),
+        through_hook(&world, &[], "Write", cart, &before),
+        through_hook(&world, &["--no-revert"], "Edit", cart, &format!("{before}(total)")),
+        through_hook(&world, &[], "Write", "src/shop/new.clj", "(ns shop.new) (str/trim \"\")"),
+    ];
+    assert_reply(
+        replies.join("\n--\n"),
+        expect![[r#"
+        Repaired the delimiters of <root>/project/src/shop/cart.clj: added `)` at line 3, column 26. Check that you meant this.
+        New: 4 errors.
+        src/shop/web.clj:2,3,5 test/shop/cart_test.clj:2 error: shop.cart/total is called with 1 argument, but takes 0: []
+        --
+
+        --
+        New: 1 error.
+        src/shop/cart.clj:5 error: shop.cart/total is called with 0 arguments, but takes 1: [cart]
+        --
+        New: 1 error.
+        src/shop/new.clj:1 error: str is no alias, namespace or class here. Require it: [clojure.string :as str]."#]],
+    );
+}
+
+#[test]
+fn the_hook_still_repairs_when_the_daemon_cannot_answer() {
+    let mut world = shop();
+    world.set_env("CLJ_MCP_HOME", world.write("not-a-folder", ""));
+    assert_reply(
+        through_hook(&world, &[], "Edit", "src/a.clj", "(ns a) (inc"),
+        expect![
+            "Repaired the delimiters of <root>/project/src/a.clj: added `)` at line 1, column 12. Check that you meant this."
+        ],
+    );
+}

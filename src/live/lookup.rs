@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::Deserialize;
 
+use crate::analysis::java::Class;
 use crate::repl::Runtime;
 use crate::repl::helper::{Function, Helper, LOADED};
 
@@ -13,6 +14,8 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
 
 static LOOKUP: Helper = Helper { name: "clj-mcp.lookup", source: include_str!("clj/lookup.clj"), needs: &[&LOADED] };
 static DESCRIBE: Function<(String, String), Option<Described>> = Function::new(&LOOKUP, "describe");
+static LINEAGE: Function<(String,), Vec<Class>> = Function::new(&LOOKUP, "lineage");
+static IMPLEMENTATIONS: Function<(String, String), Vec<String>> = Function::new(&LOOKUP, "implementations");
 static SEARCH: Function<(String,), Vec<PublicVar>> = Function::new(&LOOKUP, "search");
 
 #[derive(Deserialize)]
@@ -46,6 +49,16 @@ pub struct PublicVar {
 /// Resolves a symbol as `namespace` would.
 pub async fn describe(runtime: &Runtime, symbol: &str, namespace: &str) -> Result<Option<Described>> {
     runtime.call(&DESCRIBE, (symbol.into(), namespace.into()), ANSWER_TIMEOUT).await
+}
+
+/// A class and then its ancestors, or nothing if the JVM has no such class. The class is not initialised.
+pub async fn lineage(runtime: &Runtime, class: &str) -> Result<Vec<Class>> {
+    runtime.call(&LINEAGE, (class.into(),), ANSWER_TIMEOUT).await
+}
+
+/// A multimethod's dispatch values, or the types that a protocol has been extended to.
+pub async fn implementations(runtime: &Runtime, namespace: &str, name: &str) -> Result<Vec<String>> {
+    runtime.call(&IMPLEMENTATIONS, (namespace.into(), name.into()), ANSWER_TIMEOUT).await
 }
 
 pub async fn search(runtime: &Runtime, part: &str) -> Result<Vec<PublicVar>> {

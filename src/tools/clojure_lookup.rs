@@ -6,8 +6,8 @@ use super::lookup::{self, Show};
 use super::{Hints, Reply, Tool};
 use crate::session::Call;
 
-/// Look up a var or namespace of the project or its libraries: doc and arglists, source, usages (through aliases and
-/// refers), or search by part of a name. Asks the live REPL if there is one, and needs none.
+/// Look up a var, namespace, keyword or Java class, in the project or its libraries: doc, arglists or members, source,
+/// usages, implementations of a protocol or multimethod, or search by part of a name. Needs no REPL.
 #[derive(Deserialize, JsonSchema)]
 pub struct ClojureLookup {
     symbol: String,
@@ -15,6 +15,8 @@ pub struct ClojureLookup {
     file_path: Option<String>,
     /// Default doc.
     show: Option<Show>,
+    /// Usages to skip.
+    offset: Option<usize>,
 }
 
 impl Tool for ClojureLookup {
@@ -23,6 +25,7 @@ impl Tool for ClojureLookup {
     const HINTS: Hints = Hints::READ_ONLY;
 
     async fn run(self, call: &Call) -> Result<Reply> {
-        Ok(lookup::look_up(call, &self.symbol, self.file_path, self.show.unwrap_or_default()).await?.into())
+        let (show, offset) = (self.show.unwrap_or_default(), self.offset.unwrap_or(0));
+        Ok(lookup::look_up(call, &self.symbol, self.file_path, show, offset).await?.into())
     }
 }

@@ -13,6 +13,7 @@ use super::{Hints, Reply, Tool};
 use crate::base::text::{self, Rows};
 use crate::fs::{self, Walk};
 use crate::project::build::{Alias, Build, BuildFile, BuildTool, Dependency};
+use crate::project::module::has_build_file;
 use crate::session::Call;
 use crate::syntax::edn::Edn;
 use crate::syntax::parse;
@@ -54,16 +55,23 @@ fn render(call: &Call, versions: Vec<String>) -> Result<String> {
     let basics = [format!("Working Directory: {}", root.display()), format!("Project Type: {}", project_type(&build))];
     section(&mut page, "Environment", basics.into_iter().chain(versions));
     section(&mut page, "Build Files That Cannot Be Read", &build.problems);
-    section(&mut page, "Source Paths", build.source_paths());
-    section(&mut page, "Test Paths", build.test_paths());
+    section(&mut page, "Source Paths", existing(root, build.source_paths()));
+    section(&mut page, "Test Paths", existing(root, build.test_paths()));
     let others = call.config.allowed_directories.iter().flatten().filter(|dir| *dir != root);
     section(&mut page, "Other Relevant Accessible Directories", others.map(|dir| dir.display()));
     build.files.iter().for_each(|file| build_file(&mut page, file));
 
-    let mut sources = BTreeSet::new();
-    for folder in build.all_paths().iter().filter_map(|path| call.path(path).ok()).filter(|path| path.is_dir()) {
-        sources.extend(Walk::in_project(&folder, root).all(&call.job.cancel)?.paths);
+    let mut sources = files_of(call, root, &build)?;
+    let mut modules = Vec::new();
+    if has_local_roots(&build) || !sources.iter().any(|path| fs::is_clojure_source(path)) {
+        for module in inner_modules(call) {
+            let (build, name) = (Build::read(&module), module.strip_prefix(root).unwrap_or(&module).display());
+            let paths: Vec<String> = build.all_paths().into_iter().filter(|it| module.join(it).is_dir()).collect();
+            modules.push(format!("{name} ({}): {}", project_type(&build), paths.join(", ")));
+            sources.extend(files_of(call, &module, &build)?);
+        }
     }
+    short_section(&mut page, &format!("Modules ({})", modules.len()), &modules);
     let code: Vec<&PathBuf> = sources.iter().filter(|path| fs::is_clojure_source(path)).collect();
     let namespaces: BTreeSet<String> = code.iter().filter_map(|path| namespace_of(path)).collect();
     short_section(&mut page, &format!("Namespaces ({})", namespaces.len()), &namespaces);
@@ -74,6 +82,42 @@ fn render(call: &Call, versions: Vec<String>) -> Result<String> {
         page.note("... (truncated)");
     }
     Ok(page.into())
+}
+
+/// `src` and `test` are only guesses where they do not exist. Any other path is one that a build file names.
+fn existing(root: &Path, paths: Vec<String>) -> impl Iterator<Item = String> {
+    paths.into_iter().filter_map(|path| match path.as_str() {
+        _ if root.join(&path).exists() => Some(path),
+        "src" | "test" => None,
+        _ => Some(format!("{path} (does not exist)")),
+    })
+}
+
+fn files_of(call: &Call, module: &Path, build: &Build) -> Result<BTreeSet<PathBuf>> {
+    let mut files = BTreeSet::new();
+    for folder in build.all_paths().iter().filter_map(|path| call.path(module.join(path)).ok()).filter(|it| it.is_dir())
+    {
+        files.extend(Walk::in_project(&folder, call.root()).all(&call.job.cancel)?.paths);
+    }
+    Ok(files)
+}
+
+fn has_local_roots(build: &Build) -> bool {
+    let optional = build.files.iter().flat_map(BuildFile::aliases).flat_map(|alias| alias.dependencies);
+    let mut all = build.files.iter().flat_map(BuildFile::dependencies).chain(optional);
+    all.any(|dependency| dependency.coordinate.name_at("local/root").is_some_and(|path| !path.ends_with(".jar")))
+}
+
+/// The folders below the root that hold both a build file and some source.
+fn inner_modules(call: &Call) -> Vec<PathBuf> {
+    let index = call.client.project.index();
+    let above = index.sources.iter().flat_map(|it| it.path.ancestors().skip(1).take_while(|it| *it != call.root()));
+    let folders: BTreeSet<&Path> = above.collect();
+    folders
+        .into_iter()
+        .filter(|folder| has_build_file(folder) && call.path(folder).is_ok())
+        .map(PathBuf::from)
+        .collect()
 }
 
 fn project_type(build: &Build) -> String {

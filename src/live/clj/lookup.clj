@@ -3,7 +3,8 @@
   (:require [clj-mcp.loaded :as loaded]
             [clojure.java.io :as io]
             [clojure.repl]
-            [clojure.string :as str]))
+            [clojure.string :as str])
+  (:import (java.lang.reflect Constructor Executable Field Member Method Modifier)))
 
 (defn- url-of [path]
   (when (string? path)
@@ -13,11 +14,18 @@
   (when-let [{:keys [file version]} (loaded/record-of ns)]
     (not= version (:version (loaded/on-disk file)))))
 
+(defn- protocol? [value]
+  (and (instance? clojure.lang.APersistentMap value) (not (sorted? value)) (contains? value :on-interface)))
+
 (defn- describe-var [^clojure.lang.Var var]
   (let [{:keys [arglists doc macro private deprecated protocol]} (meta var)
         {:keys [file line]} (meta (or protocol var))]
     {:ns (str (.ns var)) :name (str (.sym var)) :arglists (map pr-str arglists) :doc (some-> doc str)
-     :traits (for [[trait? word] [[macro "macro"] [private "private"] [deprecated "deprecated"]] :when trait?] word)
+     :traits (for [[trait? word] [[macro "macro"] [(instance? clojure.lang.MultiFn @var) "multimethod"]
+                                  [(protocol? @var) "protocol"] [protocol "protocol method"]
+                                  [private "private"] [deprecated "deprecated"]]
+                   :when trait?]
+               word)
      :url (url-of file) :line (when (integer? line) line) :is-stale (boolean (stale? (.ns var)))}))
 
 (defn- describe-special [sym]
@@ -35,6 +43,37 @@
       (var? found) {:var (describe-var found)}
       (special-symbol? sym) {:var (describe-special sym)}
       (some class? [found class-part]) {:class (.getName ^Class (or found class-part))})))
+
+(defn- describe-member [^Member member]
+  (let [simple-name #(.getSimpleName ^Class %)
+        field? (instance? Field member)]
+    {:name (if (instance? Constructor member) "new" (.getName member))
+     :is-static (Modifier/isStatic (.getModifiers member))
+     :is-varargs (and (not field?) (.isVarArgs ^Executable member))
+     :parameters (when-not field? (mapv simple-name (.getParameterTypes ^Executable member)))
+     :result (cond field? (simple-name (.getType ^Field member))
+                   (instance? Method member) (simple-name (.getReturnType ^Method member))
+                   :else "void")}))
+
+(defn lineage
+  "A class and its ancestors, each with the public members that it declares."
+  [class-name]
+  (let [found (try (clojure.lang.RT/classForNameNonLoading class-name) (catch ClassNotFoundException _))]
+    (for [^Class class (when found (distinct (tree-seq bases bases found)))]
+      {:name (.getName class) :is-interface (.isInterface class) :parents (mapv #(.getName ^Class %) (bases class))
+       :members (for [^Member member (concat (.getDeclaredFields class) (.getDeclaredConstructors class)
+                                             (.getDeclaredMethods class))
+                      :when (and (Modifier/isPublic (.getModifiers member)) (not (.isSynthetic member)))]
+                  (describe-member member))})))
+
+(defn implementations
+  "The dispatch values of a multimethod, or the types that a protocol, or a method's protocol, was extended to."
+  [ns-text var-text]
+  (let [var (some-> (find-ns (symbol ns-text)) ns-interns (get (symbol var-text)))
+        value (some-> (or (:protocol (meta var)) var) deref)]
+    (binding [*print-length* 10 *print-level* 3]
+      (vec (sort (map pr-str (cond (instance? clojure.lang.MultiFn value) (keys (methods value))
+                                   (protocol? value) (extenders value))))))))
 
 (defn search
   "The public vars whose qualified or plain name holds `part`, each with its arglists."

@@ -4,24 +4,29 @@
 //! classpath stands in when there is none. Nothing is loaded or launched in a REPL to find out.
 
 mod card;
-mod library;
-mod lists;
-mod scope;
+mod class;
+mod finder;
+mod meanings;
+mod search;
+mod usages;
 
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use card::Card;
+use finder::{Finder, name_of};
+use meanings::Meanings;
 use schemars::JsonSchema;
-use scope::{Guess, Name, Scope};
 use serde::Deserialize;
 
+use crate::analysis::{Platform, Target, split_symbol};
 use crate::base::{blocking, text};
-use crate::live::lookup::{self, Described};
+use crate::live::lookup::{self, Described, VarInfo};
 use crate::repl::Runtime;
 use crate::session::{Call, repl_choice};
 
 const MAX_SYMBOL_BYTES: usize = 500;
+const MAX_LIVE_IMPLEMENTATIONS: usize = 60;
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -30,106 +35,182 @@ pub enum Show {
     Doc,
     Source,
     Usages,
+    Implementations,
     Search,
 }
 
-pub async fn look_up(call: &Call, symbol: &str, file_path: Option<String>, show: Show) -> Result<String> {
-    let symbol = symbol.trim().trim_start_matches(['#', '\'', '@']).to_owned();
-    ensure!(!symbol.is_empty(), "`symbol` is empty.");
-    ensure!(symbol.len() <= MAX_SYMBOL_BYTES, "`symbol` may have at most {MAX_SYMBOL_BYTES} bytes.");
-    let (owned_call, typed) = (call.clone(), symbol.clone());
-    let (scope, guess) = blocking(move || {
-        let scope = Scope::new(owned_call, file_path, matches!(show, Show::Doc | Show::Source).then_some(&typed))?;
-        let guess = scope.guess(&typed);
-        Ok((Arc::new(scope), guess))
-    })
-    .await?;
-    let needs_repl = match show {
-        Show::Doc | Show::Search => true,
-        Show::Source => !guess.is_sure || scope.definition(&guess.names[0]).is_none(),
-        Show::Usages => !guess.is_sure,
-    };
-    let live = if needs_repl && !scope.is_clojurescript() { Live::of(call, &scope).await } else { None };
-    let cut_note = scope.index.is_cut.then(super::advice::index_cut_note);
-    let answer = match show {
-        Show::Search => {
-            let loaded = match &live {
-                Some(live) => lookup::search(&live.runtime, &symbol).await.ok(),
-                None => None,
-            };
-            blocking(move || Ok(lists::search(&scope, &symbol, loaded))).await?
-        }
-        _ => explain(scope, live, &symbol, guess, show).await?,
-    };
-    Ok([answer].into_iter().chain(cut_note).collect::<Vec<_>>().join("\n"))
-}
-
-async fn explain(scope: Arc<Scope>, live: Option<Live>, symbol: &str, guess: Guess, show: Show) -> Result<String> {
-    let (mut names, mut facts) = (guess.names.clone(), None);
-    if let Some(live) = &live {
-        let as_typed = (!guess.is_sure).then(|| symbol.to_owned());
-        let guessed = guess.names.iter().filter(|name| name.var.is_some() && guess.rivals.len() < 2);
-        for asked in as_typed.into_iter().chain(guessed.map(Name::to_string)) {
-            match lookup::describe(&live.runtime, &asked, &live.namespace).await {
-                Ok(Some(Described::Class(class))) => bail!(
-                    "{symbol} is of the Java class {class}, which this tool cannot see into. Try deps_read or deps_grep."
-                ),
-                Ok(Some(Described::Var(var))) => {
-                    names = vec![Name::var(&var.ns, &var.name)];
-                    facts = Some(var);
-                    break;
-                }
-                Ok(None) | Err(_) => {}
-            }
-        }
-    }
-    if facts.is_none() && guess.rivals.len() > 1 {
-        let rows: String = guess.rivals.iter().take(30).map(|name| format!("\n  {}", scope.placed(name))).collect();
-        bail!("{symbol} has {} definitions. Qualify it, or give `file_path`.{rows}", guess.rivals.len());
-    }
-    let others: Vec<String> = guess.rivals.iter().filter(|rival| **rival != names[0]).map(Name::to_string).collect();
-    let also = if others.is_empty() { String::new() } else { format!("\nAlso defined: {}", text::list(&others, 10)) };
-    if show == Show::Usages {
-        return blocking(move || Ok(lists::usages(&scope, &names[0]) + &also)).await;
-    }
-    let (in_scope, first) = (scope.clone(), names[0].clone());
-    let known = blocking(move || Ok(Card::of(&in_scope, &first, facts, show))).await?;
-    let (card, problem) = match known {
-        Some(card) => (Some(card), None),
-        None if scope.sources_of(&names[0].namespace).next().is_some() => (None, None),
-        None => match library::find(&scope, names).await {
-            Ok(card) => (card, None),
-            Err(error) => (None, Some(format!("\nLibraries were not searched. {error:#}"))),
-        },
-    };
-    match card {
-        Some(card) => Ok(card.render(show) + &also),
-        None => {
-            let unseen = match live {
-                Some(_) => "A name that a macro makes is seen only once its namespace is loaded.",
-                None => {
-                    "No JVM REPL was asked, so names that macros make, and those defined at a REPL, cannot be seen."
-                }
-            };
-            let meant = scope.nearest(symbol).map_or(String::new(), |meant| format!(" Did you mean {meant}?"));
-            bail!(
-                "{symbol} was not found.{meant} {unseen} `show: \"search\"` matches parts of names.{}",
-                problem.unwrap_or_default()
-            )
-        }
-    }
+struct Question {
+    symbol: String,
+    show: Show,
+    offset: usize,
+    finder: Arc<Finder>,
+    live: Option<Live>,
 }
 
 struct Live {
     runtime: Arc<Runtime>,
-    /// In which a symbol is resolved: the file's, else the session's.
+    /// A symbol is resolved in this namespace: the file's, else the session's.
     namespace: String,
 }
 
+pub async fn look_up(
+    call: &Call,
+    symbol: &str,
+    file_path: Option<String>,
+    show: Show,
+    offset: usize,
+) -> Result<String> {
+    let symbol = symbol.trim().trim_start_matches(['#', '\'', '@', '^']).to_owned();
+    ensure!(!symbol.is_empty(), "`symbol` is empty.");
+    ensure!(symbol.len() <= MAX_SYMBOL_BYTES, "`symbol` may have at most {MAX_SYMBOL_BYTES} bytes.");
+    // A keyword has nothing but its usages.
+    let show = if symbol.starts_with(':') { Show::Usages } else { show };
+    let (typed, live_classpath) = (symbol.clone(), call.live_classpath());
+    let resolve = move |call: &Call| {
+        let only = matches!(show, Show::Doc | Show::Source).then_some(typed.as_str());
+        let finder = Finder::new(call.clone(), file_path, only, live_classpath)?;
+        let meanings = if show == Show::Search { Meanings::default() } else { finder.meanings(&typed)? };
+        let needs_repl = match show {
+            Show::Source => !meanings.is_sure || finder.own_definitions(&meanings.targets[0]).is_empty(),
+            Show::Usages => !meanings.is_sure,
+            _ => true,
+        };
+        Ok((needs_repl && finder.platforms()[0] == Platform::Clj, Arc::new(finder), meanings))
+    };
+    let (needs_repl, finder, meanings) = call.blocking(resolve).await?;
+    let live = if needs_repl { Live::of(call, &finder).await } else { None };
+    let cut_note = finder.view.snapshot.is_cut.then(super::advice::index_cut_note);
+    let question = Question { symbol, show, offset, finder, live };
+    let answer = if show == Show::Search { question.search().await? } else { question.explain(meanings).await? };
+    Ok([answer].into_iter().chain(cut_note).collect::<Vec<_>>().join("\n"))
+}
+
+impl Question {
+    async fn search(self) -> Result<String> {
+        let loaded = match &self.live {
+            Some(live) => lookup::search(&live.runtime, &self.symbol).await.ok(),
+            None => None,
+        };
+        blocking(move || Ok(search::search(&self.finder, &self.symbol, loaded))).await
+    }
+
+    async fn explain(&self, mut meanings: Meanings) -> Result<String> {
+        let facts = self.ask_repl(&mut meanings).await;
+        let Meanings { targets, rivals, is_ambiguous, .. } = meanings;
+        if is_ambiguous {
+            let (finder, heading) = (self.finder.clone(), format!("{} has {} definitions.", self.symbol, rivals.len()));
+            let row = move |target: &Target| format!("\n  {}", finder.placed(target));
+            let rows: String = blocking(move || Ok(rivals.iter().take(30).map(row).collect())).await?;
+            bail!("{heading} Qualify it, or give `file_path`.{rows}");
+        }
+        let (answer, target) = match self.show {
+            Show::Usages | Show::Implementations => self.list(targets).await?,
+            _ => self.describe(targets, facts).await?,
+        };
+        let others: Vec<String> = rivals.iter().filter(|rival| **rival != target).map(name_of).collect();
+        Ok(if others.is_empty() { answer } else { format!("{answer}\nAlso defined: {}", text::list(&others, 10)) })
+    }
+
+    /// Where the REPL knows the symbol, its meaning replaces those that the files suggest.
+    async fn ask_repl(&self, meanings: &mut Meanings) -> Option<VarInfo> {
+        let live = self.live.as_ref()?;
+        let as_typed = (!meanings.is_sure).then(|| self.symbol.trim_end_matches('.').to_owned());
+        let vars = meanings.targets.iter().filter(|it| matches!(it, Target::Var { .. }) && !meanings.is_ambiguous);
+        for asked in as_typed.into_iter().chain(vars.map(name_of)).collect::<Vec<_>>() {
+            let Ok(Some(described)) = lookup::describe(&live.runtime, &asked, &live.namespace).await else { continue };
+            let (target, facts) = match described {
+                Described::Var(var) => (Target::var(&var.ns, &var.name), Some(var)),
+                Described::Class(class) => {
+                    let (qualifier, member) = split_symbol(&asked);
+                    (self.finder.class_target(&class, qualifier.map(|_| member)), None)
+                }
+            };
+            (meanings.targets, meanings.is_ambiguous) = (vec![target], false);
+            return facts;
+        }
+        None
+    }
+
+    async fn list(&self, targets: Vec<Target>) -> Result<(String, Target)> {
+        let (finder, show, offset) = (self.finder.clone(), self.show, self.offset);
+        let (mut answer, target) = blocking(move || {
+            let target = targets.iter().find(|it| targets.len() == 1 || finder.exists(it)).unwrap_or(&targets[0]);
+            Ok((usages::list(&finder, target, show, offset), target.clone()))
+        })
+        .await?;
+        if let (Show::Implementations, Some(live), Target::Var { namespace, name }) = (show, &self.live, &target) {
+            let loaded = lookup::implementations(&live.runtime, namespace, name).await.unwrap_or_default();
+            let loaded: Vec<String> = loaded.iter().map(|it| text::shorten(it, 100)).collect();
+            if !loaded.is_empty() {
+                answer += &format!("\nRegistered in the REPL: {}", text::list(&loaded, MAX_LIVE_IMPLEMENTATIONS));
+            }
+        }
+        Ok((answer, target))
+    }
+
+    /// Tries what is at hand, then the REPL's classes, and last the build tool, which may take seconds.
+    async fn describe(&self, targets: Vec<Target>, facts: Option<VarInfo>) -> Result<(String, Target)> {
+        let (finder, show, wanted) = (self.finder.clone(), self.show, targets.clone());
+        let at_hand = blocking(move || {
+            if let Some(facts) = facts {
+                return Ok(Some((Card::with_facts(&finder, &wanted[0], facts, show).render(show), wanted[0].clone())));
+            }
+            // A library that is not in sight yet may hold a likelier meaning than the later ones.
+            first_described(&finder, &wanted[..1], show)
+        });
+        if let Some(found) = at_hand.await? {
+            return Ok(found);
+        }
+        for target in &targets {
+            if let (Some(live), Some((name, member))) = (&self.live, class::parts(target)) {
+                let lineage = lookup::lineage(&live.runtime, name).await.unwrap_or_default();
+                if !lineage.is_empty() {
+                    let lineage: Vec<_> = lineage.into_iter().map(Arc::new).collect();
+                    return Ok((class::render(&lineage, member, show)?, target.clone()));
+                }
+            }
+        }
+        let is_own = matches!(&targets[0], Target::Var { namespace, .. } if self.finder.is_own(namespace));
+        let classpath = if is_own { None } else { Some(self.finder.call.classpath().await) };
+        let problem = classpath.as_ref().and_then(|it| it.as_ref().err());
+        let problem = problem.map(|error| format!("\nLibraries were not searched. {error:#}")).unwrap_or_default();
+        let (finder, symbol) = (self.finder.clone(), self.symbol.clone());
+        let found = blocking(move || {
+            let finder = classpath.and_then(Result::ok).map_or(finder.clone(), |it| finder.with_classpath(&it).into());
+            let targets = [targets, finder.meanings(&symbol)?.targets].concat();
+            let built_in = || targets.iter().find_map(|it| Some((Card::built_in(it)?.render(show), it.clone())));
+            Ok(first_described(&finder, &targets, show)?.or_else(built_in).ok_or_else(|| finder.nearest(&targets)))
+        });
+        found.await?.map_err(|advice| anyhow::anyhow!("{}{problem}", self.not_found(&advice)))
+    }
+
+    fn not_found(&self, advice: &str) -> String {
+        let unseen = match self.live {
+            Some(_) => "A name that a macro makes is seen only once its namespace is loaded.",
+            None => "No JVM REPL was asked, so names that macros make, and those defined at a REPL, cannot be seen.",
+        };
+        format!("{} was not found.{advice} {unseen} `show: \"search\"` matches parts of names.", self.symbol)
+    }
+}
+
+/// This blocks.
+fn first_described(finder: &Finder, targets: &[Target], show: Show) -> Result<Option<(String, Target)>> {
+    for target in targets {
+        let described = match class::parts(target) {
+            Some((name, member)) => finder.lineage(name).map(|it| class::render(&it, member, show)).transpose()?,
+            None => Card::of(finder, target).map(|card| card.render(show)),
+        };
+        if let Some(text) = described {
+            return Ok(Some((text, target.clone())));
+        }
+    }
+    Ok(None)
+}
+
 impl Live {
-    async fn of(call: &Call, scope: &Scope) -> Option<Self> {
+    async fn of(call: &Call, finder: &Finder) -> Option<Self> {
         let live = repl_choice::current(call).await.filter(|live| live.runtime.has_helpers())?;
-        let namespace = match &scope.file {
+        let namespace = match &finder.file {
             Some(file) => file.namespace().map(String::from),
             None => live.repl.sessions.namespace(live.user.session),
         };

@@ -12,17 +12,11 @@ fn an_empty_folder_is_a_project_of_unknown_type() {
     assert_reply(
         inspect(&mut World::new().client()),
         expect![[r#"
-        Clojure Project Information:
+            Clojure Project Information:
 
-        Environment:
-        • Working Directory: <root>/project
-        • Project Type: Unknown
-
-        Source Paths:
-        • src
-
-        Test Paths:
-        • test"#]],
+            Environment:
+            • Working Directory: <root>/project
+            • Project Type: Unknown"#]],
     );
 }
 
@@ -53,51 +47,51 @@ fn all_build_files_count_and_none_is_evaluated() {
     assert_reply(
         inspect(&mut client),
         expect![[r#"
-        Clojure Project Information:
+            Clojure Project Information:
 
-        Environment:
-        • Working Directory: <root>/project
-        • Project Type: deps.edn + Leiningen + Babashka + shadow-cljs
+            Environment:
+            • Working Directory: <root>/project
+            • Project Type: deps.edn + Leiningen + Babashka + shadow-cljs
 
-        Source Paths:
-        • src/main
-        • gen
-        • src
-        • script
+            Source Paths:
+            • src/main
+            • gen (does not exist)
+            • src
+            • script
 
-        Test Paths:
-        • spec
+            Test Paths:
+            • spec (does not exist)
 
-        Dependencies:
-        • a/b 1.0
-        • c/d v2
+            Dependencies:
+            • a/b 1.0
+            • c/d v2
 
-        Aliases:
-        • :more ["gen"]
-        • :test {:extra-paths ["spec"]}
+            Aliases:
+            • :more ["gen"]
+            • :test {:extra-paths ["spec"]}
 
-        Leiningen Project:
-        • shop #=(spit "ran" 1)
+            Leiningen Project:
+            • shop #=(spit "ran" 1)
 
-        Leiningen Dependencies:
-        • e 3
+            Leiningen Dependencies:
+            • e 3
 
-        Leiningen Profiles:
-        • :dev {}
+            Leiningen Profiles:
+            • :dev {}
 
-        Babashka Tasks:
-        • ci: Run all
+            Babashka Tasks:
+            • ci: Run all
 
-        shadow-cljs Builds:
-        • :app: browser
+            shadow-cljs Builds:
+            • :app: browser
 
-        Namespaces (2):
-        • go
-        • my-shop.core
+            Namespaces (2):
+            • go
+            • my-shop.core
 
-        Project Structure (2 files):
-        • script/go.bb
-        • src/main/my_shop/core.clj"#]],
+            Project Structure (2 files):
+            • script/go.bb
+            • src/main/my_shop/core.clj"#]],
     );
     assert!(!world.project.join("ran").exists());
 }
@@ -113,56 +107,53 @@ fn a_broken_build_file_is_named_and_long_lists_are_cut() {
     assert_reply(
         abridged(inspect(&mut client)),
         expect![[r#"
-        Clojure Project Information:
+            Clojure Project Information:
 
-        Environment:
-        • Working Directory: <root>/project
-        • Project Type: deps.edn + Leiningen + Babashka + shadow-cljs
+            Environment:
+            • Working Directory: <root>/project
+            • Project Type: deps.edn + Leiningen + Babashka + shadow-cljs
 
-        Build Files That Cannot Be Read:
-        • deps.edn: line 1, column 9: `[` is never closed
+            Build Files That Cannot Be Read:
+            • deps.edn: line 1, column 9: `[` is never closed
 
-        Source Paths:
-        • src
-        • script
+            Source Paths:
+            • src
+            • script
 
-        Test Paths:
-        • test
+            Leiningen Project:
+            • shop #=(spit "ran" 1)
 
-        Leiningen Project:
-        • shop #=(spit "ran" 1)
+            Leiningen Dependencies:
+            • e 3
 
-        Leiningen Dependencies:
-        • e 3
+            Leiningen Profiles:
+            • :dev {}
 
-        Leiningen Profiles:
-        • :dev {}
+            Babashka Tasks:
+            • ci: Run all
 
-        Babashka Tasks:
-        • ci: Run all
+            shadow-cljs Builds:
+            • :app: browser
 
-        shadow-cljs Builds:
-        • :app: browser
+            Namespaces (62):
+            • go
+            • my-shop.core
+            • n0
+            • n1
+            <44 similar lines>
+            • n50
+            • n51
+            • ... and 12 more
 
-        Namespaces (62):
-        • go
-        • my-shop.core
-        • n0
-        • n1
-        <44 similar lines>
-        • n50
-        • n51
-        • ... and 12 more
-
-        Project Structure (62 files):
-        • script/go.bb
-        • src/main/my_shop/core.clj
-        • src/n0.clj
-        • src/n1.clj
-        <44 similar lines>
-        • src/n50.clj
-        • src/n51.clj
-        • ... and 12 more"#]],
+            Project Structure (62 files):
+            • script/go.bb
+            • src/main/my_shop/core.clj
+            • src/n0.clj
+            • src/n1.clj
+            <44 similar lines>
+            • src/n50.clj
+            • src/n51.clj
+            • ... and 12 more"#]],
     );
 }
 
@@ -182,18 +173,54 @@ fn a_repl_elsewhere_gives_versions_and_leaves_the_project_where_it_is() {
     assert_reply(
         &text,
         expect![[r#"
+            Clojure Project Information:
+
+            Environment:
+            • Working Directory: <root>/project
+            • Project Type: Unknown
+            • Clojure Version: 1.11.<patch>
+            • Java Version: <java>"#]],
+    );
+}
+
+#[test]
+fn a_monorepo_lists_its_modules_and_their_namespaces() {
+    let world = World::with_files(
+        r#"
+        ;;- deps.edn
+        {:deps {my/api {:local/root "api"} my/common {:local/root "libs/common"}}}
+        ;;- api/deps.edn
+        {}
+        ;;- api/src/api/main.clj
+        (ns api.main)
+        ;;- libs/common/deps.edn
+        {:paths ["code"]}
+        ;;- libs/common/code/common.cljc
+        (ns common)"#,
+    );
+    assert_reply(
+        inspect(&mut world.client()),
+        expect![[r#"
         Clojure Project Information:
 
         Environment:
         • Working Directory: <root>/project
-        • Project Type: Unknown
-        • Clojure Version: 1.11.<patch>
-        • Java Version: <java>
+        • Project Type: deps.edn
 
-        Source Paths:
-        • src
+        Dependencies:
+        • my/api api
+        • my/common libs/common
 
-        Test Paths:
-        • test"#]],
+        Modules (2):
+        • api (deps.edn): src
+        • libs/common (deps.edn): code
+
+        Namespaces (2):
+        • api.main
+        • common
+
+        Project Structure (2 files):
+        • api/src/api/main.clj
+        • libs/common/code/common.cljc"#]],
     );
 }

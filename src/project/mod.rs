@@ -28,11 +28,13 @@ pub use workspace::Workspace;
 
 use crate::base::idle;
 
+type SharedIndex = idle::DroppedWhenIdle<index::Index>;
+
 /// A project lives while a session uses it. What must last longer is in the store or the pool.
 pub struct Project {
     pub root: PathBuf,
     pad_turn: Mutex<()>,
-    index: idle::DroppedWhenIdle<index::Index>,
+    index: SharedIndex,
 }
 
 impl Project {
@@ -49,7 +51,7 @@ impl Project {
 
 /// An index outlasts its project for a while, so that the command line's next call finds it warm.
 #[derive(Default)]
-pub struct Projects(Mutex<FxHashMap<PathBuf, (Weak<Project>, idle::DroppedWhenIdle<index::Index>)>>);
+pub struct Projects(Mutex<FxHashMap<PathBuf, (Weak<Project>, SharedIndex)>>);
 
 impl Projects {
     /// The projects that some client has open.

@@ -14,6 +14,8 @@ use super::{Workspace, lint_config};
 use crate::analysis::java::ClassLookup;
 use crate::analysis::{Declarations, LintConfig, Namespace, Platform, Uses, World, builtin};
 
+type ModuleWithConfig = (Arc<Module>, Arc<LintConfig>);
+
 /// A view serves one request. All of it blocks.
 pub struct View {
     pub snapshot: Arc<Snapshot>,
@@ -28,7 +30,7 @@ pub(super) struct Surroundings {
     pub index: Arc<Index>,
     live_classpath: Vec<PathBuf>,
     /// This gives each folder's module and its config.
-    modules: Mutex<FxHashMap<PathBuf, (Arc<Module>, Arc<LintConfig>)>>,
+    modules: Mutex<FxHashMap<PathBuf, ModuleWithConfig>>,
     jdk: OnceLock<Option<Arc<Jdk>>>,
 }
 
@@ -92,11 +94,7 @@ impl View {
 }
 
 impl Surroundings {
-    fn module_of(
-        &self,
-        folder: &Path,
-        known: &mut FxHashMap<PathBuf, (Arc<Module>, Arc<LintConfig>)>,
-    ) -> (Arc<Module>, Arc<LintConfig>) {
+    fn module_of(&self, folder: &Path, known: &mut FxHashMap<PathBuf, ModuleWithConfig>) -> ModuleWithConfig {
         if let Some(found) = known.get(folder) {
             return found.clone();
         }

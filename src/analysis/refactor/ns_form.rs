@@ -257,7 +257,7 @@ fn removed_range(form: Node<'_>) -> Range<usize> {
         Some(key) if is_branch || is_option => with_gap(key, form),
         // `:only []` brings in nothing, while no `:only` would bring in everything.
         None if count == 1
-            && !parent.preceding().find(|it| it.kind().is_form()).is_some_and(|key| key.text() == ":only") =>
+            && parent.preceding().find(|it| it.kind().is_form()).is_none_or(|key| key.text() != ":only") =>
         {
             removed_range(parent)
         }

@@ -14,6 +14,9 @@ use crate::base::text;
 const MAX_ROWS: usize = 150;
 const MAX_NAMES: usize = 300;
 
+/// The key is the number of parameters and their types in words, and the value is the result's type.
+type Overloads<'a> = BTreeMap<(usize, String), &'a str>;
+
 /// The class that a target names, and its member.
 pub fn parts(target: &Target) -> Option<(&str, Option<&str>)> {
     match target {
@@ -72,7 +75,7 @@ fn simple_name(class: &Class) -> &str {
 
 /// Gives a row for each name: constructors, then static members, and then those of an instance.
 fn rows<'a>(class: &Class, members: impl Iterator<Item = &'a Member>) -> Vec<String> {
-    let mut by_name = BTreeMap::<(u8, String), BTreeMap<(usize, String), &str>>::new();
+    let mut by_name = BTreeMap::<(u8, String), Overloads<'_>>::new();
     for member in members {
         let (class, name) = (simple_name(class), &member.name);
         let key = match &member.parameters {
@@ -89,7 +92,7 @@ fn rows<'a>(class: &Class, members: impl Iterator<Item = &'a Member>) -> Vec<Str
         // An override comes before what it overrides, and may have a narrower result.
         by_name.entry(key).or_default().entry(parameters.unwrap_or_default()).or_insert(&member.result);
     }
-    let row = |((kind, name), overloads): ((u8, String), BTreeMap<(usize, String), &str>)| {
+    let row = |((kind, name), overloads): ((u8, String), Overloads<'_>)| {
         let overloads: Vec<(String, &str)> =
             overloads.into_iter().map(|((_, types), result)| (types, result)).collect();
         let with_result = |alike: &[(String, &str)]| {

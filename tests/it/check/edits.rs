@@ -148,9 +148,9 @@ fn the_hook_still_repairs_when_the_daemon_cannot_answer() {
     let mut world = shop();
     world.set_env("CLJ_MCP_HOME", world.write("not-a-folder", ""));
     assert_reply(
-        through_hook(&world, &[], "Edit", "src/a.clj", "(ns a) (inc"),
+        through_hook(&world, &[], "Edit", "src/a.clj", "(def a missing)\n(defn f [x]\n  (inc x)\n"),
         expect![
-            "Repaired the delimiters of <root>/project/src/a.clj: added `)` at line 1, column 12. Check that you meant this."
+            "Repaired the delimiters of <root>/project/src/a.clj: added `)` at line 3, column 10. Check that you meant this."
         ],
     );
 }

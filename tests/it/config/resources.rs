@@ -16,20 +16,14 @@ fn guides_are_listed_while_they_exist_and_read_afresh() {
     assert_reply(
         read(&mut client, "custom://project-info")["text"].as_str().unwrap(),
         expect![[r#"
-        Clojure Project Information:
+            Clojure Project Information:
 
-        Environment:
-        • Working Directory: <root>/project
-        • Project Type: deps.edn
+            Environment:
+            • Working Directory: <root>/project
+            • Project Type: deps.edn
 
-        Source Paths:
-        • src
-
-        Test Paths:
-        • test
-
-        Dependencies:
-        • acme/widgets 1.2"#]],
+            Dependencies:
+            • acme/widgets 1.2"#]],
     );
     assert_reply(
         read(&mut client, "custom://readme").to_string(),

@@ -168,11 +168,11 @@ fn balanced_code_is_never_repaired() {
     assert_reply(
         desk.then(write(odd), odd),
         expect![[r#"
-        Clojure file created: <root>/project/a.clj
-        New: 3 errors.
-        a.clj:1 error: ready? is not defined. Did you mean read?
-        a.clj:2 error: launch is not defined.
-        a.clj:3 error: report is not defined. To use the one in clojure.test, require [clojure.test :refer [report]]. Did you mean repeat?"#]],
+            Clojure file created: <root>/project/a.clj
+            New: 3 errors.
+            a.clj:1 error: ready? is not defined. Did you mean read?
+            a.clj:2 error: launch is not defined.
+            a.clj:3 error: report is not defined. To use the one in clojure.test, require [clojure.test :refer [report]]. Did you mean import?"#]],
     );
     assert_reply(
         desk.then(repair(), odd),

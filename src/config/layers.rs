@@ -7,13 +7,8 @@ use anyhow::{Result, anyhow, bail};
 use super::filter::Filters;
 use super::paths::PathBases;
 use super::settings::{self, Merge, SETTINGS};
-use super::{Config, Grant, Options, ReplConfig, agents, models};
-use crate::base::text;
+use super::{Config, Grant, Instructions, Options, ReplConfig, agents, models};
 use crate::syntax::edn::{self, Edn};
-
-const INSTRUCTIONS: &str = include_str!("../../config/instructions.md");
-/// Clients cut instructions at 2,048 characters.
-const ADVICE_BYTES: usize = 2000 - INSTRUCTIONS.len();
 
 /// The lowest layer holds the defaults that are not their type's own.
 const DEFAULTS: &str = r#"{:write-file-guard :partial-read :scratch-pad-file "scratch_pad.edn"
@@ -104,11 +99,9 @@ impl<'a> Layers<'a> {
         let (settings, bases) = (&self.settings, self.bases);
         let mut config = Config {
             allowed_directories: self.allowed_directories(),
-            instructions: match (settings.get("mcp-instructions"), withheld.first()) {
-                (Some(instructions), _) => instructions.name().map(String::from),
-                (None, Some(grant)) => Some(format!("{INSTRUCTIONS}{}", text::shorten(&grant.advice(), ADVICE_BYTES))),
-                (None, None) => Some(INSTRUCTIONS.trim_end().into()),
-            },
+            instructions: settings
+                .get("mcp-instructions")
+                .map_or(Instructions::Derived, |given| Instructions::Given(given.name().map(String::from))),
             repl: self.repl(options, &withheld)?,
             testing: settings.decode()?,
             cljs: settings.decode()?,

@@ -80,7 +80,7 @@ pub struct Config {
     #[serde(skip)]
     pub allowed_directories: Option<Vec<PathBuf>>,
     #[serde(skip)]
-    pub instructions: Option<String>,
+    pub instructions: Instructions,
     #[serde(skip)]
     pub repl: ReplConfig,
     #[serde(skip)]
@@ -107,6 +107,15 @@ pub struct Config {
     /// This says what is wrong with a file whose last good version is in force.
     #[serde(skip)]
     pub problem: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub enum Instructions {
+    /// They follow from the tools that the client is offered.
+    #[default]
+    Derived,
+    /// The config gives a text, or asks for none.
+    Given(Option<String>),
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

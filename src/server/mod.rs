@@ -5,6 +5,7 @@ mod commands;
 mod connections;
 mod examine;
 mod housekeeping;
+mod instructions;
 mod log;
 mod mcp;
 mod offered_tools;

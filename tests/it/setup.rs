@@ -185,6 +185,24 @@ fn a_later_run_mends_the_path_and_keeps_what_the_user_changed() {
 }
 
 #[test]
+fn an_entry_of_the_first_release_gains_the_new_tools_and_is_told_of_them() {
+    let world = World::new();
+    let tools = "[:runtime_status :clojure_repl :clojure_reload :clojure_test :clojure_lookup]";
+    let entry = json!({"command": CLJ_MCP, "args": ["stdio", ":config-profile", ":cli-assist", ":add-tools", tools]});
+    let file =
+        world.write(world.home.join(".gemini/settings.json"), json!({"mcpServers": {"clj-mcp": entry}}).to_string());
+    world.run(&["setup", "gemini"]).ok();
+    let arguments: Vec<String> =
+        serde_json::from_value(json_in(&world, &file)["mcpServers"]["clj-mcp"]["args"].clone()).unwrap();
+    let server = Shim::spawn(world.command(&[]).args(arguments)).initialize();
+    let instructions = server["instructions"].as_str().unwrap();
+    for tool in ["clojure_test", "clojure_reload", "clojure_check", "clojure_refactor"] {
+        assert!(instructions.contains(tool), "{tool} is not in {instructions}");
+    }
+    assert!(!instructions.contains(":reload") && !instructions.contains("read_file"), "{instructions}");
+}
+
+#[test]
 fn print_shows_our_entry_alone_and_writes_nothing() {
     let world = World::new();
     let file = world.write(world.home.join(".claude.json"), r#"{"key": "secret"}"#);
@@ -198,7 +216,7 @@ fn print_shows_our_entry_alone_and_writes_nothing() {
             "clj-mcp": {
               "type": "stdio",
               "command": "<bin>/clj-mcp",
-              "args": ["stdio", ":config-profile", ":cli-assist", ":add-tools", "[:runtime_status :clojure_repl :clojure_reload :clojure_test :clojure_lookup]"]
+              "args": ["stdio", ":config-profile", ":cli-assist", ":add-tools", "[:runtime_status :clojure_repl :clojure_reload :clojure_test :clojure_lookup :clojure_check :clojure_refactor :clojure_trace]"]
             }
           }
         }

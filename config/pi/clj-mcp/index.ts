@@ -10,7 +10,9 @@ const TOOL_PREFIX = `mcp__${SERVER}__`;
 const FOOTER_KEY = "clj-mcp";
 /** Progress restarts this clock, so it does not bound an evaluation. */
 const TIMEOUT_SECONDS = 120;
-const ADDED_TOOLS = "[:runtime_status :clojure_repl :clojure_reload :clojure_test :clojure_lookup]";
+const ADDED_TOOLS =
+  "[:runtime_status :clojure_repl :clojure_reload :clojure_test :clojure_lookup " +
+  ":clojure_check :clojure_refactor :clojure_trace]";
 const LOOPBACK = ["127.0.0.1", "localhost", "::1"];
 
 interface Flag {

@@ -9,12 +9,11 @@ use crate::os::home::{self, Home};
 use crate::syntax::edn;
 
 /// These suit clients with file tools and a shell of their own. The profile has no way to start, reload or test.
-const ASSISTANT_OPTIONS: [&str; 4] = [
-    ":config-profile",
-    ":cli-assist",
-    ":add-tools",
-    "[:runtime_status :clojure_repl :clojure_reload :clojure_test :clojure_lookup]",
-];
+const ASSISTANT_OPTIONS: [&str; 4] = [":config-profile", ":cli-assist", ":add-tools", ADDED_TOOLS];
+const ADDED_TOOLS: &str = "[:runtime_status :clojure_repl :clojure_reload :clojure_test :clojure_lookup \
+                           :clojure_check :clojure_refactor :clojure_trace]";
+/// An entry with this list was written by 0.1.0, and not chosen by the user.
+const FIRST_ADDED_TOOLS: &str = "[:runtime_status :clojure_repl :clojure_reload :clojure_test :clojure_lookup]";
 
 pub struct Server {
     pub program: String,
@@ -77,6 +76,7 @@ impl Server {
             old.command.is_some() && old.args.first().is_some_and(|first| first == "stdio"),
             "its entry `{NAME}` does not run `clj-mcp stdio`. Rename it, or drop it with --remove"
         );
-        Ok(self.is_chosen && old.args != self.arguments)
+        let updated = old.args.iter().map(|old| if old == FIRST_ADDED_TOOLS { ADDED_TOOLS } else { old.as_str() });
+        Ok((self.is_chosen || updated.eq(&self.arguments)) && old.args != self.arguments)
     }
 }

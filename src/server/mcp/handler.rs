@@ -23,7 +23,7 @@ use super::socket::Connection;
 use super::stateless::{Peer, StatelessClient, StatelessClients};
 use super::{http_sessions, internal_error, prompts, resources, tool_calls};
 use crate::base::{blocking, text};
-use crate::server::{Daemon, offered_tools};
+use crate::server::{Daemon, instructions, offered_tools};
 use crate::session::{Binding, Call, Client, Presence, repl_choice};
 use crate::tools::{self, Reply};
 
@@ -133,8 +133,8 @@ impl Handler {
     /// A client that cannot be opened still connects, so that each call can say what is wrong.
     async fn describe(&self, request: &Request) -> ServerConfig {
         let mut info = self.get_info();
-        info.instructions = match self.look(request, Client::config).await {
-            Ok(config) => config.instructions.clone(),
+        info.instructions = match self.look(request, instructions::for_client).await {
+            Ok(instructions) => instructions,
             // The error may quote a clone's config, which must not pass for our instructions.
             Err(_) => {
                 Some("No tool works until the user fixes this client's config. Any call says what is wrong.".into())

@@ -268,11 +268,13 @@ fn a_repl_in_a_container_is_reloaded_through_its_own_paths() {
         (ns high (:require low)) (def n (low/n))
         ",
     );
-    let _jvm = world.nrepl(Runtime::OldJvm);
+    let jvm = world.nrepl(Runtime::OldJvm);
     world.client().eval("(require 'high) (System/setProperty \"user.dir\" \"/srv/box\")");
     world.kill_daemon();
     world.write("src/low.clj", "(ns low) (defmacro n [] 2)");
     let mut client = world.client();
+    // Unlike a container's, this process can be seen, so its port file would pass for that of a moved folder.
+    client.ok("clojure_repl", json!({"action": "attach", "port": jvm.port}));
     assert_masked(reload(&mut client), expect!["Reloaded low, high."]);
     assert_eq!(client.eval("high/n"), "2");
 }

@@ -1,5 +1,6 @@
 //! All that is known of one var or namespace, and its two renderings.
 
+use std::ops::Range;
 use std::path::PathBuf;
 
 use url::Url;
@@ -24,6 +25,8 @@ pub struct Card {
     place: Option<(String, usize)>,
     docs: Docs,
     form: Option<String>,
+    /// This is the file that the form is in, its text, and where.
+    origin: Option<(PathBuf, String, Range<usize>)>,
     /// These lines end the doc: a namespace's public names, or a protocol's methods.
     members: Option<String>,
     /// These end both renderings.
@@ -96,11 +99,12 @@ impl Card {
         let others =
             finder.file.is_none().then(|| finder.own_definitions(target)).into_iter().flatten().filter(is_other);
         card.notes.extend(listed("Also in", others.map(|it| finder.shown(&it.source.path).to_string()).collect()));
-        let form = text.get(range)?;
+        let form = text.get(range.clone())?;
         card.docs = Docs::of(form, name, file.platform);
         Some(Self {
             place: Some((finder.shown(&found.source.path).to_string(), line)),
             form: Some(form.into()),
+            origin: Some((found.source.path.clone(), text.to_string(), range)),
             ..card
         })
     }
@@ -127,7 +131,11 @@ impl Card {
         })
     }
 
-    pub fn render(self, show: Show) -> String {
+    /// A form that is shown whole counts as read. This blocks.
+    pub fn render(self, finder: &Finder, show: Show) -> String {
+        if let Some((path, text, range)) = self.origin.filter(|it| show == Show::Source && it.2.len() <= SOURCE_BYTES) {
+            finder.call.record_shown(&path, &text, range);
+        }
         let traits = if self.traits.is_empty() { String::new() } else { format!(" ({})", self.traits.join(", ")) };
         let place = self.place.as_ref().map_or(String::new(), |(file, line)| format!("  {file}:{line}"));
         let mut lines = vec![format!("{}{traits}{place}", self.name)];

@@ -153,7 +153,10 @@ impl Question {
         let (finder, show, wanted) = (self.finder.clone(), self.show, targets.clone());
         let at_hand = blocking(move || {
             if let Some(facts) = facts {
-                return Ok(Some((Card::with_facts(&finder, &wanted[0], facts, show).render(show), wanted[0].clone())));
+                return Ok(Some((
+                    Card::with_facts(&finder, &wanted[0], facts, show).render(&finder, show),
+                    wanted[0].clone(),
+                )));
             }
             // A library that is not in sight yet may hold a likelier meaning than the later ones.
             first_described(&finder, &wanted[..1], show)
@@ -178,7 +181,8 @@ impl Question {
         let found = blocking(move || {
             let finder = classpath.and_then(Result::ok).map_or(finder.clone(), |it| finder.with_classpath(&it).into());
             let targets = [targets, finder.meanings(&symbol)?.targets].concat();
-            let built_in = || targets.iter().find_map(|it| Some((Card::built_in(it)?.render(show), it.clone())));
+            let built_in =
+                || targets.iter().find_map(|it| Some((Card::built_in(it)?.render(&finder, show), it.clone())));
             Ok(first_described(&finder, &targets, show)?.or_else(built_in).ok_or_else(|| finder.nearest(&targets)))
         });
         found.await?.map_err(|advice| anyhow::anyhow!("{}{problem}", self.not_found(&advice)))
@@ -198,7 +202,7 @@ fn first_described(finder: &Finder, targets: &[Target], show: Show) -> Result<Op
     for target in targets {
         let described = match class::parts(target) {
             Some((name, member)) => finder.lineage(name).map(|it| class::render(&it, member, show)).transpose()?,
-            None => Card::of(finder, target).map(|card| card.render(show)),
+            None => Card::of(finder, target).map(|card| card.render(finder, show)),
         };
         if let Some(text) = described {
             return Ok(Some((text, target.clone())));

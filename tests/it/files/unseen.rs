@@ -299,3 +299,12 @@ fn a_saved_prompt_is_replaced_only_once_it_was_seen() {
     client.ok("save-prompt", save("again"));
     assert_eq!(world.read("prompts/greet.edn"), "\"again\"\n");
 }
+
+#[test]
+fn a_form_that_look_up_has_shown_can_be_edited_and_no_other() {
+    let mut desk = Desk::new();
+    desk.world.write("a.clj", TWO);
+    desk.client.ok("clojure_lookup", json!({"symbol": "a/f", "show": "source"}));
+    assert_has(&desk.then_refused(replace("defn", "g", "")), &["read only in part", "(dec x)"]);
+    desk.then(replace("defn", "f", "(defn f [x]\n  x)"), TWO.replace("(inc x)", "x"));
+}

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use parking_lot::Mutex;
@@ -55,7 +55,7 @@ impl Announcer {
     }
 
     pub async fn subscribe(&self, client: &Arc<Client>, uri: String) -> Result<()> {
-        let version = version(client, &uri, Duration::ZERO).await;
+        let version = version(client, &uri, None).await;
         let mut versions = self.subscriptions.versions.lock();
         anyhow::ensure!(versions.len() < MAX_SUBSCRIPTIONS, "A client may have {MAX_SUBSCRIPTIONS} subscriptions.");
         versions.insert(uri, version);
@@ -89,15 +89,17 @@ pub fn accepted(requested: &SubscriptionFilter) -> SubscriptionFilter {
 }
 
 /// Serves `subscriptions/listen`, until it is dropped.
-pub async fn listen(binding: &Binding, context: &SubscriptionContext) {
+pub async fn listen(binding: &Binding, context: &SubscriptionContext, accepted_at: SystemTime) {
     let (clients, Some(client)) = (binding.clients(), binding.current()) else { return };
-    // The client was told that we listen before we looked, so a file that has just changed counts as a change.
+    // The client was told that we listen before we looked, so a file changed since then counts as a change.
+    // The clock that stamps files runs a little behind.
+    let since = accepted_at - SETTLING_TIME;
     let files = client.config_source().files();
-    let is_config_fresh = blocking(move || Ok(files.iter().any(|file| is_younger(file, SETTLING_TIME)))).await;
+    let is_config_fresh = blocking(move || Ok(files.iter().any(|file| has_changed_since(file, since)))).await;
     let lists = lists(Some(client.clone()).filter(|_| matches!(is_config_fresh, Ok(false)))).await;
     let subscriptions = Subscriptions::default();
     for uri in context.accepted().resource_subscriptions.iter().flatten() {
-        let version = version(&client, uri, SETTLING_TIME).await;
+        let version = version(&client, uri, Some(since)).await;
         subscriptions.versions.lock().insert(uri.clone(), version);
     }
     drop(client);
@@ -133,7 +135,7 @@ async fn follow<Sent: Future>(
         known = current;
         let uris: Vec<String> = subscriptions.versions.lock().keys().cloned().collect();
         for uri in uris {
-            let now = version(&client, &uri, Duration::ZERO).await;
+            let now = version(&client, &uri, None).await;
             let before = subscriptions.versions.lock().get_mut(&uri).map(|known| std::mem::replace(known, now.clone()));
             if before.is_some_and(|before| before != now) {
                 announce(Notification::new(ResourceUpdatedNotificationParam::new(uri)).into()).await;
@@ -166,18 +168,17 @@ fn possible_resources(client: &Client) -> Vec<Resource> {
     client.config().map(|config| resources::possible(client, &config)).unwrap_or_default()
 }
 
-fn is_younger(file: &Path, age: Duration) -> bool {
-    let age_of = |file| crate::os::changed_at(&file).elapsed().unwrap_or_else(|ahead| ahead.duration());
-    file.metadata().is_ok_and(|file| age_of(file) < age)
+fn has_changed_since(file: &Path, time: SystemTime) -> bool {
+    file.metadata().is_ok_and(|file| crate::os::changed_at(&file) > time)
 }
 
-/// A hash of each of the resource's files. One that is younger than `min_age` has none.
-async fn version(client: &Arc<Client>, uri: &str, min_age: Duration) -> Vec<Option<u64>> {
+/// A hash of each of the resource's files. One that has changed after `unknown_after` has none.
+async fn version(client: &Arc<Client>, uri: &str, unknown_after: Option<SystemTime>) -> Vec<Option<u64>> {
     let (client, uri) = (client.clone(), uri.to_owned());
     let hashes = blocking(move || {
         let resource = possible_resources(&client).into_iter().find(|resource| resource.uri == uri);
         let hash = |file: PathBuf| {
-            let is_settled = min_age.is_zero() || !is_younger(&file, min_age);
+            let is_settled = unknown_after.is_none_or(|time| !has_changed_since(&file, time));
             resources::read_bytes(&file).ok().filter(|_| is_settled).map(|bytes| xxh3_64(&bytes))
         };
         Ok(resource.iter().flat_map(|resource| resource.sources(&client)).map(hash).collect())

@@ -1,7 +1,7 @@
 //! Answers MCP requests, the same way on every transport.
 
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use axum::extract::ConnectInfo;
@@ -47,6 +47,8 @@ pub struct Handler {
     binding: Arc<Binding>,
     roots: Roots,
     announcer: Announcer,
+    /// This is when the client was last told that we listen for changes.
+    listening_since: parking_lot::Mutex<SystemTime>,
     presence: OnceLock<Arc<Presence>>,
 }
 
@@ -62,6 +64,7 @@ impl Handler {
             transport,
             roots: Roots::default(),
             announcer: Announcer::default(),
+            listening_since: SystemTime::now().into(),
             presence: OnceLock::new(),
         }
     }
@@ -249,15 +252,16 @@ impl ServerHandler for Handler {
     }
 
     fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        *self.listening_since.lock() = SystemTime::now();
         Some(changes::accepted(requested))
     }
 
     async fn listen(&self, context: SubscriptionContext) -> Answer<()> {
-        let request = context.request_context();
+        let (request, accepted_at) = (context.request_context(), *self.listening_since.lock());
         self.client(request, LISTING_TIMEOUT).await.map_err(internal_error)?;
         let binding = self.stateless(request).map_or(self.binding.clone(), |stateless| stateless.binding.clone());
         tokio::select! {
-            () = changes::listen(&binding, &context) => {}
+            () = changes::listen(&binding, &context, accepted_at) => {}
             () = context.cancelled() => {}
             () = self.departure().cancelled() => {}
         }

@@ -99,9 +99,10 @@ impl<'a> Layers<'a> {
         let (settings, bases) = (&self.settings, self.bases);
         let mut config = Config {
             allowed_directories: self.allowed_directories(),
-            instructions: settings
-                .get("mcp-instructions")
-                .map_or(Instructions::Derived, |given| Instructions::Given(given.name().map(String::from))),
+            instructions: match settings.get("mcp-instructions") {
+                None | Some(Edn::Keyword(_)) => Instructions::Derived,
+                Some(given) => Instructions::Given(given.name().map(String::from)),
+            },
             repl: self.repl(options, &withheld)?,
             testing: settings.decode()?,
             cljs: settings.decode()?,

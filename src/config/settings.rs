@@ -109,7 +109,11 @@ pub static SETTINGS: &[Setting] = &[
     setting("detect-cljs", Bool, ProfileOnly),
     setting("scratch-pad-load", Bool, ByValue(effects::of_pad_load)),
     setting("scratch-pad-file", Text, ByValue(effects::of_pad_file)),
-    setting("mcp-instructions", Either(&[Text, OneOf(&["false"])]), Approval("replaces our instructions to the model")),
+    setting(
+        "mcp-instructions",
+        Either(&[Text, OneOf(&["false", ":derived"])]),
+        Approval("replaces our instructions to the model"),
+    ),
     setting("mcp-client", Either(&[Text, NIL]), Harmless),
     setting("dispatch-agent-context", agents::CONTEXT, ByValue(effects::of_dispatch_context)),
     setting("fallback-tools", TOOL_NAMES, ProfileOnly),

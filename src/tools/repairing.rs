@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::analysis::{Platform, RepairEvidence};
 use crate::base::{blocking, text};
@@ -12,8 +12,8 @@ use crate::live::arities;
 use crate::project::index::Source;
 use crate::repl::Evaluator;
 use crate::session::Call;
-use crate::syntax::parse;
 use crate::syntax::repair::{Evidence, Refusal, Repaired, Setting, repair};
+use crate::syntax::{ErrorKind, parse};
 
 const MAX_CODE_BYTES: usize = 4 << 20;
 /// Up to this size, balance is checked without leaving the async thread.
@@ -48,7 +48,14 @@ impl Code {
         let limit = MAX_CODE_BYTES >> 20;
         ensure!(text.len() <= MAX_CODE_BYTES, "The code is over the limit of {limit} MiB. Load it from a file.");
         let is_small = text.len() <= SMALL_CODE_BYTES;
-        let read = move || Ok(Self { is_broken: !parse(&text).errors().is_empty(), text });
+        let read = move || {
+            let errors = parse(&text).errors().to_vec();
+            // No repair could cure this, so it is refused before a REPL is sought.
+            if let Some(error) = errors.iter().find(|error| error.kind == ErrorKind::TooDeep) {
+                bail!("The code does not read, so nothing ran: {}", error.describe(&text));
+            }
+            Ok(Self { is_broken: !errors.is_empty(), text })
+        };
         if is_small { read() } else { blocking(read).await }
     }
 

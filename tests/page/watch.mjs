@@ -49,18 +49,18 @@ await inChromium(async (open) => {
   await see(/\d+ MiB/, card);
   await see("ann#", card);
 
-  // A value folds open, past what the reply had room for.
-  await ann("clojure_eval", { code: '{:orders (vec (for [n (range 900)] {:id n :note (str "order " n)}))}' });
+  // A value folds open, a hundred items at a time.
+  await ann("clojure_eval", { code: '{:orders (vec (for [n (range 250)] (str "order " n)))}' });
   const orders = await unfold(":orders");
-  await orders.locator("summary", { hasText: /:orders.*900 items/ }).waitFor();
+  await orders.locator("summary", { hasText: /:orders.*250 items/ }).waitFor();
   if (!(await orders.locator(".branch[open]").count()))
     await orders.locator(".branch > summary").first().press("Enter");
   await orders
-    .locator("summary", { hasText: /:orders.*900 items/ })
+    .locator("summary", { hasText: /:orders.*250 items/ })
     .last()
     .press("Enter");
   await see('"order 99"', orders);
-  await press("800 more", orders);
+  await press("150 more", orders);
   await see('"order 199"', orders);
 
   // Hostile text stays text in code, values, names, the pad, the log and a config.

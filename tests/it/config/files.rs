@@ -13,17 +13,16 @@ fn with_no_config_the_instructions_are_our_own() {
     assert_reply(
         text.as_str().unwrap(),
         expect![[r#"
-        These tools work on a Clojure project through a live REPL that outlasts this conversation: its vars and namespaces stay between calls.
+            These tools work on a Clojure project. Its REPL outlasts this conversation, and may be shared.
 
-        - Evaluate with clojure_eval. If no REPL is running, start one with clojure_repl. Try code in small steps before you save it. When a reply is cut, or output comes late, repl_output has the rest.
-        - read_file shows a Clojure file collapsed to its signatures; name_pattern or content_pattern expands the forms you need. Read a file before you change it.
-        - Change Clojure source with clojure_edit (a whole top-level form, by name) or clojure_edit_replace_sexp (an expression inside one). They keep delimiters balanced and leave other code untouched. If another editor unbalances a file, run paren_repair rather than counting parentheses.
-        - When a value is wrong or code throws, clojure_trace shows the calls and locals, with no need for println.
-        - After editing, clojure_test runs the affected tests in their own JVM; clojure_reload updates your REPL.
-        - clojure_lookup gives a symbol's doc, source or usages. deps_list, deps_grep and deps_read look inside dependencies.
-        - scratch_pad keeps plans and notes for this project across conversations.
+            - Try code with clojure_eval before you save it; vars stay between calls. If no REPL runs, start one with clojure_repl. repl_output has late output and the rest of a cut reply.
+            - read_file collapses a Clojure file to its signatures; name_pattern or content_pattern expands forms. Read a file before you change it. clojure_edit changes a top-level form by name. clojure_edit_replace_sexp changes an expression. If delimiters are unbalanced, run paren_repair rather than counting them.
+            - To rename or move anything, or to mend an ns form, call clojure_refactor once rather than editing each use. It also undoes an edit made here. clojure_check finds unresolved names and broken callers in the whole project at once.
+            - After editing, run clojure_test, not the project's test command: it runs the affected tests in a warm JVM of their own. clojure_reload brings your REPL up to date. To see calls and locals, use clojure_trace rather than adding prints.
+            - clojure_lookup gives a name's doc, source or usages. deps_list, deps_grep and deps_read look inside dependencies.
+            - scratch_pad keeps plans and notes across conversations.
 
-        An error says what to send next. `clj-mcp trust` is for the user to run, not you."#]],
+            An error says what to send next. `clj-mcp trust` is for the user to run, not you."#]],
     );
 }
 
@@ -42,9 +41,14 @@ fn each_layer_wins_over_those_below_it() {
     assert_eq!(instructions(&world, &[":config-file", "other.edn"]), "user");
     assert_reply(
         instructions(&world, &[":config-profile", ":repl"]).as_str().unwrap(),
-        expect![
-            "Use clojure_eval to try Clojure code in the project's live REPL; its vars stay between calls. After you edit a file, load it with (require 'the.ns :reload). list_nrepl_ports finds running REPLs, and repl_output has late output and the rest of a cut reply. If an edit leaves a Clojure file's delimiters unbalanced, run paren_repair on it rather than counting parentheses."
-        ],
+        expect![[r#"
+        These tools work on a Clojure project. Its REPL outlasts this conversation, and may be shared.
+
+        - Try code with clojure_eval before you save it; vars stay between calls. list_nrepl_ports finds running REPLs. repl_output has late output and the rest of a cut reply.
+        - If delimiters are unbalanced, run paren_repair rather than counting them.
+        - (require 'the.ns :reload) loads your edits.
+
+        An error says what to send next. `clj-mcp trust` is for the user to run, not you."#]],
     );
     assert_eq!(instructions(&world, &[":config-profile", ":repl", ":mcp-instructions", "a, b; c"]), "a, b; c");
     assert_eq!(instructions(&world, &[":mcp-instructions", "false"]), Value::Null);

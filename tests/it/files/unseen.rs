@@ -81,8 +81,9 @@ fn a_stale_read_is_refused_with_what_changed() {
     desk.world.write("a.clj", &theirs);
     let ours = || replace("defn", "g", "(defn g [x] x)");
     let refusal = desk.then_refused(ours());
+    // A snapshot cannot hold the space that marks a blank line of context.
     assert_reply(
-        &refusal,
+        refusal.replace("\n \n", "\n\n"),
         expect![[r#"
             File has been modified since last read: <root>/project/a.clj
             What changed:
@@ -90,7 +91,7 @@ fn a_stale_read_is_refused_with_what_changed() {
             +++ revised.txt
             @@ -4,4 +4,4 @@
                (inc x))
- 
+
              (defn g [x]
             -  (dec x))
             +  (dec (dec x)))

@@ -55,7 +55,10 @@
     (with-open [input (.getOutputStream process)]
       (.write input (.getBytes command "UTF-8")))
     (when (contains? (first (swap-vals! running assoc id process)) id) (cancel id))
-    (let [code (when (.waitFor process (long timeout-ms) TimeUnit/MILLISECONDS) (.exitValue process))]
-      (when-not code (cancel id))
-      (swap! running dissoc id)
+    ;; A later daemon closes this thread's session, so another thread keeps the time.
+    (let [code @(future
+                  (let [code (when (.waitFor process (long timeout-ms) TimeUnit/MILLISECONDS) (.exitValue process))]
+                    (when-not code (cancel id))
+                    (swap! running dissoc id)
+                    code))]
       {:code code :out (out) :err (err)})))

@@ -52,7 +52,7 @@ fn file_rows(world: &World, routes: &mut Routes<'_>, label: &str, source: &str) 
 
     let reset = |client: &mut dyn Mcp| {
         write_atomically(&path, text.as_bytes()).unwrap();
-        client.ok("read_file", json!({"path": path, "collapsed": false, "limit": 1}));
+        client.ok("read_file", json!({"path": path, "collapsed": false, "line_offset": source.lines().count()}));
     };
     let content = "(defn target [x]\n(let [y (inc x)]\n(* y y)))";
     let edits = [

@@ -11,6 +11,7 @@ use super::rules;
 use crate::os::FileId;
 use crate::project::build::{Alias, Build, BuildFile, BuildTool};
 use crate::project::{Workspace, toolchain};
+use crate::repl::launch::path_text;
 use crate::syntax::edn::{self, Edn};
 
 const MAX_MODULES: usize = 500;
@@ -254,8 +255,4 @@ pub fn modules(project: &Path) -> Vec<PathBuf> {
     }
     let others = reach(project).into_iter().skip(1).filter(|dir| dir.starts_with(project)).filter(has_tests);
     std::iter::once(project.to_owned()).chain(others).collect()
-}
-
-fn path_text(path: &Path) -> String {
-    path.to_string_lossy().into()
 }

@@ -187,6 +187,7 @@ impl LaunchContext<'_> {
     }
 }
 
-fn path_text(path: &Path) -> String {
+/// Gives a path as a word of a command.
+pub fn path_text(path: &Path) -> String {
     path.to_string_lossy().into()
 }

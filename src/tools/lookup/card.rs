@@ -104,7 +104,7 @@ impl Card {
         Some(Self {
             place: Some((finder.shown(&found.source.path).to_string(), line)),
             form: Some(form.into()),
-            origin: Some((found.source.path.clone(), text.to_string(), range)),
+            origin: Some((found.source.path.clone(), text.into_owned(), range)),
             ..card
         })
     }

@@ -78,11 +78,16 @@ async fn attempt(evaluator: &Evaluator, operation: &str, arguments: &[&str]) -> 
 
 async fn shared_repl(call: &Call) -> Result<Evaluator> {
     let (pool, dir) = (call.pool(), call.client.shared.home.dir().join(NAME));
+    let deadline = Instant::now() + START_TIMEOUT;
+    // One that has just ended for being idle is not known to have ended until it has settled.
+    if let Some(earlier) = pool.get(&dir, NAME) {
+        earlier.settle_for(&call.job, deadline).await;
+    }
     let repl = match pool.get(&dir, NAME).filter(|repl| !repl.has_ended()) {
         Some(running) => running,
         None => start(call, &dir).await?,
     };
-    let cause = match repl.settle_for(&call.job, Instant::now() + START_TIMEOUT).await {
+    let cause = match repl.settle_for(&call.job, deadline).await {
         State::Ready(runtime) => return repl_choice::evaluator(call, repl, runtime).await,
         State::Connecting => {
             bail!("the helper REPL is still starting. Call again.{}", advice::last_output(&repl.log_tail()))

@@ -50,7 +50,7 @@ fn not_cwd_follows_whichever_repl_has_the_port() {
         client.message("notifications/prompts/list_changed");
         assert_eq!(listed(&mut client, "prompts"), [name]);
         assert_eq!(client.eval(r#"(System/getProperty "user.dir")"#), format!("\"{}\"", dir.display()));
-        assert_eq!(world.status()["repls"].as_array().unwrap().len(), 1, "{}", world.status());
+        eventually("the earlier project to let go", || (world.status()["repls"].as_array()?.len() == 1).then_some(()));
         drop(repl);
         client.ok("read_file", read);
     }

@@ -23,14 +23,16 @@ once() {
   [ -e "$stamp" ] || { "$@" && mkdir -p "$tools/done" && touch "$stamp"; }
 }
 
+# Takes the folder to install into, and then the packages.
 conda() {
-  local micromamba
+  local micromamba prefix=$tools/$1
+  shift
   if ! micromamba=$(command -v micromamba); then
     micromamba=$tools/bin/micromamba
     curl -fsSL "https://micro.mamba.pm/api/micromamba/linux-$(uname -m | sed s/x86_//)/latest" | tar -xj -C "$tools" bin/micromamba
   fi
-  rm -rf "$tools/conda"
-  "$micromamba" create -q -y -p "$tools/conda" -c conda-forge "$@"
+  rm -rf "$prefix"
+  "$micromamba" create -q -y -p "$prefix" -c conda-forge "$@"
 }
 
 python_packages() {
@@ -68,9 +70,10 @@ command -v cargo >/dev/null || curl -fsSL https://sh.rustup.rs | sh -s -- -y --p
 [ "${1:-}" != build ] || exit 0
 
 mkdir -p "$tools"
-debian bzip2 chromium git leiningen python3-venv ripgrep shellcheck strace systemd uidmap
+debian bzip2 chromium git leiningen procps python3-venv ripgrep shellcheck strace systemd uidmap
 debian libpotemkin-clojure libring-jetty-adapter-clojure libtest-check-clojure
-once conda clojure=1.12 leiningen=2.12.0 'openjdk>=21' nodejs=22
+once conda conda clojure=1.12 leiningen=2.12.0 'openjdk>=21' nodejs=22
+once conda java8 openjdk=8
 once python_packages basilisp==0.5.1 mcp==2.4.1 ruff==0.17.8
 once node_packages nbb@1.6.214 @modelcontextprotocol/sdk@1.32.3 @modelcontextprotocol/client@2.6.0 \
   @modelcontextprotocol/conformance@0.2.0-alpha.12

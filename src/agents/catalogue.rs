@@ -55,13 +55,17 @@ fn find(name: &str, config: &Config) -> Result<(String, Model)> {
     let known = || keys(&config.models).chain(keys(&CATALOGUE.models));
     let bare = |key: &'_ str| key.split_once('/').map_or(key, |(_, bare)| bare).to_owned();
     let alias = value_of(&CATALOGUE.aliases, name).map(String::as_str);
-    let unqualified = || known().find(|key| bare(key) == name || bare(key).strip_prefix("claude-") == Some(name));
+    let is_meant = |key: &&str| bare(key) == name || bare(key).strip_prefix("claude-") == Some(name);
+    let unqualified = || known().chain(keys(&CATALOGUE.retired)).find(is_meant);
     let key = if name.contains('/') { name } else { alias.or_else(unqualified).unwrap_or(name) };
 
     let model = if let Some(configured) = value_of(&config.models, key) {
         configured.clone().map_err(|advice| anyhow!(advice))?
     } else if let Some(listed) = value_of(&CATALOGUE.models, key) {
         listed.clone()
+    } else if let Some(successor) = value_of(&CATALOGUE.retired, key) {
+        // Another model has another price, so it is for the user to choose.
+        bail!("The provider has shut down :{key}. The user can set :{successor} in its place.");
     } else if let Some((_, unlisted)) = key.split_once('/').filter(|(prefix, _)| CATALOGUE.provider(prefix).is_some()) {
         Model { model_name: Some(TextSource::Literal(unlisted.into())), ..Model::default() }
     } else {

@@ -19,6 +19,7 @@ mod status;
 mod test;
 mod trust;
 mod ui;
+mod withheld_variables;
 
 use std::io::Write;
 use std::path::PathBuf;

@@ -169,6 +169,8 @@ pub struct Provider {
 pub struct Catalogue {
     pub providers: Vec<(String, Provider)>,
     pub models: Vec<(String, Model)>,
+    /// Each of these keys comes with that of its successor.
+    pub retired: Vec<(String, String)>,
     pub aliases: Vec<(String, String)>,
 }
 
@@ -177,6 +179,7 @@ pub static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(|| {
     Catalogue {
         providers: section(file, "providers").expect("the providers are valid"),
         models: section(file, "models").expect("the models are valid"),
+        retired: section(file, "retired").expect("the retired models are valid"),
         aliases: section(file, "aliases").expect("the aliases are valid"),
     }
 });

@@ -11,6 +11,7 @@ use notify::{Event, EventKindMask, PathOp, RecommendedWatcher, Watcher};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use crate::os::platform::WATCHES_ARE_SHALLOW;
 use crate::os::{FileId, real_path};
 
 /// A listener hears the events of every watch, and `None` when some were lost. It must not block.
@@ -38,7 +39,9 @@ impl Watch {
     pub fn new(folders: BTreeSet<PathBuf>, listener: Arc<Listener>) -> Self {
         LISTENERS.lock().push(listener.clone());
         let mut by_device = BTreeMap::<u64, Vec<PathBuf>>::new();
-        for folder in folders {
+        // FSEvents watches whole trees anyway, and takes only some hundred paths.
+        let is_below_another = |folder: &Path| folder.ancestors().skip(1).any(|above| folders.contains(above));
+        for folder in folders.iter().filter(|folder| WATCHES_ARE_SHALLOW || !is_below_another(folder)).cloned() {
             if let Ok(found) = folder.metadata() {
                 by_device.entry(FileId::of(&found).device).or_default().push(folder);
             }
@@ -71,7 +74,8 @@ impl FileSystem {
             let settings = notify::Config::default().with_event_kinds(EventKindMask::CORE);
             self.watcher = Some(RecommendedWatcher::new(tell_listeners, settings)?);
         }
-        self.update(folders.iter().map(PathOp::watch_non_recursive).collect())
+        let watch = if WATCHES_ARE_SHALLOW { PathOp::watch_non_recursive } else { PathOp::watch_recursive };
+        self.update(folders.iter().map(watch).collect())
     }
 
     fn release(&mut self, folders: Vec<PathBuf>) {

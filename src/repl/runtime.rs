@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -20,6 +20,9 @@ use crate::nrepl::{Address, Connection, Message};
 use crate::os::FileId;
 
 const LOAD_TIMEOUT: Duration = Duration::from_secs(60);
+/// Each has its key in `describe`, its name, and its major and minor number. `serve.clj` checks a managed JVM sooner.
+const OLDEST_VERSIONS: [(&str, &str, [u32; 2]); 3] =
+    [("clojure", "Clojure", [1, 9]), ("java", "Java", [1, 8]), ("nrepl", "nREPL", [0, 6])];
 
 static TAKE_TOOLING_SESSIONS: Function<(String,), Vec<String>> =
     Function::new(&helper::RUNTIME, "take-tooling-sessions");
@@ -89,6 +92,17 @@ impl Runtime {
             (runtime.info.cwd, runtime.info.pid) = answer;
         }
         Ok(runtime)
+    }
+
+    /// Fails on a JVM where our helpers cannot work.
+    pub(super) fn ensure_supported(&self) -> Result<()> {
+        for (key, name, oldest) in OLDEST_VERSIONS.into_iter().filter(|_| self.capabilities().runs_helpers) {
+            let Some(version) = self.info.versions.get(key) else { continue };
+            let numbers = version.split(['.', '-', '_']).map_while(|part| part.parse().ok()).collect::<Vec<u32>>();
+            let is_older = !numbers.is_empty() && numbers[..] < oldest[..];
+            ensure!(!is_older, "{name} {version} is too old: clj-mcp needs {}.{} or later", oldest[0], oldest[1]);
+        }
+        Ok(())
     }
 
     pub fn capabilities(&self) -> Capabilities {

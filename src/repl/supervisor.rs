@@ -48,12 +48,14 @@ async fn supervise(repl: &Repl, editor_port: Option<u16>, owner: &str) {
 
 async fn connect(repl: &Repl) -> Result<Runtime, State> {
     let dialect = *repl.dialect_override.lock();
-    match &repl.origin {
-        Origin::Managed(dir, launch) => managed::connect(dir, launch, dialect).await,
-        Origin::Attached { host, port } => Runtime::connect(Address::Tcp(host.clone(), *port), ANSWER_TIMEOUT, dialect)
-            .await
-            .map_err(|error| State::Unreachable(format!("{error:#}"))),
-    }
+    let unreachable = |error| State::Unreachable(format!("{error:#}"));
+    let runtime = match &repl.origin {
+        Origin::Managed(dir, launch) => managed::connect(dir, launch, dialect).await?,
+        Origin::Attached { host, port } => {
+            Runtime::connect(Address::Tcp(host.clone(), *port), ANSWER_TIMEOUT, dialect).await.map_err(unreachable)?
+        }
+    };
+    runtime.ensure_supported().map(|()| runtime).map_err(unreachable)
 }
 
 async fn set_up(runtime: Arc<Runtime>, name: String, owner: String, is_managed: bool) {

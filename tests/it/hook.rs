@@ -58,6 +58,16 @@ fn a_write_is_repaired_without_granting_permission() {
 }
 
 #[test]
+fn a_write_whose_repair_was_dropped_is_repaired_afterwards() {
+    let world = World::new();
+    write(&world, "a.clj", SHORT);
+    let input = json!({"file_path": world.write("a.clj", SHORT), "content": SHORT});
+    let answer = send(&world, &[], event("PostToolUse", "Write", input));
+    assert!(context(&answer).starts_with("Repaired the delimiters"), "{answer}");
+    assert_eq!(world.read("a.clj"), WHOLE);
+}
+
+#[test]
 fn a_write_beyond_repair_is_denied_with_its_place() {
     let output = &write(&World::new(), "a.edn", HOPELESS)["hookSpecificOutput"];
     assert_eq!(output["permissionDecision"], "deny");

@@ -178,8 +178,8 @@ fn a_later_run_mends_the_path_and_keeps_what_the_user_changed() {
     let file =
         world.write(world.home.join(".gemini/settings.json"), json!({"mcpServers": {"clj-mcp": entry}}).to_string());
     world.run(&["setup", "gemini"]).ok();
-    let mended = json!({"command": CLJ_MCP, "args": ["stdio", ":port", "1"], "env": {"A": "b"}});
-    assert_eq!(json_in(&world, &file)["mcpServers"]["clj-mcp"], mended);
+    let mended = &json_in(&world, &file)["mcpServers"]["clj-mcp"];
+    assert_eq!(json!([mended["command"], mended["args"], mended["env"]["A"]]), json!([CLJ_MCP, entry["args"], "b"]));
     world.run(&["setup", "gemini", ":config-profile", ":repl"]).ok();
     assert_eq!(json_in(&world, &file)["mcpServers"]["clj-mcp"]["args"], json!(["stdio", ":config-profile", ":repl"]));
 }
@@ -323,6 +323,22 @@ fn claude_desktop_gets_the_project_and_the_path_that_it_lacks() {
     let entry = &json_in(&world, file)["mcpServers"]["clj-mcp"];
     assert_eq!(entry["args"], json!(["stdio", ":project-dir", format!("{:?}", world.project)]));
     assert_eq!(entry["env"]["PATH"], world.env["PATH"]);
+}
+
+/// Gemini fills in each `$NAME` of the entry, with nothing if that is not set.
+#[test]
+fn gemini_is_told_to_pass_on_what_it_would_withhold_and_an_unset_variable_stays_unset() {
+    let world = World::new();
+    world.run(&["setup", "gemini", "--project"]).ok();
+    let entry = &json_in(&world, ".gemini/settings.json")["mcpServers"]["clj-mcp"];
+    let mut shim = world.command(&["stdio"]);
+    for (name, value) in entry["env"].as_object().unwrap() {
+        assert_eq!(value, &format!("${name}"));
+        shim.env(name, if name == "ANTHROPIC_API_KEY" { "set" } else { "" });
+    }
+    let command = "echo ${ANTHROPIC_API_KEY-unset} ${DATABASE_URL-unset} ${SSL_CERT_FILE-unset}";
+    let reply = Shim::start(shim.env("GEMINI_CLI", "1")).ok("bash", json!({"command": command}));
+    assert!(reply.ends_with("set unset unset"), "{reply}");
 }
 
 #[test]

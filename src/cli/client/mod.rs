@@ -7,8 +7,9 @@ use std::io::{BufRead, BufReader, IsTerminal, Write};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-pub use start::{connect_or_start, is_older, is_running, stop};
+pub use start::{connect_or_start, is_older, is_running, poll, stop};
 
+use super::withheld_variables::is_unset_for_gemini;
 use crate::base::Env;
 use crate::base::wire::{self, Command, Frame, Greeting, Hello, Status};
 use crate::os::home::Home;
@@ -60,7 +61,8 @@ pub fn connect(home: &Home) -> Result<Option<Connection>> {
 /// Introduces this process, with its folder and its environment.
 pub fn hello(options: Vec<String>) -> Result<Hello> {
     let cwd = std::env::current_dir().context("the working folder is gone")?;
-    Ok(Hello { cwd, options, env: Env::of_process().pairs().collect(), ..Hello::default() })
+    let env = Env::of_process().pairs().filter(|(name, value)| !is_unset_for_gemini(name, value)).collect();
+    Ok(Hello { cwd, options, env, ..Hello::default() })
 }
 
 impl Connection {

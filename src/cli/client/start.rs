@@ -105,7 +105,8 @@ fn daemon_process(home: &Home) -> Option<ProcessId> {
     serde_json::from_slice(&std::fs::read(home.daemon_lock()).ok()?).ok()
 }
 
-fn poll(timeout: Duration, mut is_done: impl FnMut() -> bool) -> bool {
+/// Gives false if the time ran out first.
+pub fn poll(timeout: Duration, mut is_done: impl FnMut() -> bool) -> bool {
     let started = Instant::now();
     while !is_done() {
         if started.elapsed() > timeout {

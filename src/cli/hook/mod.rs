@@ -24,6 +24,7 @@ use crate::os::write_atomically;
 use crate::project::check::is_checked;
 use crate::project::cljfmt_config;
 use crate::syntax::format::format;
+use crate::syntax::parse_whole;
 use crate::syntax::repair::{Refusal, Repaired, ensure_nothing_lost};
 
 const EDIT_TOOLS: [&str; 3] = ["Edit", "MultiEdit", "mcp__morph-mcp__edit_file"];
@@ -93,10 +94,7 @@ impl Hook {
                 Ok(None)
             }
             "PostToolUse" if event.tool_response.is_null() => Ok(None),
-            "PostToolUse" if tool_name == "Write" => {
-                let before = backup::take(event, path);
-                read_clojure(path).map_or(Ok(None), |text| tool_use.finish(&text, None, before))
-            }
+            "PostToolUse" if tool_name == "Write" => tool_use.after_write(),
             "PostToolUse" if is_edit => tool_use.after_edit(),
             _ => Ok(None),
         }
@@ -138,6 +136,14 @@ impl ToolUse<'_> {
                 self.output(json!({"permissionDecision": "deny", "permissionDecisionReason": reason}))
             }
         })
+    }
+
+    /// Claude Code may have dropped the repair that it was given before the write.
+    fn after_write(&self) -> Result<Option<Value>> {
+        match read_clojure(self.path) {
+            Some(text) if parse_whole(&text).is_ok() => self.finish(&text, None, backup::take(self.event, self.path)),
+            _ => self.after_edit(),
+        }
     }
 
     fn after_edit(&self) -> Result<Option<Value>> {

@@ -2,10 +2,12 @@
 
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
 use self::Manager::{Launchd, Systemd};
+use crate::cli::client::poll;
 use crate::os::home::{self, Home};
 use crate::os::platform;
 
@@ -13,6 +15,7 @@ const UNIT_NAME: &str = "clj-mcp.service";
 const UNIT: &str = include_str!("../../../systemd/clj-mcp.service");
 const LABEL: &str = "clj-mcp";
 const PLIST: &str = include_str!("../../../config/launchd/clj-mcp.plist");
+const UNLOAD_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Manager {
@@ -71,7 +74,7 @@ impl Manager {
                 systemctl(&["start", UNIT_NAME]).map(drop)
             }
             Launchd if agent_facts().is_ok() => launchctl(&["kickstart", &agent()]).map(drop),
-            Launchd => launchctl(&["bootstrap", &domain(), home::as_text(file)?]).map(drop),
+            Launchd => until_it_works(|| launchctl(&["bootstrap", &domain(), home::as_text(file)?]).map(drop)),
         }
     }
 
@@ -79,7 +82,10 @@ impl Manager {
         match self {
             Systemd => systemctl(&["stop", UNIT_NAME]).map(drop),
             // It is unloaded, so that launchd reads the definition afresh at the next start or login.
-            Launchd if agent_facts().is_ok() => launchctl(&["bootout", &agent()]).map(drop),
+            Launchd if agent_facts().is_ok() => {
+                launchctl(&["bootout", &agent()])?;
+                until_it_works(|| agent_facts().err().map(drop).context("launchd has not unloaded the agent"))
+            }
             Launchd => Ok(()),
         }
     }
@@ -104,6 +110,16 @@ impl Manager {
     pub fn log_command(self, home: &Home) -> String {
         if self == Systemd { "journalctl --user -u clj-mcp".into() } else { format!("tail {}", home.log().display()) }
     }
+}
+
+/// `bootout` returns before the agent is unloaded, and `bootstrap` fails for some seconds more.
+fn until_it_works(attempt: impl Fn() -> Result<()>) -> Result<()> {
+    let mut outcome = Ok(());
+    poll(UNLOAD_TIMEOUT, || {
+        outcome = attempt();
+        outcome.is_ok()
+    });
+    outcome
 }
 
 fn domain() -> String {

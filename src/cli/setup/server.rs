@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 
 use super::{Client, NAME, Setup};
+use crate::cli::withheld_variables;
 use crate::config::Options;
 use crate::os::home::{self, Home};
 use crate::syntax::edn;
@@ -64,6 +65,9 @@ impl Server {
         }
         // A desktop program's own PATH lacks Java and the Clojure CLI.
         env.extend(std::env::var("PATH").ok().filter(|_| is_desktop).map(|path| ("PATH", path)));
+        if client == Client::Gemini {
+            env.extend(withheld_variables::by_gemini().map(|name| (name, format!("${name}"))));
+        }
         let is_chosen = !options.is_empty() || (is_desktop && setup.project.is_some());
         let is_typed = matches!(client, Client::Claude | Client::Cursor | Client::Vscode);
         Ok(Self { program, arguments, is_chosen, env, is_typed })

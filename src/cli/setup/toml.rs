@@ -5,14 +5,13 @@ use toml_edit::{Array, Decor, DocumentMut, Item, Table, TableLike, Value};
 
 use super::NAME;
 use super::server::{Server, ServerEntry};
+use crate::cli::withheld_variables;
 
 const SERVERS: &str = "mcp_servers";
 /// No TOML file can hold this character.
 const CUT_MARK: &str = "\0";
 /// Codex gives up on a call after a minute, and progress does not extend that.
 const TOOL_TIMEOUT_SECONDS: i64 = 600;
-/// Codex passes a server few variables beyond `HOME` and `PATH`, and these pick the JVM.
-const PASSED_VARIABLES: [&str; 2] = ["JAVA_HOME", "JAVA_CMD"];
 
 pub fn entry(text: &str) -> Result<Option<ServerEntry>> {
     let document = parse(text)?;
@@ -37,7 +36,7 @@ pub fn add(text: &str, server: &Server) -> Result<String> {
         set(entry, "args", Array::from_iter(&server.arguments));
     }
     if old.is_none() {
-        set(entry, "env_vars", Array::from_iter(PASSED_VARIABLES));
+        set(entry, "env_vars", Array::from_iter(withheld_variables::BY_CODEX));
         set(entry, "tool_timeout_sec", TOOL_TIMEOUT_SECONDS);
     }
     for (name, value) in &server.env {

@@ -1,9 +1,19 @@
+(let [{:keys [major minor]} *clojure-version*
+      too-old (cond
+                (and (= 1 major) (< minor 9)) (str "Clojure " (clojure-version) " is too old: clj-mcp needs 1.9 or later.")
+                (nil? (.getResource (clojure.lang.RT/baseLoader) "nrepl/middleware/print.clj"))
+                "The project's nREPL is too old: clj-mcp needs nrepl/nrepl 0.6 or later, which Leiningen has from 2.9.")]
+  (when too-old
+    (println too-old)
+    (System/exit 1)))
+
 (ns clj-mcp.serve
   "The main program of a JVM that clj-mcp launches: nREPL on a private Unix socket.
-  Its arguments name further middleware."
+  Each argument is the name of a middleware, or Leiningen's :repl-options."
   (:require [clojure.java.io :as io]
             [clojure.string :as str]
             [nrepl.config :as config]
+            [nrepl.misc :as misc]
             [nrepl.server :as server]
             [nrepl.transport :as transport])
   (:import (java.io BufferedInputStream BufferedOutputStream InputStream OutputStream)
@@ -72,6 +82,10 @@
       java.io.Closeable
       (close [_] (.close ^java.io.Closeable bencode)))))
 
+(defn- requested-middleware [argument]
+  (let [value (binding [*read-eval* false *default-data-reader-fn* (fn [_ value] value)] (read-string argument))]
+    (filter symbol? (if (map? value) (:nrepl-middleware value) [value]))))
+
 (defn- configured-middleware []
   (let [named (:middleware config/config)]
     (if (symbol? named) [named] named)))
@@ -97,6 +111,17 @@
       (when-not (:optional (meta name))
         (let [causes (take 5 (take-while some? (iterate #(.getCause ^Throwable %) e)))]
           (println "The middleware" name "is left out:" (str/join "\nCaused by: " causes)))))))
+
+(defn- answering-failures
+  "nREPL only logs what a middleware throws, and leaves the request waiting for good."
+  [handler]
+  (fn [request]
+    (try
+      (handler request)
+      (catch Throwable e
+        (let [text (str "An nREPL middleware threw " e "\n  at " (first (.getStackTrace e)) "\n")]
+          (transport/send (:transport request) (misc/response-for request :err text :status #{:eval-error :done})))
+        (throw e)))))
 
 (defn- has-unix-sockets? []
   (try (Class/forName "java.net.UnixDomainSocketAddress")
@@ -134,7 +159,7 @@
 
 (defn- serve [middleware]
   (let [names (concat middleware (configured-middleware) (editor-middleware))
-        handler (apply server/default-handler (distinct (mapcat middleware-vars names)))
+        handler (answering-failures (apply server/default-handler (distinct (mapcat middleware-vars names))))
         socket (System/getenv "CLJ_MCP_NREPL_SOCKET")]
     (revive-agents)
     (cond
@@ -147,7 +172,7 @@
       :else (serve-socket socket handler))))
 
 ;; Sessions inherit these bindings, and must not take this file for their own.
-(let [middleware *command-line-args*]
+(let [middleware (mapcat requested-middleware *command-line-args*)]
   (binding [*file* "NO_SOURCE_PATH" *source-path* "NO_SOURCE_FILE" *command-line-args* nil *ns* (create-ns 'user)]
     (watch-missing-folders)
     (serve middleware)

@@ -73,20 +73,18 @@ impl LaunchContext<'_> {
 
     pub(super) fn lein_command(&self) -> Result<Vec<String>> {
         let mut command = vec![path_text(&self.workspace.env.which("lein", self.dir)?)];
-        let project = self.build.file(BuildTool::Leiningen).context("there is no project.clj")?;
-        let has_repl_profile = project.aliases().iter().any(|profile| profile.name == "repl");
-        let profiles = self.aliases.iter().flatten().map(String::as_str).chain(has_repl_profile.then_some("repl"));
-        let profiles: Vec<String> = profiles.map(|profile| format!("+{profile}")).collect();
-        if !profiles.is_empty() {
-            command.extend(["with-profile".into(), profiles.join(",")]);
-        }
+        self.build.file(BuildTool::Leiningen).context("there is no project.clj")?;
+        let profiles: String = self.aliases.iter().flatten().map(|profile| format!("+{profile},")).collect();
+        command.extend(["with-profile".into(), format!("{profiles}+repl")]);
         for option in JVM_OPTIONS {
             command.extend(["update-in", ":jvm-opts", "conj", &edn::quote(option), "--"].map(String::from));
         }
+        // Only an alias can hand on the options as Leiningen has merged them from every profile and plugin.
+        let task =
+            format!(r#"["run" "-m" "clojure.main" {} :project/repl-options]"#, edn::quote(&serve_script(self.home)?));
+        command.extend(["update-in", ":aliases", "assoc", "\"clj-mcp\"", &task, "--"].map(String::from));
         // Leiningen's own JVM exits at the trampoline. Its base profile supplies nREPL.
-        command.extend(["trampoline", "run", "-m", "clojure.main", &serve_script(self.home)?].map(String::from));
-        let middleware = project.data.get("repl-options").and_then(|options| options.get("nrepl-middleware"));
-        command.extend(middleware.map_or(&[][..], Edn::items).iter().filter_map(Edn::name).map(String::from));
+        command.extend(["trampoline", "clj-mcp"].map(String::from));
         Ok(command)
     }
 

@@ -156,7 +156,7 @@ impl Handler {
             }
             Err(refusal) => Reply::error(refusal.to_string()),
         };
-        Ok(tool_calls::with_config_problem(reply, &call))
+        Ok(tool_calls::with_config_problem(tool_calls::fit_for_client(reply, &call.client), &call))
     }
 
     async fn learn_roots(&self, notice: &NotificationContext<RoleServer>) {

@@ -13,6 +13,9 @@ use crate::tools::{Definition, Hints, Reply};
 
 /// Clients give up on a silent call, often after a minute.
 const HEARTBEAT: Duration = Duration::from_secs(3);
+/// Claude Desktop gives this as its name.
+const CLAUDE_DESKTOP: &str = "claude-ai";
+const MAX_DESKTOP_IMAGE_BYTES: usize = 730 << 10;
 
 /// With no config every call fails, yet only a listed tool can say why. This blocks.
 pub fn list(client: &Client) -> anyhow::Result<Vec<Tool>> {
@@ -37,6 +40,18 @@ pub fn result(reply: Reply) -> CallToolResult {
     let mut result = if reply.is_error { CallToolResult::error(content) } else { CallToolResult::success(content) };
     result.structured_content = reply.structured;
     result
+}
+
+/// Claude Desktop drops a whole result that is over 1 MB, which an image makes a third larger than itself.
+pub fn fit_for_client(mut reply: Reply, client: &Client) -> Reply {
+    let is_too_large = |(_, bytes): &mut (String, Vec<u8>)| bytes.len() > MAX_DESKTOP_IMAGE_BYTES;
+    if client.identity.name == CLAUDE_DESKTOP && reply.image.take_if(is_too_large).is_some() {
+        let limit = MAX_DESKTOP_IMAGE_BYTES >> 10;
+        let note = format!("The image is not shown: this client takes at most {limit} KiB. Scale it down first.");
+        (reply.is_error, reply.text) =
+            (reply.is_error || reply.text.is_empty(), format!("{}\n{note}", reply.text).trim_start().into());
+    }
+    reply
 }
 
 /// Tells of a config file that has broken: once, and again with each error that it may explain.

@@ -1,7 +1,7 @@
 (ns clj-mcp.shell
   "Runs the commands of the bash tool under :bash-over-nrepl."
+  (:require [clojure.java.shell :as shell])
   (:import (java.io File InputStream)
-           (java.lang ProcessHandle)
            (java.util List)
            (java.util.concurrent TimeUnit)))
 
@@ -34,13 +34,29 @@
         (catch Exception _))
       (locking kept [(str kept) @length]))))
 
+(defn- kill-tree-on-java-8
+  "Java 8 knows nothing of a process's children, so `ps` is asked."
+  [process]
+  (let [pid (str (.get (doto (.getDeclaredField (class process) "pid") (.setAccessible true)) process))
+        pairs (partition 2 (re-seq #"\d+" (:out (shell/sh "ps" "-A" "-o" "pid=" "-o" "ppid="))))
+        children (fn [parent] (for [[child its-parent] pairs :when (= parent its-parent)] child))]
+    (apply shell/sh "bash" "-c" "kill -9 \"$@\"" "kill" (tree-seq any? children pid))))
+
+(defn- kill-tree [process]
+  ;; These classes came with Java 9, and only their public types may be called.
+  (let [call (fn [^String type method object]
+               (.invoke (.getMethod (Class/forName type) method (make-array Class 0)) object (object-array 0)))
+        descendants (.toArray ^java.util.stream.Stream (call "java.lang.Process" "descendants" process))]
+    (doseq [handle (cons (call "java.lang.Process" "toHandle" process) descendants)]
+      (call "java.lang.ProcessHandle" "destroyForcibly" handle))))
+
 (defn cancel
   "Ends a command and all that it started. One that has not started yet is ended as it starts."
   [id]
-  (when-let [^Process process (get (swap! running update id identity) id)]
-    (let [descendants (vec (.toArray (.descendants process)))]
-      (doseq [^ProcessHandle handle (cons (.toHandle process) descendants)]
-        (.destroyForcibly handle)))))
+  (when-let [process (get (swap! running update id identity) id)]
+    (if (= "1.8" (System/getProperty "java.specification.version"))
+      (kill-tree-on-java-8 process)
+      (kill-tree process))))
 
 (defn run
   "Runs in the first of `folders` that exists. The :code is nil after a timeout."

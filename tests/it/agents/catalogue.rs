@@ -34,8 +34,8 @@ fn every_listed_model_and_alias_can_be_called_with_its_options() {
 fn names_lead_to_the_providers_own_model_address_and_key() {
     for (name, expected) in [
         (":sonnet", "claude-sonnet-4-6 Anthropic api.anthropic.com ANTHROPIC_API_KEY"),
-        ("opus-4-1", "claude-opus-4-1-20250805 Anthropic api.anthropic.com ANTHROPIC_API_KEY"),
-        ("gpt-5-1-codex-max", "gpt-5.1-codex-max Responses api.openai.com OPENAI_API_KEY"),
+        ("opus-4-8", "claude-opus-4-8 Anthropic api.anthropic.com ANTHROPIC_API_KEY"),
+        ("gpt-5-3-codex", "gpt-5.3-codex Responses api.openai.com OPENAI_API_KEY"),
         ("openai/not-listed.7", "not-listed.7 Responses api.openai.com OPENAI_API_KEY"),
         ("gemini", "gemini-3.1-pro-preview Gemini generativelanguage.googleapis.com GEMINI_API_KEY"),
         ("codestral", "codestral-latest Mistral api.mistral.ai MISTRAL_API_KEY"),
@@ -45,6 +45,18 @@ fn names_lead_to_the_providers_own_model_address_and_key() {
         let key = key.unwrap().replace("value of ", "");
         assert_eq!(format!("{name} {protocol:?} {} {key}", base_url.host_str().unwrap()), expected);
     }
+}
+
+#[test]
+fn a_retired_model_is_refused_with_a_successor_that_can_be_called() {
+    for (retired, successor) in &CATALOGUE.retired {
+        assert!(target(Some(retired), KEYS).is_err(), "{retired}");
+        assert!(CATALOGUE.models.iter().any(|(listed, _)| listed == successor), "{successor}");
+    }
+    assert_eq!(
+        target(Some("opus-4-1"), KEYS).err().unwrap().to_string(),
+        "The provider has shut down :anthropic/claude-opus-4-1. The user can set :anthropic/claude-opus-4-8 in its place."
+    );
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! What holds on nREPL 1.0 (Java 17) and nREPL 1.3 (Java 21 or later), both managed and attached over TCP.
+//! What holds on nREPL 1.0 (Java 17) and nREPL 1.3 (Java 21 or later, and Java 8), managed or attached over TCP.
 //!
 //! A JVM is slow to start, so the cases share one. Each has a session of its own and needs nothing of another.
 
@@ -45,6 +45,13 @@ fn attached_old_jvm() {
 fn attached_new_jvm() {
     let world = World::new();
     let _server = world.nrepl(Runtime::NewJvm);
+    run_cases(&world);
+}
+
+#[test]
+fn attached_java_8() {
+    let world = World::new();
+    let _server = world.nrepl(Runtime::Java8);
     run_cases(&world);
 }
 

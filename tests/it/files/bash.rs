@@ -255,8 +255,12 @@ fn over_nrepl_output_is_drained_and_bounded() {
 
 #[test]
 fn over_nrepl_a_timeout_or_a_cancellation_ends_the_whole_group() {
+    crate::support::run_each([Runtime::OldJvm, Runtime::Java8], ends_the_whole_group);
+}
+
+fn ends_the_whole_group(runtime: Runtime) {
     let world = World::new();
-    let _repl = world.nrepl(Runtime::OldJvm);
+    let _repl = world.nrepl(runtime);
     let mut client = world.client_with(&[":bash-over-nrepl", "true"]);
     // The first command loads the helper, which must not use up the time of the one that is timed.
     run(&mut client, "true");

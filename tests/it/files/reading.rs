@@ -344,6 +344,19 @@ fn an_image_comes_as_an_image() {
 }
 
 #[test]
+fn claude_desktop_is_told_of_an_image_that_it_would_drop() {
+    let world = World::new();
+    world.write("large.png", [&b"\x89PNG\r\n\x1a\n"[..], &vec![0; 800 << 10]].concat());
+    let mut desktop = Shim::spawn(&mut world.command(&["stdio"]));
+    desktop.initialize_as("claude-ai", json!({}));
+    assert_eq!(
+        desktop.err("read_file", json!({"path": "large.png"})),
+        "The image is not shown: this client takes at most 730 KiB. Scale it down first."
+    );
+    assert!(!world.client().call("read_file", json!({"path": "large.png"})).is_error);
+}
+
+#[test]
 fn what_cannot_be_read_is_refused_with_the_cause() {
     let mut desk = Desk::new();
     desk.world.write("plan.org", "plain\n");

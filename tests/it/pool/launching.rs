@@ -8,6 +8,9 @@ use serde_json::json;
 use crate::support::runtimes::{DEBIAN_CLASSPATH, OFFLINE_DEPS, OFFLINE_LEIN};
 use crate::support::*;
 
+const NOTING_MIDDLEWARE: &str =
+    "(ns mine) (def seen (atom false)) (defn wrap [next] (fn [msg] (reset! seen true) (next msg)))";
+
 fn nrepl_line() -> String {
     format!("java -cp {DEBIAN_CLASSPATH} clojure.main -m nrepl.cmdline")
 }
@@ -142,6 +145,19 @@ fn each_client_starts_repls_with_its_own_environment() {
 }
 
 #[test]
+fn an_http_client_has_the_environment_of_an_interactive_shell_or_else_of_a_login() {
+    for (rest_of_bashrc, expected) in [("", "login interactive"), ("exec true", "login"), ("exit 1", "login")] {
+        let mut world = World::new();
+        world.set_env("SHELL", "/bin/bash");
+        world.write(world.home.join(".profile"), "export FIRST=login; . ~/.bashrc");
+        let bashrc = format!("case $- in *i*) ;; *) return;; esac\nexport SECOND=interactive\n{rest_of_bashrc}");
+        world.write(world.home.join(".bashrc"), bashrc);
+        let reply = world.http_client().ok("bash", json!({"command": "echo $FIRST $SECOND"}));
+        assert_eq!(reply.lines().last(), Some(expected), "{reply}");
+    }
+}
+
+#[test]
 fn the_clojure_cli_starts_with_aliases() {
     let world = World::new().with_runtimes();
     let aliases =
@@ -165,11 +181,16 @@ fn leiningen_starts_with_profiles() {
     let profiles = r#":profiles {:loud {:jvm-opts ["-Dloud=1"]}}"#;
     world.write("project.clj", format!("(defproject demo \"0.1.0\" {OFFLINE_LEIN} {profiles})"));
     world.write("src/demo.clj", "(ns demo) (def x 4)");
+    let users =
+        r#"{:repl {:source-paths ["tools"] :repl-options {:prompt (fn [_] #"a") :nrepl-middleware [mine/wrap]}}}"#;
+    world.write(world.home.join(".lein/profiles.clj"), users);
+    world.write("tools/mine.clj", NOTING_MIDDLEWARE);
     let mut client = world.client();
     client.ok("clojure_repl", json!({"action": "start", "aliases": ["loud"]}));
     let properties =
         r#"(require 'demo) [demo/x (System/getProperty "loud") (System/getProperty "jdk.attach.allowAttachSelf")]"#;
     assert_eq!(client.eval(properties), r#"[4 "1" ""]"#);
+    assert_eq!(client.eval("@mine/seen"), "true");
     let repl = &world.status()["repls"][0];
     assert_eq!(repl["private"], true);
     world.run(&["repl", "stop"]).ok();
@@ -211,10 +232,7 @@ fn configured_middleware_loads_and_missing_middleware_is_no_bar() {
     for config in ["{:middleware mine/wrap}", "{:middleware [^:optional no.such/wrap not.there/wrap mine/wrap]}"] {
         let world = World::new();
         world.write(".nrepl.edn", config);
-        world.write(
-            "src/mine.clj",
-            "(ns mine) (def seen (atom false)) (defn wrap [next] (fn [msg] (reset! seen true) (next msg)))",
-        );
+        world.write("src/mine.clj", NOTING_MIDDLEWARE);
         let mut client = world.client();
         client.start_repl();
         assert_eq!(client.eval("[@mine/seen (slurp System/in)]"), r#"[true ""]"#);

@@ -32,6 +32,31 @@ fn a_middleware_that_fails_is_reported_with_its_file_line_and_cause() {
     assert_has(&note, &["mine.clj:2", "Unable to resolve symbol: undefined-function", "no such var"]);
 }
 
+#[test]
+fn a_middleware_that_throws_on_each_evaluation_is_named_at_once() {
+    let world = World::new();
+    world.write(".nrepl.edn", "{:middleware [mine/wrap]}");
+    let wrap = r#"(fn [request] (if (= "eval" (:op request)) (throw (Exception. "broken")) (next request)))"#;
+    let descriptor = r#"{:nrepl.middleware/descriptor {:expects #{"eval"}}}"#;
+    world.write("src/mine.clj", format!("(ns mine)\n(defn wrap {descriptor} [next] {wrap})"));
+    let mut client = world.client();
+    client.start_repl();
+    let reply = client.err("clojure_eval", json!({"code": "1"}));
+    assert_has(&reply, &["An nREPL middleware threw java.lang.Exception: broken", "mine.clj:2"]);
+}
+
+#[test]
+fn a_clojure_that_is_too_old_is_refused_by_name() {
+    let world = World::new();
+    let pretend = "(assoc *clojure-version* :minor 8 :incremental 0)";
+    let both = format!("(let [old {pretend}] (alter-var-root #'*clojure-version* (constantly old)))");
+    world.write("src/user.clj", both);
+    let refusal = "Clojure 1.8.0 is too old: clj-mcp needs 1.9 or later";
+    assert_has(&world.client().err("clojure_repl", json!({"action": "start"})), &[refusal]);
+    let server = world.nrepl(runtimes::Runtime::OldJvm);
+    assert_has(&world.client().err("clojure_eval", json!({"code": "1", "port": server.port})), &[refusal]);
+}
+
 /// What nREPL 0.9 brought is taken out of a later one, since no older release can be installed.
 #[test]
 fn an_nrepl_with_no_unix_sockets_is_served_privately_too() {

@@ -35,6 +35,8 @@ pub enum Runtime {
     OldJvm,
     /// Clojure 1.12 and nREPL 1.3 on Java 21 or later.
     NewJvm,
+    /// Java 8, with the jars in `CLJ_MCP_TEST_JAVA8_CLASSPATH`, or else with Clojure 1.12 and nREPL 1.3.
+    Java8,
     Nbb,
     Basilisp,
 }
@@ -65,6 +67,10 @@ impl World {
         match runtime {
             Runtime::OldJvm => java(Path::new("/usr/bin/java"), Path::new(DEBIAN_CLASSPATH)),
             Runtime::NewJvm => java(&tool("conda/bin/java"), &recent_jar()),
+            Runtime::Java8 => {
+                let classpath = std::env::var_os("CLJ_MCP_TEST_JAVA8_CLASSPATH").map_or_else(recent_jar, PathBuf::from);
+                java(&tool("java8/bin/java"), &classpath)
+            }
             Runtime::Nbb => {
                 let mut command = self.program(tool("conda/bin/node"));
                 command.arg(tool("node/node_modules/.bin/nbb")).arg("nrepl-server");

@@ -15,6 +15,8 @@ pub enum Event {
         is_cut: bool,
         ns: String,
         dialect: Dialect,
+        /// The session is in this namespace from now on, and has not been told so.
+        is_ns_news: bool,
     },
     /// The code failed, and the REPL printed nothing of that. It may have named the exception.
     SilentError(Option<String>),

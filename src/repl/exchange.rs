@@ -32,6 +32,8 @@ pub struct Exchange {
     replies: Option<Replies>,
     /// The namespace that the REPL last reported.
     ns: Option<String>,
+    /// The namespace that the session knows itself to be in.
+    known_ns: Option<String>,
     has_failed: bool,
     has_error_text: bool,
     is_done: bool,
@@ -48,8 +50,10 @@ impl Exchange {
         request: EvalRequest,
     ) -> Self {
         repl.history.began(evaluation);
+        let ns = request.ns.clone().or_else(|| repl.sessions.row(evaluation.session, request.purpose)?.ns);
         Self {
-            ns: request.ns.clone().or_else(|| repl.sessions.row(evaluation.session, request.purpose)?.ns),
+            known_ns: ns.clone(),
+            ns,
             repl: repl.clone(),
             channel,
             evaluation: evaluation.clone(),
@@ -168,9 +172,10 @@ impl Exchange {
         }
         if let Some(value) = reply.text("value") {
             let is_cut = reply.has_status("nrepl.middleware.print/truncated");
-            let ns = self.ns.as_deref().unwrap_or("user").into();
+            let (ns, dialect) = (self.ns.clone().unwrap_or("user".into()), self.channel.runtime.dialect);
+            let is_ns_news = self.note_namespace(&ns, dialect);
             let printed = self.take_image(value).unwrap_or_else(|| value.into());
-            self.record(Event::Value { printed, is_cut, ns, dialect: self.channel.runtime.dialect }).await;
+            self.record(Event::Value { printed, is_cut, ns, dialect, is_ns_news }).await;
         }
         if reply.reports_failure() && !self.is_stopping {
             self.has_failed = true;
@@ -185,6 +190,16 @@ impl Exchange {
         Ok(())
     }
 
+    /// Gives whether it is news. Until it hears otherwise, a session takes itself to be in `user` on a JVM.
+    fn note_namespace(&mut self, ns: &str, dialect: Dialect) -> bool {
+        let is_lasting = self.request.ns.is_none() && !self.request.background;
+        let is_expected = match self.known_ns.replace(ns.into()) {
+            Some(known) => known == ns,
+            None => ns == "user" && matches!(dialect, Dialect::Clj | Dialect::Unknown),
+        };
+        is_lasting && !is_expected
+    }
+
     /// Keeps a value that is an image, and gives the text that stands for it.
     fn take_image(&self, value: &str) -> Option<String> {
         let (mime_type, data) =
@@ -196,6 +211,7 @@ impl Exchange {
     }
 
     pub async fn record(&mut self, event: Event) {
+        self.known_ns.take_if(|_| matches!(event, Event::Notice(Notice::OtherRepl { .. })));
         let Some(listener) = &self.request.listener else { return self.evaluation.transcript().push(event) };
         self.evaluation.transcript().push(event.clone());
         let _ = listener.send(event).await;

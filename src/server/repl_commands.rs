@@ -36,7 +36,7 @@ pub async fn eval(call: &Call, request: Eval, frames: &Sender<Frame>) -> Result<
     let relay = async move {
         while let Some(event) = events.recv().await {
             let frame = if matches!(event, Event::Out(_) | Event::Value { .. }) { Frame::Out } else { Frame::Err };
-            let _ = frames.send(frame(transcript::text_of(&event).into())).await;
+            let _ = frames.send(frame(transcript::streamed(&event).into())).await;
         }
     };
     let evaluated = tokio::join!(tool.evaluate(&recording.call, Some(listener)), relay).0;

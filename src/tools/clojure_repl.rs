@@ -17,6 +17,8 @@ use crate::session::{Call, Selected, Session};
 /// After this the reply says that the REPL is still starting. Some clients cancel any call after a minute.
 const START_TIMEOUT: Duration = Duration::from_secs(45);
 const TESTS_STOPPED: &str = "Your test run has stopped.";
+/// Only programs read these fields of the status, and `runtime_status` has them.
+const UNSHOWN_FIELDS: [&str; 5] = ["ops", "mcp", "namespaceSource", "observedAt", "generation"];
 
 /// Manage this project's REPLs, which outlive this client. `start` launches one from the build files, or joins the
 /// running one of that name; `attach` selects a server that someone else runs; `stop` ends a managed REPL or leaves
@@ -93,6 +95,9 @@ impl ClojureRepl {
             }
         };
         let mut status = runtime_status::status(call, repl).await?;
+        if let Some(fields) = status.as_object_mut() {
+            fields.retain(|name, _| !UNSHOWN_FIELDS.contains(&name.as_str()));
+        }
         status["action"] = json!(self.action);
         if let Some(note) = note {
             status["note"] = note.into();

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::advice;
 use crate::base::text;
-use crate::repl::{Ending, Evaluation, Event, Notice, Transcript};
+use crate::repl::{Dialect, Ending, Evaluation, Event, Notice, Transcript};
 
 /// The most that one reply shows.
 pub const REPLY_BYTES: usize = 10_000;
@@ -70,12 +70,28 @@ pub fn headline(transcript: &Transcript) -> String {
     }
 }
 
-pub fn text_of(event: &Event) -> Cow<'_, str> {
+/// As the command line prints it, where a banner follows each value.
+pub fn streamed(event: &Event) -> Cow<'_, str> {
+    match event {
+        Event::Value { printed, is_cut, ns, dialect, .. } => {
+            format!("{}*======== {ns} | {} ========*\n", value_line(printed, *is_cut), dialect.name()).into()
+        }
+        other => text_of(other),
+    }
+}
+
+fn value_line(printed: &str, is_cut: bool) -> String {
+    format!("=> {printed}{}\n", if is_cut { " ... RESULT TRUNCATED" } else { "" })
+}
+
+fn text_of(event: &Event) -> Cow<'_, str> {
     match event {
         Event::Out(text) | Event::Err(text) => text.into(),
-        Event::Value { printed, is_cut, ns, dialect } => {
-            let cut = if *is_cut { " ... RESULT TRUNCATED" } else { "" };
-            format!("=> {printed}{cut}\n*======== {ns} | {} ========*\n", dialect.name()).into()
+        Event::Value { printed, is_cut, is_ns_news: false, .. } => value_line(printed, *is_cut).into(),
+        Event::Value { printed, is_cut, ns, dialect, .. } => {
+            let is_plain = matches!(dialect, Dialect::Clj | Dialect::Unknown);
+            let runtime = if is_plain { String::new() } else { format!(" ({})", dialect.name()) };
+            format!("{};; Now in namespace {ns}{runtime}.\n", value_line(printed, *is_cut)).into()
         }
         Event::SilentError(Some(exception)) => format!("{exception}\n").into(),
         Event::SilentError(None) => "The REPL reported an error, and gave no detail.\n".into(),

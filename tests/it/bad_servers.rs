@@ -29,8 +29,7 @@ fn an_answer_split_inside_a_character_is_whole() {
         expect![[r#"
             ;; REPL localhost:<port>.
             <escape>[32mgrün<escape>[0m
-            => "雪☃"
-            *======== user | unknown ========*"#]],
+            => "雪☃""#]],
     );
 }
 
@@ -91,8 +90,7 @@ fn localhost_means_both_loopbacks() {
             World::new().client().ok("clojure_eval", json!({"code": "1", "port": port})),
             expect![[r#"
                 ;; REPL localhost:<port>.
-                => 1
-                *======== user | unknown ========*"#]],
+                => 1"#]],
         );
     }
 }
@@ -108,7 +106,7 @@ fn a_port_that_is_no_nrepl_gets_a_clear_error() {
     let mut failure = |port: u16| {
         let failure = client.err("clojure_eval", json!({"code": "1", "port": port}));
         let next = client.ok("clojure_eval", json!({"code": "1", "port": good}));
-        assert!(next.ends_with("=> 1\n*======== user | unknown ========*"), "{next}");
+        assert!(next.ends_with("=> 1"), "{next}");
         failure
     };
     assert_masked(
@@ -161,8 +159,7 @@ fn a_failed_set_up_does_not_block_evaluation() {
         World::new().client().ok("clojure_eval", json!({"code": "1", "port": port})),
         expect![[r#"
             ;; REPL localhost:<port>.
-            => 1
-            *======== user | clj ========*"#]],
+            => 1"#]],
     );
 }
 

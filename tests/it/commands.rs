@@ -210,26 +210,24 @@ fn tools_and_call_reach_the_daemon_or_any_http_server() {
     assert_reply(
         rows(["socket", "HTTP"].into_iter().zip(replies)),
         expect![[r#"
-        > socket
-        exit 0
-        --- stdout
-        ;; REPL localhost:<port>.
-        => :hello
-        *======== user | unknown ========*
-        exit 1
-        --- stderr
-        clojure_eval needs `code`.
-        > HTTP
-        exit 0
-        --- stdout
-        ;; REPL localhost:<port>.
-        => :hello
-        *======== user | unknown ========*
-        exit 1
-        --- stderr
-        clojure_eval needs `code`.
-        This client named no project. Add `:project-dir` to its command, or `?project=/abs/dir` to its URL.
-    "#]],
+            > socket
+            exit 0
+            --- stdout
+            ;; REPL localhost:<port>.
+            => :hello
+            exit 1
+            --- stderr
+            clojure_eval needs `code`.
+            > HTTP
+            exit 0
+            --- stdout
+            ;; REPL localhost:<port>.
+            => :hello
+            exit 1
+            --- stderr
+            clojure_eval needs `code`.
+            This client named no project. Add `:project-dir` to its command, or `?project=/abs/dir` to its URL.
+        "#]],
     );
     assert_eq!(world.run(&["tools", "--url", &url]).code, 1);
 }

@@ -61,12 +61,10 @@ fn arguments_are_taken_as_clients_send_them() {
         > {"port":null}
         ;; REPL localhost:<port>.
         => [1]
-        *======== user | unknown ========*
         > {"port":""}
         > {"timeout_ms":"9000","background":"false"}
         > {"timeout_ms":9000.0,"explanation":"why"}
         => [1]
-        *======== user | unknown ========*
     "#]],
     );
 }

@@ -14,7 +14,7 @@ await inChromium(async (open) => {
   const send = async () => {
     while (sent < total) {
       const number = ++sent;
-      assert.match(await ann("clojure_eval", { code: `${number}` }), new RegExp(`=> ${number}\n`));
+      assert.match(await ann("clojure_eval", { code: `${number}` }), new RegExp(`=> ${number}$`, "m"));
     }
   };
   await Promise.all(Array.from({ length: 8 }, send));

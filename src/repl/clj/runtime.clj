@@ -329,7 +329,7 @@
   "Clojure's own words suit errors of reading, compiling and macro expansion."
   [e]
   (let [data (ex-data (last (causes e)))]
-    (str (shorten (str/trim ((resolve 'clojure.main/err->msg) e)) 2000)
+    (str (plain-message (shorten (str/trim ((resolve 'clojure.main/err->msg) e)) 2000))
          (when (and (seq data) (not-any? #(and (keyword? %) (re-find #"^:clojure\." (str %))) (keys data)))
            (str " " (show-data data))))))
 

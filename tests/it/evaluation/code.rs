@@ -13,8 +13,7 @@ fn a_repair_is_announced_and_a_guess_is_not_run() {
         expect![[r#"
             ;; Repaired: added `))` at line 1, column 12. The code that ran:
             (+ 1 (* 2 3))
-            => 7
-            *======== user | clj ========*"#]],
+            => 7"#]],
     );
     assert_masked(
         failure(&mut client, "(/ 1 (* 2 0"),
@@ -27,8 +26,7 @@ fn a_repair_is_announced_and_a_guess_is_not_run() {
     assert_masked(
         success(&mut client, "(when false\n(println :launch)\n(println :report))\n"),
         expect![[r#"
-            => nil
-            *======== user | clj ========*"#]],
+            => nil"#]],
     );
     assert_masked(
         failure(&mut client, "(def ran 1)\n(def s \"open)"),
@@ -63,8 +61,7 @@ fn the_exploring_helpers_print_their_answers() {
             (list-ns) - The loaded namespaces.
             (list-vars namespace) - A namespace's public vars, with their arglists and docs.
             (source-symbol sym) - A var's source.
-            => nil
-            *======== user | clj ========*"#]],
+            => nil"#]],
     );
     assert_masked(
         helper("list-vars 'zoo"),
@@ -73,8 +70,7 @@ fn the_exploring_helpers_print_their_answers() {
               Feeds it.
             zebras
             Total: 2 vars
-            => nil
-            *======== user | clj ========*"#]],
+            => nil"#]],
     );
     assert_masked(
         helper("doc-symbol 'zoo/feed-zebra"),
@@ -83,53 +79,46 @@ fn the_exploring_helpers_print_their_answers() {
               Arglists: ([hay])
               Doc: Feeds it.
               Added: 2.1
-            => nil
-            *======== user | clj ========*"#]],
+            => nil"#]],
     );
     assert_masked(
         helper("doc-namespace 'zoo"),
         expect![[r#"
             Animals.
-            => nil
-            *======== user | clj ========*"#]],
+            => nil"#]],
     );
     assert_masked(
         helper("source-symbol 'zoo/feed-zebra"),
         expect![[r#"
             (defn feed-zebra "Feeds it." {:added "2.1"} [hay] hay)
-            => nil
-            *======== user | clj ========*"#]],
+            => nil"#]],
     );
     assert_masked(
         helper("describe-spec ::age"),
         expect![[r#"
             pos-int?
-            => nil
-            *======== user | clj ========*"#]],
+            => nil"#]],
     );
     assert_masked(
         helper("find-symbols #\"^mapca\""),
         expect![[r#"
             clojure.core/mapcat
             Total: 1 matches
-            => nil
-            *======== user | clj ========*"#]],
+            => nil"#]],
     );
     assert_masked(
         helper("complete \"clojure.string/up\""),
         expect![[r#"
             clojure.string/upper-case
             Total: 1 completions
-            => nil
-            *======== user | clj ========*"#]],
+            => nil"#]],
     );
     assert_masked(
         helper("complete \"mapca\""),
         expect![[r#"
             mapcat
             Total: 1 completions
-            => nil
-            *======== user | clj ========*"#]],
+            => nil"#]],
     );
 
     // These print Clojure's own text, which differs by version.

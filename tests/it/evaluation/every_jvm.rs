@@ -76,13 +76,11 @@ fn values_and_both_streams_keep_their_order(_: &World, client: &mut Shim) {
             err 1
             out 2
             => :first
-            *======== user | clj ========*
             err 2
             no line end
             => {:a [1 "two"]}
-            *======== user | clj ========*
             => nil
-            *======== moved | clj ========*"#]],
+            ;; Now in namespace moved."#]],
     );
     assert_masked(success(client, "; only a comment"), expect!["The code holds no form, so nothing ran."]);
 }
@@ -95,8 +93,7 @@ fn text_and_input_arrive_whole(_: &World, client: &mut Shim) {
         expect![[r#"
             a
             grün
-            => "雪☃"
-            *======== user | clj ========*"#]],
+            => "雪☃""#]],
     );
 }
 
@@ -149,7 +146,6 @@ fn errors_of_compiling_and_printing_name_their_phase(_: &World, client: &mut Shi
         &in_a_macro,
         expect![[r#"
             => #'user/bad
-            *======== user | clj ========*
             Syntax error macroexpanding bad at (REPL:1:49).
             no {:k 1}"#]],
     );
@@ -160,11 +156,9 @@ fn forms_after_a_failed_one_still_run(_: &World, client: &mut Shim) {
         failure(client, "1 (/ 1 0) 3"),
         expect![[r#"
             => 1
-            *======== user | clj ========*
             ArithmeticException: Divide by zero
               at user/eval (REPL:1)
-            => 3
-            *======== user | clj ========*"#]],
+            => 3"#]],
     );
     assert_masked(
         failure(client, r#"(do (println "before") (/ 1 0))"#),
@@ -188,8 +182,7 @@ fn a_timeout_does_not_spoil_the_next_call(_: &World, client: &mut Shim) {
     assert_masked(
         success(client, "[(+ 20 2) *1 @ran (ex-message *e)]"),
         expect![[r#"
-            => [22 :before [] "Divide by zero"]
-            *======== user | clj ========*"#]],
+            => [22 :before [] "Divide by zero"]"#]],
     );
 }
 
@@ -206,8 +199,7 @@ fn a_borrowed_namespace_lasts_for_one_call(_: &World, client: &mut Shim) {
     assert_masked(
         client.ok("clojure_eval", json!({"code": "(str *ns*)", "ns": "clojure.string"})),
         expect![[r#"
-            => "clojure.string"
-            *======== clojure.string | clj ========*"#]],
+            => "clojure.string""#]],
     );
     assert_eq!(client.eval("(str *ns*)"), "\"home\"");
     assert_masked(

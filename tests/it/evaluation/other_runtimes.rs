@@ -25,8 +25,7 @@ fn nbb_evaluates_without_java() {
     assert_masked(
         success(&mut client, "[*1 (str *ns*)]"),
         expect![[r#"
-            => [42 "lab"]
-            *======== lab | nbb ========*"#]],
+            => [42 "lab"]"#]],
     );
     assert_masked(failure(&mut client, r#"(throw (ex-info "boom" {}))"#), expect!["boom"]);
     assert_masked(
@@ -50,8 +49,7 @@ fn basilisp_evaluates_without_java() {
     assert_masked(
         success(&mut client, "[*1 (str *ns*)]"),
         expect![[r#"
-            => [42 "lab"]
-            *======== lab | basilisp ========*"#]],
+            => [42 "lab"]"#]],
     );
     // The frames are Python's own.
     let thrown = failure(&mut client, r#"(throw (ex-info "boom" {}))"#);
@@ -65,8 +63,7 @@ fn basilisp_evaluates_without_java() {
     assert_masked(
         client.ok("clojure_eval", json!({"code": "(str *ns*)", "ns": "user"})),
         expect![[r#"
-            => "user"
-            *======== user | basilisp ========*"#]],
+            => "user""#]],
     );
     assert_masked(
         client.ok("runtime_status", json!({})),
@@ -95,8 +92,7 @@ fn basilisp_goes_on_after_a_timeout_that_it_cannot_honour() {
         expect![[r#"
             [Evaluation <id> failed: @go]
             It ran on after the reply, and has now ended.
-            => :at-last
-            *======== user | basilisp ========*"#]],
+            => :at-last"#]],
     );
 }
 
@@ -118,6 +114,6 @@ fn basilisp_leaves_a_borrowed_namespace_and_notices_a_restart_behind_the_daemons
             ;; REPL localhost:<port>, in <root>/project.
             ;; This REPL has restarted, so its earlier state is gone.
             => 2
-            *======== user | basilisp ========*"#]],
+            ;; Now in namespace user (basilisp)."#]],
     );
 }

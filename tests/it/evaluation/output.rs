@@ -23,10 +23,9 @@ fn long_output_is_cut_and_can_be_read_on() {
         without_runs_of_numbers(&endless),
         expect![[r#"
             (7 8 9 <numbers> 1723 172 ... RESULT TRUNCATED
-            [33916 bytes cut; `repl_output` with id <id> and offset 7500 reads on]
-             8508 8509 8510 <numbers> 8998 8999)
-            => nil
-            *======== user | clj ========*"#]],
+            [33885 bytes cut; `repl_output` with id <id> and offset 7500 reads on]
+            1 8502 8503 <numbers> 8998 8999)
+            => nil"#]],
     );
 
     let id = id_in(&endless);
@@ -37,11 +36,11 @@ fn long_output_is_cut_and_can_be_read_on() {
         without_runs_of_numbers(&page),
         expect![[r#"
             4 1725 1726 <numbers> 3723 372
-            [26416 more bytes; offset 17500 reads on]"#]],
+            [26385 more bytes; offset 17500 reads on]"#]],
     );
     assert_masked(
         client.ok("repl_output", json!({"id": id, "offset": 9_000_000})),
-        expect!["[Nothing is at offset 9000000: the text has 43916 bytes]"],
+        expect!["[Nothing is at offset 9000000: the text has 43885 bytes]"],
     );
 }
 
@@ -55,12 +54,10 @@ fn a_flood_of_output_keeps_its_start_its_end_and_the_value() {
         without_runs_of_x(&flood),
         expect![[r#"
             <xs> ... RESULT TRUNCATED
-            [4990108 bytes cut; `repl_output` with id <id> and offset 7500 reads on]
+            [4990046 bytes cut; `repl_output` with id <id> and offset 7500 reads on]
             <xs>
             => nil
-            *======== user | clj ========*
-            => :end
-            *======== user | clj ========*"#]],
+            => :end"#]],
     );
     // The count depends on how the server splits the output into messages.
     let page = client.ok("repl_output", json!({"id": id_in(&flood), "offset": 1_048_000}));
@@ -85,7 +82,6 @@ fn late_output_is_kept_apart() {
         success(&mut client, "(do (deliver go 1) @job)"),
         expect![[r#"
             => nil
-            *======== user | clj ========*
             ;; Output from outside this evaluation is waiting in `repl_output`."#]],
     );
     // The log does not exist until the keeper has copied something into it.
@@ -123,8 +119,7 @@ fn a_background_evaluation_is_fetched_by_its_id() {
         &result,
         expect![[r#"
             [Evaluation <id> finished: [@go (str *ns*)]]
-            => [5 "lab"]
-            *======== lab | clj ========*"#]],
+            => [5 "lab"]"#]],
     );
     assert_eq!(client.ok("repl_output", by_id), result);
 
@@ -136,7 +131,6 @@ fn a_background_evaluation_is_fetched_by_its_id() {
             [Evaluation <id> failed: (println "trying")]
             trying
             => nil
-            *======== lab | clj ========*
             ArithmeticException: Divide by zero
               at lab/eval (REPL:2)"#]],
     );
@@ -187,8 +181,7 @@ fn a_result_that_its_client_did_not_wait_for_goes_to_the_next() {
         second.ok("repl_output", json!({})),
         expect![[r#"
             [Evaluation <id> finished: (do (deliver started 1) @go)]
-            => :missed
-            *======== user | clj ========*"#]],
+            => :missed"#]],
     );
 }
 
@@ -212,7 +205,6 @@ fn an_http_client_that_hangs_up_leaves_its_result_for_the_next() {
         expect![[r#"
             [Evaluation <id> finished: (do (deliver started 1) @go)]
             ;; REPL default on port <port>, in <root>/project.
-            => :precious
-            *======== user | clj ========*"#]],
+            => :precious"#]],
     );
 }

@@ -32,8 +32,7 @@ fn a_managed_jvm_stops_a_loop_that_ignores_interrupts() {
         assert_masked(
             success(&mut client, "1"),
             expect![[r#"
-                => 1
-                *======== user | clj ========*"#]],
+                => 1"#]],
         );
     }
 }
@@ -74,8 +73,7 @@ fn one_slow_evaluation_blocks_nobody_else() {
     assert_masked(
         Answer::of(slow.response(waiting)).text,
         expect![[r#"
-            => :released
-            *======== user | clj ========*"#]],
+            => :released"#]],
     );
 }
 
@@ -85,7 +83,7 @@ fn a_background_evaluation_is_interrupted() {
     assert_masked(
         client.ok("clojure_repl", json!({"action": "interrupt"})),
         expect![[r#"
-            {"schemaVersion":1,"mcp":"connected","ready":true,"name":"default","project":"<root>/project","host":"127.0.0.1","port":<port>,"ownership":"managed","managedPid":"<pid>","namespace":"user","namespaceSource":"last-evaluation","activeRequests":0,"changing":false,"generation":1,"stale":false,"observedAt":<time>,"dialect":"clj","pid":"<pid>","cwd":"<root>/project","clojureVersion":"<version>","javaVersion":"<version>","ops":[<eval and others>],"action":"interrupt","note":"Nothing of yours is running."}"#]],
+            {"schemaVersion":1,"ready":true,"name":"default","project":"<root>/project","host":"127.0.0.1","port":<port>,"ownership":"managed","managedPid":"<pid>","namespace":"user","activeRequests":0,"changing":false,"stale":false,"dialect":"clj","pid":"<pid>","cwd":"<root>/project","clojureVersion":"<version>","javaVersion":"<version>","action":"interrupt","note":"Nothing of yours is running."}"#]],
     );
     client.eval("(def started (promise))");
     let code = r#"(do (println "began") (deliver started 1) (Thread/sleep 900000))"#;
@@ -94,7 +92,7 @@ fn a_background_evaluation_is_interrupted() {
     assert_masked(
         client.ok("clojure_repl", json!({"action": "interrupt"})),
         expect![[r#"
-            {"schemaVersion":1,"mcp":"connected","ready":true,"name":"default","project":"<root>/project","host":"127.0.0.1","port":<port>,"ownership":"managed","managedPid":"<pid>","namespace":"user","namespaceSource":"last-evaluation","activeRequests":0,"changing":false,"generation":1,"stale":false,"observedAt":<time>,"dialect":"clj","pid":"<pid>","cwd":"<root>/project","clojureVersion":"<version>","javaVersion":"<version>","ops":[<eval and others>],"action":"interrupt","note":"Evaluation <id>: Eval was interrupted. The code has stopped, but not any future or thread that it started."}"#]],
+            {"schemaVersion":1,"ready":true,"name":"default","project":"<root>/project","host":"127.0.0.1","port":<port>,"ownership":"managed","managedPid":"<pid>","namespace":"user","activeRequests":0,"changing":false,"stale":false,"dialect":"clj","pid":"<pid>","cwd":"<root>/project","clojureVersion":"<version>","javaVersion":"<version>","action":"interrupt","note":"Evaluation <id>: Eval was interrupted. The code has stopped, but not any future or thread that it started."}"#]],
     );
     assert_masked(
         client.ok("repl_output", json!({"id": id})),
@@ -144,7 +142,7 @@ fn output_and_loops_from_before_a_daemon_restart_stay_within_reach() {
     assert_masked(
         client.ok("clojure_repl", json!({"action": "interrupt"})),
         expect![[r#"
-            {"schemaVersion":1,"mcp":"connected","ready":true,"name":"default","project":"<root>/project","host":"127.0.0.1","port":<port>,"ownership":"managed","managedPid":"<pid>","namespace":"user","namespaceSource":"last-evaluation","activeRequests":0,"changing":false,"generation":0,"stale":false,"observedAt":<time>,"dialect":"clj","pid":"<pid>","cwd":"<root>/project","clojureVersion":"<version>","javaVersion":"<version>","ops":[<eval and others>],"action":"interrupt","note":"An earlier evaluation has stopped."}"#]],
+            {"schemaVersion":1,"ready":true,"name":"default","project":"<root>/project","host":"127.0.0.1","port":<port>,"ownership":"managed","managedPid":"<pid>","namespace":"user","activeRequests":0,"changing":false,"stale":false,"dialect":"clj","pid":"<pid>","cwd":"<root>/project","clojureVersion":"<version>","javaVersion":"<version>","action":"interrupt","note":"An earlier evaluation has stopped."}"#]],
     );
     assert_eq!(client.eval("(deliver go 1) @stopped"), ":yes");
     assert_masked(

@@ -46,8 +46,7 @@ fn large_values_have_a_shape(client: &mut Shim) {
           :endless seq of more than 10000
             each Long: 0, 1
           :last Keyword: :here
-        ;; Too large to print. (clj-mcp.runtime/held 1) is this value, for `get-in`, `take` or `prn`.
-        *======== user | clj ========*"#]],
+        ;; Too large to print. (clj-mcp.runtime/held 1) is this value, for `get-in`, `take` or `prn`."#]],
     );
     assert_eq!(client.eval("(:name (last (:users (clj-mcp.runtime/held 1))))"), "\"u899\"");
     let cyclic = success(client, "(let [cell (atom nil)] (reset! cell {:self cell}))");

@@ -79,10 +79,9 @@ fn each_limit_refuses_under_a_cap_on_memory() {
         expect![[r#"
             ;; REPL localhost:<port>.
             <xs> ... RESULT TRUNCATED
-            [419420499 bytes cut; `repl_output` with id <id> and offset 7500 reads on]
+            [419420464 bytes cut; `repl_output` with id <id> and offset 7500 reads on]
             <xs>
-            => 1
-            *======== user | unknown ========*"#]],
+            => 1"#]],
     );
 
     let mut endless = std::os::unix::net::UnixStream::connect(world.state().join("daemon.sock")).unwrap();

@@ -467,10 +467,8 @@ fn two_worktrees_each_reach_their_own_file_and_repl() {
         +(def branch 1)
         > client 0 evaluates
         => [0 <own pid>]
-        *======== user | clj ========*
         > client 1 evaluates
         => [1 <own pid>]
-        *======== user | clj ========*
     "#]],
     );
 }

@@ -23,7 +23,7 @@ fn each_reply_on_a_shadow_port_says_which_language_ran() {
             ;; shadow-cljs repl is NOT in CLJS mode: this ran as Clojure. (shadow/active-builds) lists the builds, and (shadow/repl :id) enters one.
             ;; REPL localhost:<port>, in <root>/project.
             => 41
-            *======== shadow.user | shadow ========*"#]],
+            ;; Now in namespace shadow.user (shadow)."#]],
     );
     assert_eq!(client.eval("(inc *1)"), "42");
     client.eval("(shadow.cljs.devtools.api/repl :web)");
@@ -33,7 +33,6 @@ fn each_reply_on_a_shadow_port_says_which_language_ran() {
             No available JS runtime.
             See the guide
             => nil
-            *======== cljs.user | shadow ========*
             ;; shadow-cljs repl is in CLJS mode"#]],
     );
 
@@ -45,7 +44,7 @@ fn each_reply_on_a_shadow_port_says_which_language_ran() {
             No available JS runtime.
             See the guide
             => nil
-            *======== cljs.user | shadow ========*
+            ;; Now in namespace cljs.user (shadow).
             ;; shadow-cljs repl is in CLJS mode"#]],
     );
     client.ok("clojure_eval", code(":cljs/quit"));
@@ -53,8 +52,7 @@ fn each_reply_on_a_shadow_port_says_which_language_ran() {
         client.ok("clojure_eval", code("user/js?")),
         expect![[r#"
             ;; shadow-cljs repl is NOT in CLJS mode: this ran as Clojure. (shadow/active-builds) lists the builds, and (shadow/repl :id) enters one.
-            => false
-            *======== shadow.user | shadow ========*"#]],
+            => false"#]],
     );
     let mut quiet = world.client_with(&[":shadow-cljs-repl-message", "false"]);
     assert_masked(
@@ -62,7 +60,7 @@ fn each_reply_on_a_shadow_port_says_which_language_ran() {
         expect![[r#"
             ;; REPL localhost:<port>, in <root>/project.
             => 1
-            *======== shadow.user | shadow ========*"#]],
+            ;; Now in namespace shadow.user (shadow)."#]],
     );
 }
 
@@ -79,7 +77,6 @@ fn clojure_and_shadow_repls_work_side_by_side() {
             No available JS runtime.
             See the guide
             => nil
-            *======== cljs.user | shadow ========*
             ;; Ran as ClojureScript, in the build :web."#]],
     );
     client.ok("clojure_eval", json!({"code": "(reset! user/browser-open? true)", "port": shadow.port}));
@@ -87,7 +84,6 @@ fn clojure_and_shadow_repls_work_side_by_side() {
         client.ok("clojurescript_eval", json!({"code": "js?"})),
         expect![[r#"
             => true
-            *======== cljs.user | shadow ========*
             ;; Ran as ClojureScript, in the build :web."#]],
     );
     assert_eq!(client.eval("(find-ns 'shadow.user)"), "nil");
@@ -96,7 +92,6 @@ fn clojure_and_shadow_repls_work_side_by_side() {
         expect![[r#"
             Execution error: Divide by zero
             => :repl/exception!
-            *======== cljs.user | shadow ========*
             ;; Ran as ClojureScript, in the build :web."#]],
     );
 
@@ -115,7 +110,6 @@ fn clojure_and_shadow_repls_work_side_by_side() {
         watching.ok("clojurescript_eval", json!({"code": "js?"})),
         expect![[r#"
             => true
-            *======== cljs.user | shadow ========*
             ;; Ran as ClojureScript, in the build :worker."#]],
     );
     assert_masked(
@@ -126,7 +120,6 @@ fn clojure_and_shadow_repls_work_side_by_side() {
         client.ok("clojurescript_eval", in_build("web")),
         expect![[r#"
             => true
-            *======== cljs.user | shadow ========*
             ;; Ran as ClojureScript, in the build :web."#]],
     );
 }
@@ -141,9 +134,7 @@ fn figwheel_runs_every_form_and_a_second_client_joins_its_build() {
         client.ok("clojurescript_eval", json!({"code": "(+ 1 2) ; note\njs?"})),
         expect![[r#"
             => 3
-            *======== cljs.user | clj ========*
             => true
-            *======== cljs.user | clj ========*
             ;; Ran as ClojureScript."#]],
     );
     assert_eq!(client.eval("js?"), "false");
@@ -152,7 +143,6 @@ fn figwheel_runs_every_form_and_a_second_client_joins_its_build() {
         &failed,
         expect![[r#"
             => true
-            *======== cljs.user | clj ========*
             class java.lang.ArithmeticException
             ;; Ran as ClojureScript."#]],
     );

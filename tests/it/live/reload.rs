@@ -209,8 +209,7 @@ fn keeps_running_state_and_drops_what_the_file_dropped() {
         assert_masked(
             &state,
             expect![[r#"
-                => [#box 4 :running 1 2 0 9 #{:there} 2 3 nil nil]
-                *======== shapes | clj ========*"#]],
+                => [#box 4 :running 1 2 0 9 #{:there} 2 3 nil nil]"#]],
         );
 
         world.write("src/shapes.clj", edited.replace("(extent [this])", "(extent [this]) (weight [this])"));

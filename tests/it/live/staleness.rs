@@ -31,7 +31,6 @@ fn an_evaluation_names_changed_namespaces_once_for_each_change() {
         client.ok("clojure_eval", json!({"code": "1"})),
         expect![[r#"
             => 1
-            *======== user | clj ========*
             ;; Changed on disk and not reloaded: one. `clojure_reload` loads the changes."#]],
     );
     assert_eq!(note(&mut client, "1"), None);

@@ -71,7 +71,7 @@ fn check(runtime: Runtime) {
 
 /// A reply less its frames and the exception's message, which differ between JVMs.
 fn account(reply: String) -> String {
-    mask(reply, r"(?m)^(  at .*|\*=====.*|\w+Exception.*)\n", "")
+    mask(reply, r"(?m)^(  at .*|\w+Exception.*)\n", "")
 }
 
 fn trace(client: &mut Shim, arguments: Value) -> String {

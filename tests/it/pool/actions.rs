@@ -14,24 +14,24 @@ fn start_launches_a_repl_or_joins_the_running_one() {
     assert_masked(
         client.ok("clojure_repl", json!({"action": "start"})),
         expect![[r#"
-            {"schemaVersion":1,"mcp":"connected","ready":true,"name":"default","project":"<root>/project","host":"127.0.0.1","port":<port>,"ownership":"managed","managedPid":"<pid>","namespace":null,"namespaceSource":"last-evaluation","activeRequests":0,"changing":false,"generation":1,"stale":false,"observedAt":<time>,"dialect":"clj","pid":"<pid>","cwd":"<root>/project","clojureVersion":"<version>","javaVersion":"<version>","ops":[<eval and others>],"action":"start"}"#]],
+            {"schemaVersion":1,"ready":true,"name":"default","project":"<root>/project","host":"127.0.0.1","port":<port>,"ownership":"managed","managedPid":"<pid>","namespace":null,"activeRequests":0,"changing":false,"stale":false,"dialect":"clj","pid":"<pid>","cwd":"<root>/project","clojureVersion":"<version>","javaVersion":"<version>","action":"start"}"#]],
     );
     assert_masked(
         client.ok("clojure_eval", json!({"code": "(ns lab)"})),
         expect![[r#"
             ;; REPL default on port <port>, in <root>/project.
             => nil
-            *======== lab | clj ========*"#]],
+            ;; Now in namespace lab."#]],
     );
     assert_masked(
         world.client().ok("clojure_repl", json!({"action": "start"})),
         expect![[r#"
-            {"schemaVersion":1,"mcp":"connected","ready":true,"name":"default","project":"<root>/project","host":"127.0.0.1","port":<port>,"ownership":"managed","managedPid":"<pid>","namespace":null,"namespaceSource":"last-evaluation","activeRequests":0,"changing":false,"generation":1,"stale":false,"observedAt":<time>,"dialect":"clj","pid":"<pid>","cwd":"<root>/project","clojureVersion":"<version>","javaVersion":"<version>","ops":[<eval and others>],"action":"start","note":"Joined the REPL that was already running."}"#]],
+            {"schemaVersion":1,"ready":true,"name":"default","project":"<root>/project","host":"127.0.0.1","port":<port>,"ownership":"managed","managedPid":"<pid>","namespace":null,"activeRequests":0,"changing":false,"stale":false,"dialect":"clj","pid":"<pid>","cwd":"<root>/project","clojureVersion":"<version>","javaVersion":"<version>","action":"start","note":"Joined the REPL that was already running."}"#]],
     );
     assert_masked(
         client.ok("clojure_repl", json!({"action": "start", "aliases": ["dev"]})),
         expect![[r#"
-            {"schemaVersion":1,"mcp":"connected","ready":true,"name":"default","project":"<root>/project","host":"127.0.0.1","port":<port>,"ownership":"managed","managedPid":"<pid>","namespace":"lab","namespaceSource":"last-evaluation","activeRequests":0,"changing":false,"generation":1,"stale":false,"observedAt":<time>,"dialect":"clj","pid":"<pid>","cwd":"<root>/project","clojureVersion":"<version>","javaVersion":"<version>","ops":[<eval and others>],"action":"start","note":"Joined the REPL that was already running. It keeps the command it has; `restart` applies yours."}"#]],
+            {"schemaVersion":1,"ready":true,"name":"default","project":"<root>/project","host":"127.0.0.1","port":<port>,"ownership":"managed","managedPid":"<pid>","namespace":"lab","activeRequests":0,"changing":false,"stale":false,"dialect":"clj","pid":"<pid>","cwd":"<root>/project","clojureVersion":"<version>","javaVersion":"<version>","action":"start","note":"Joined the REPL that was already running. It keeps the command it has; `restart` applies yours."}"#]],
     );
 }
 
@@ -58,7 +58,7 @@ fn stopping_needs_confirmation_and_names_the_others() {
     assert_masked(
         &restarted,
         expect![[r#"
-            {"schemaVersion":1,"mcp":"connected","ready":true,"name":"default","project":"<root>/project","host":"127.0.0.1","port":<port>,"ownership":"managed","managedPid":"<pid>","namespace":null,"namespaceSource":"last-evaluation","activeRequests":0,"changing":false,"generation":1,"stale":false,"observedAt":<time>,"dialect":"clj","pid":"<pid>","cwd":"<root>/project","clojureVersion":"<version>","javaVersion":"<version>","ops":[<eval and others>],"action":"restart"}"#]],
+            {"schemaVersion":1,"ready":true,"name":"default","project":"<root>/project","host":"127.0.0.1","port":<port>,"ownership":"managed","managedPid":"<pid>","namespace":null,"activeRequests":0,"changing":false,"stale":false,"dialect":"clj","pid":"<pid>","cwd":"<root>/project","clojureVersion":"<version>","javaVersion":"<version>","action":"restart"}"#]],
     );
     let second = pid_of(&serde_json::from_str(&restarted).unwrap());
     assert!(!is_alive(first) && is_alive(second));
@@ -66,14 +66,13 @@ fn stopping_needs_confirmation_and_names_the_others() {
         colleague.ok("clojure_eval", json!({"code": "(resolve 'kept)"})),
         expect![[r#"
             ;; REPL default on port <port>, in <root>/project. The REPL that you used before is no longer there, so its earlier state is gone.
-            => nil
-            *======== user | clj ========*"#]],
+            => nil"#]],
     );
 
     assert_masked(
         client.ok("clojure_repl", json!({"action": "stop", "confirm_state_loss": true})),
         expect![[r#"
-            {"schemaVersion":1,"mcp":"connected","ready":false,"name":null,"project":"<root>/project","host":"127.0.0.1","port":null,"ownership":"none","managedPid":null,"namespace":null,"namespaceSource":"last-evaluation","activeRequests":0,"changing":false,"generation":2,"stale":false,"observedAt":<time>,"reason":"No REPL is selected. `clojure_repl` starts or attaches one.","action":"stop","note":"Stopped REPL default. Other sessions in it: colleague."}"#]],
+            {"schemaVersion":1,"ready":false,"name":null,"project":"<root>/project","host":"127.0.0.1","port":null,"ownership":"none","managedPid":null,"namespace":null,"activeRequests":0,"changing":false,"stale":false,"reason":"No REPL is selected. `clojure_repl` starts or attaches one.","action":"stop","note":"Stopped REPL default. Other sessions in it: colleague."}"#]],
     );
     assert!(!is_alive(second) && !world.project.join(".nrepl-port").exists());
     assert_masked(
@@ -94,7 +93,7 @@ fn an_attached_repl_is_left_running_and_keeps_its_port_file() {
     assert_masked(
         &attached,
         expect![[r#"
-            {"schemaVersion":1,"mcp":"connected","ready":true,"name":"mine","project":"<root>/project","host":"localhost","port":<port>,"ownership":"external","managedPid":null,"namespace":null,"namespaceSource":"last-evaluation","activeRequests":0,"changing":false,"generation":2,"stale":false,"observedAt":<time>,"dialect":"clj","pid":"<pid>","cwd":"<root>/project","clojureVersion":"<version>","javaVersion":"<version>","ops":[<eval and others>],"otherRepls":["default (managed, ready)"],"action":"attach"}"#]],
+            {"schemaVersion":1,"ready":true,"name":"mine","project":"<root>/project","host":"localhost","port":<port>,"ownership":"external","managedPid":null,"namespace":null,"activeRequests":0,"changing":false,"stale":false,"dialect":"clj","pid":"<pid>","cwd":"<root>/project","clojureVersion":"<version>","javaVersion":"<version>","otherRepls":["default (managed, ready)"],"action":"attach"}"#]],
     );
     client.eval("(def here :attached)");
     // For a bare symbol, the line is not one of the code that was sent.
@@ -114,7 +113,7 @@ fn an_attached_repl_is_left_running_and_keeps_its_port_file() {
     assert_masked(
         client.ok("clojure_repl", json!({"action": "stop"})),
         expect![[r#"
-            {"schemaVersion":1,"mcp":"connected","ready":false,"name":null,"project":"<root>/project","host":"127.0.0.1","port":null,"ownership":"none","managedPid":null,"namespace":null,"namespaceSource":"last-evaluation","activeRequests":0,"changing":false,"generation":3,"stale":false,"observedAt":<time>,"reason":"No REPL is selected. `clojure_repl` starts or attaches one.","otherRepls":["default (managed, ready)"],"action":"stop","note":"Left REPL mine, which keeps running."}"#]],
+            {"schemaVersion":1,"ready":false,"name":null,"project":"<root>/project","host":"127.0.0.1","port":null,"ownership":"none","managedPid":null,"namespace":null,"activeRequests":0,"changing":false,"stale":false,"reason":"No REPL is selected. `clojure_repl` starts or attaches one.","otherRepls":["default (managed, ready)"],"action":"stop","note":"Left REPL mine, which keeps running."}"#]],
     );
     assert_masked(
         client.err("clojure_eval", json!({"code": "here"})),
@@ -126,16 +125,14 @@ fn an_attached_repl_is_left_running_and_keeps_its_port_file() {
         client.ok("clojure_eval", json!({"code": "here"})),
         expect![[r#"
             ;; REPL localhost:<port>, in <root>/project.
-            => :attached
-            *======== user | clj ========*"#]],
+            => :attached"#]],
     );
     world.run(&["daemon", "stop", "--all"]).ok();
     assert_masked(
         client.ok("clojure_eval", json!({"code": "here", "port": server.port})),
         expect![[r#"
             ;; REPL localhost:<port>, in <root>/project.
-            => :attached
-            *======== user | clj ========*"#]],
+            => :attached"#]],
     );
 }
 
@@ -147,19 +144,18 @@ fn an_attached_repl_without_a_name_goes_by_its_address() {
     assert_masked(
         client.ok("clojure_repl", json!({"action": "attach", "host": "127.0.0.1", "port": port})),
         expect![[r#"
-            {"schemaVersion":1,"mcp":"connected","ready":true,"name":"127.0.0.1:<port>","project":"<root>/project","host":"127.0.0.1","port":<port>,"ownership":"external","managedPid":null,"namespace":null,"namespaceSource":"last-evaluation","activeRequests":0,"changing":false,"generation":1,"stale":false,"observedAt":<time>,"dialect":"unknown","metadataError":"This runtime does not tell its process or folder.","clojureVersion":null,"javaVersion":null,"ops":[<eval and others>],"action":"attach"}"#]],
+            {"schemaVersion":1,"ready":true,"name":"127.0.0.1:<port>","project":"<root>/project","host":"127.0.0.1","port":<port>,"ownership":"external","managedPid":null,"namespace":null,"activeRequests":0,"changing":false,"stale":false,"dialect":"unknown","metadataError":"This runtime does not tell its process or folder.","clojureVersion":null,"javaVersion":null,"action":"attach"}"#]],
     );
     assert_masked(
         client.ok("clojure_eval", json!({"code": "1"})),
         expect![[r#"
             ;; REPL 127.0.0.1:<port>.
-            => 1
-            *======== user | unknown ========*"#]],
+            => 1"#]],
     );
     assert_masked(
         client.ok("clojure_repl", json!({"action": "stop"})),
         expect![[r#"
-            {"schemaVersion":1,"mcp":"connected","ready":false,"name":null,"project":"<root>/project","host":"127.0.0.1","port":null,"ownership":"none","managedPid":null,"namespace":null,"namespaceSource":"last-evaluation","activeRequests":0,"changing":false,"generation":2,"stale":false,"observedAt":<time>,"reason":"No REPL is selected. `clojure_repl` starts or attaches one.","action":"stop","note":"Left REPL 127.0.0.1:<port>, which keeps running."}"#]],
+            {"schemaVersion":1,"ready":false,"name":null,"project":"<root>/project","host":"127.0.0.1","port":null,"ownership":"none","managedPid":null,"namespace":null,"activeRequests":0,"changing":false,"stale":false,"reason":"No REPL is selected. `clojure_repl` starts or attaches one.","action":"stop","note":"Left REPL 127.0.0.1:<port>, which keeps running."}"#]],
     );
 }
 

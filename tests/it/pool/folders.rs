@@ -185,8 +185,7 @@ fn a_copy_and_a_folder_made_anew_get_no_jvm_of_the_original() {
         client.ok("clojure_eval", json!({"code": r#"(slurp "which.txt")"#})),
         expect![[r#"
         ;; REPL default on port <port>, in <root>/project. The REPL that you used before is no longer there, so its earlier state is gone.
-        => "new"
-        *======== user | clj ========*"#]],
+        => "new""#]],
     );
     assert!(!is_alive(original));
 }

@@ -26,22 +26,20 @@ fn a_new_client_gets_an_earlier_attach_only_by_naming_the_session_and_is_told() 
         expect![[r#"
         ;; REPL localhost:<port>.
         => 2
-        *======== user | unknown ========*
 
         ;; REPL staging.
-        => 2
-        *======== user | unknown ========*"#]],
+        => 2"#]],
     );
     assert_masked(
         world.run(&["eval", "--session", "ops", "3"]).transcript(),
         expect![[r#"
-        exit 0
-        --- stdout
-        => 3
-        *======== user | unknown ========*
-        --- stderr
-        ;; REPL staging.
-    "#]],
+            exit 0
+            --- stdout
+            => 3
+            *======== user | unknown ========*
+            --- stderr
+            ;; REPL staging.
+        "#]],
     );
 }
 

@@ -26,8 +26,7 @@ fn nothing_is_lost_when_the_client_or_the_daemon_is_killed() {
             state(&mut second),
             expect![[r#"
                 5 "lab" true
-                => :last
-                *======== lab | clj ========*"#]],
+                => :last"#]],
         );
         world.kill_daemon();
         assert_masked(
@@ -36,7 +35,7 @@ fn nothing_is_lost_when_the_client_or_the_daemon_is_killed() {
                 ;; REPL default on port <port>, in <root>/project.
                 5 "lab" true
                 => :last
-                *======== lab | clj ========*"#]],
+                ;; Now in namespace lab."#]],
         );
         assert_eq!(second.eval(r#"(str "got:" (read-line))"#), r#""got:""#);
     }
@@ -64,13 +63,12 @@ fn a_call_in_flight_fails_once_and_is_never_sent_again() {
         expect![[r#"
             ;; REPL default on port <port>, in <root>/project.
             ;; An evaluation from before the daemon restarted is still running, and its outcome will be unknown. `clojure_repl` with action `interrupt` stops it.
-            => 1
-            *======== user | clj ========*"#]],
+            => 1"#]],
     );
     assert_masked(
         client.ok("clojure_repl", json!({"action": "interrupt"})),
         expect![[r#"
-            {"schemaVersion":1,"mcp":"connected","ready":true,"name":"default","project":"<root>/project","host":"127.0.0.1","port":<port>,"ownership":"managed","managedPid":"<pid>","namespace":"user","namespaceSource":"last-evaluation","activeRequests":0,"changing":false,"generation":0,"stale":false,"observedAt":<time>,"dialect":"clj","pid":"<pid>","cwd":"<root>/project","clojureVersion":"<version>","javaVersion":"<version>","ops":[<eval and others>],"action":"interrupt","note":"An earlier evaluation has stopped."}"#]],
+            {"schemaVersion":1,"ready":true,"name":"default","project":"<root>/project","host":"127.0.0.1","port":<port>,"ownership":"managed","managedPid":"<pid>","namespace":"user","activeRequests":0,"changing":false,"stale":false,"dialect":"clj","pid":"<pid>","cwd":"<root>/project","clojureVersion":"<version>","javaVersion":"<version>","action":"interrupt","note":"An earlier evaluation has stopped."}"#]],
     );
 }
 
@@ -118,7 +116,7 @@ fn a_repl_that_comes_back_on_another_port_is_found() {
         expect![[r#"
             ;; REPL localhost:<port>, in <root>/project. The REPL that you used before is no longer there, so its earlier state is gone.
             => nil
-            *======== lab | clj ========*"#]],
+            ;; Now in namespace lab."#]],
     );
     let port = new.port.to_string();
     drop(new);
@@ -129,8 +127,7 @@ fn a_repl_that_comes_back_on_another_port_is_found() {
         expect![[r#"
             ;; This REPL has restarted, so its earlier state is gone.
             user has no docstring.
-            => nil
-            *======== user | clj ========*"#]],
+            => nil"#]],
     );
 }
 
@@ -170,14 +167,13 @@ fn a_crash_is_reported_with_its_status_and_log() {
     assert_masked(
         client.ok("clojure_repl", json!({"action": "start"})),
         expect![[r#"
-            {"schemaVersion":1,"mcp":"connected","ready":true,"name":"default","project":"<root>/project","host":"127.0.0.1","port":<port>,"ownership":"managed","managedPid":"<pid>","namespace":null,"namespaceSource":"last-evaluation","activeRequests":0,"changing":false,"generation":1,"stale":false,"observedAt":<time>,"dialect":"clj","pid":"<pid>","cwd":"<root>/project","clojureVersion":"<version>","javaVersion":"<version>","ops":[<eval and others>],"action":"start"}"#]],
+            {"schemaVersion":1,"ready":true,"name":"default","project":"<root>/project","host":"127.0.0.1","port":<port>,"ownership":"managed","managedPid":"<pid>","namespace":null,"activeRequests":0,"changing":false,"stale":false,"dialect":"clj","pid":"<pid>","cwd":"<root>/project","clojureVersion":"<version>","javaVersion":"<version>","action":"start"}"#]],
     );
     assert_masked(
         client.ok("clojure_eval", json!({"code": "1"})),
         expect![[r#"
             ;; REPL default on port <port>, in <root>/project. The REPL that you used before is no longer there, so its earlier state is gone.
-            => 1
-            *======== user | clj ========*"#]],
+            => 1"#]],
     );
 }
 
@@ -194,8 +190,7 @@ fn a_failed_repl_restarts_when_asked_to() {
         &text,
         expect![[r#"
             ;; This REPL was killed by signal 9 and was restarted, so its earlier state is gone.
-            => "user"
-            *======== user | clj ========*"#]],
+            => "user""#]],
     );
 }
 

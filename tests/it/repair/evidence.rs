@@ -174,12 +174,10 @@ fn the_arities_of_the_repl_decide_what_runs_and_nothing_runs_if_two_readings_fit
         ;; Repaired: added `)` at line 1, column 23. The code that ran:
         (purge! (stale-ids @db) {:dry-run true})
         => {:dry-run true}
-        *======== shop | clj ========*
 
         ;; Repaired: added `)` at line 1, column 40. The code that ran:
         (purge! (stale-ids @db {:dry-run true}))
         => {:dry-run true}
-        *======== shop | clj ========*
 
         The code does not read, so nothing ran: line 1, column 1: the delimiters do not balance, and two readings fit. Send the one you mean:
         (purge! (stale-ids @db {:dry-run true}))
@@ -191,8 +189,7 @@ fn the_arities_of_the_repl_decide_what_runs_and_nothing_runs_if_two_readings_fit
 
         ;; Repaired: added `))` at line 1, column 24. The code that ran:
         (map inc (stale-ids @db))
-        => (2)
-        *======== shop | clj ========*"#]],
+        => (2)"#]],
     );
     assert_eq!(client.eval("@runs"), "0");
 }

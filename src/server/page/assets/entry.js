@@ -31,7 +31,8 @@ const OUTCOMES = {
   background: ["", "Running in the background"],
   unknown: ["?", "The outcome is unknown"],
 };
-const VALUE = /^=> (.*?)\n\*======== [^\n]* ========\*$/ms;
+/** A value is one line, with any that are indented under it. A shape goes on to the note about its size. */
+const VALUE = /^=> ((?:(?!^=> ).)*?(?=\n;; Too large to print)|[^\n]*(?:\n [^\n]*)*)/ms;
 const HUNK = /^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@/m;
 const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 const DAY = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
@@ -62,7 +63,7 @@ function gist(entry) {
   const printed = outcome === "succeeded" && kindOf(entry) === "eval" && reply.split(VALUE).at(-2);
   if (printed) return ["⇒ ", oneLine(printed)];
   if (outcome === "succeeded" && kindOf(entry) === "other") return "";
-  const lines = reply.split("\n").filter((line) => line && !/^(;;|=> |\*====)/.test(line));
+  const lines = reply.split("\n").filter((line) => line && !/^(;;|=> )/.test(line));
   return oneLine(relative(entry, lines.find((line) => /^(Execution|Syntax) error/.test(line)) ?? lines[0] ?? ""));
 }
 

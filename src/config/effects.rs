@@ -43,9 +43,16 @@ pub fn of_write_guard(below: &Layers<'_>, guard: &Edn) -> Option<String> {
 }
 
 pub fn of_read_limit(below: &Layers<'_>, limit: &Edn) -> Option<String> {
-    let raises =
-        matches!((below.settings.get("max-read-bytes"), limit), (Some(Edn::Int(old)), Edn::Int(new)) if new > old);
-    raises.then(|| "raises a limit that is already set".into())
+    raises(below, "max-read-bytes", limit).then(|| "raises a limit that is already set".into())
+}
+
+/// A user may have turned the second run off because tests act on the world.
+pub fn of_test_trace(below: &Layers<'_>, limit: &Edn) -> Option<String> {
+    raises(below, "test-trace-ms", limit).then(|| "runs failed tests again for longer than is already set".into())
+}
+
+fn raises(below: &Layers<'_>, key: &str, limit: &Edn) -> bool {
+    matches!((below.settings.get(key), limit), (Some(Edn::Int(old)), Edn::Int(new)) if new > old)
 }
 
 /// A user may send commands to a REPL's container to keep them off this machine, or the other way round.

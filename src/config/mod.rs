@@ -175,6 +175,8 @@ pub struct TestConfig {
     pub idle_ms: Option<u64>,
     #[serde(rename = "test-wait-ms")]
     pub wait_ms: Option<u64>,
+    #[serde(rename = "test-trace-ms")]
+    pub trace_ms: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

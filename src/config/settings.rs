@@ -98,6 +98,7 @@ pub static SETTINGS: &[Setting] = &[
     setting("test-spare", Bool, Harmless),
     setting("test-idle-ms", Integer(0, 86_400_000), UserOnly),
     setting("test-wait-ms", Integer(1, 86_400_000), Harmless),
+    setting("test-trace-ms", Integer(0, 600_000), ByValue(effects::of_test_trace)),
     setting("reload-stop-fn", Shape::Function, Approval("runs this function before each reload")),
     setting("reload-start-fn", Shape::Function, Approval("runs this function after each reload")),
     setting("cljs-build", Name, Harmless),

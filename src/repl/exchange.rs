@@ -138,7 +138,7 @@ impl Exchange {
             message = message.with("nrepl.middleware.print/quota", self.request.value_limit);
         }
         if self.channel.runtime.has_helpers() {
-            message = message.with("eval", "clj-mcp.runtime/evaluate");
+            message = message.with("eval", "clj-mcp.runtime/evaluate-for-client");
             message = message.with("nrepl.middleware.caught/caught", "clj-mcp.runtime/caught");
         }
         self.replies = Some(self.channel.connection.send(message).await?);

@@ -34,6 +34,13 @@ pub struct Helper {
 }
 
 impl Helper {
+    /// The name and the source of each helper that it needs, once each and in order, and then its own.
+    pub fn sources(&self) -> Vec<(&'static str, &'static str)> {
+        let mut seen = std::collections::BTreeSet::new();
+        let needed = self.needs.iter().flat_map(|needed| needed.sources());
+        needed.chain([(self.name, self.source)]).filter(|(name, _)| seen.insert(*name)).collect()
+    }
+
     /// As [`Self::loader`], after the helpers that it needs.
     pub(super) fn whole_loader(&self) -> String {
         self.needs.iter().map(|needed| needed.whole_loader()).chain([self.loader()]).collect()

@@ -148,7 +148,7 @@ impl Runtime {
     }
 
     /// Loads a helper after those that it needs, or waits for a load that is under way.
-    pub(super) async fn load(&self, helper: &'static Helper) -> Result<()> {
+    pub async fn load(&self, helper: &'static Helper) -> Result<()> {
         let loaded = self.helpers.lock().entry(helper.name).or_default().clone();
         let load = || async {
             for needed in [&helper::RUNTIME].iter().chain(helper.needs).filter(|needed| needed.name != helper.name) {

@@ -9,6 +9,7 @@ use super::clojure_eval::LONGEST_TIMEOUT;
 use super::{Hints, Reply, Tool, advice, clojure_reload, test_report};
 use crate::base::blocking;
 use crate::live::testing::{self, Backend, NotStarted, Request, Run, Targets};
+use crate::live::trace::Options;
 use crate::session::{Call, repl_choice};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
@@ -37,6 +38,22 @@ impl Tool for ClojureTest {
     const HINTS: Hints = Hints::DESTRUCTIVE;
 
     async fn run(self, call: &Call) -> Result<Reply> {
+        self.run_with(call, None).await
+    }
+}
+
+impl ClojureTest {
+    pub(super) async fn trace(
+        call: &Call,
+        target: String,
+        timeout_ms: Option<u64>,
+        repl: Option<String>,
+        options: Options,
+    ) -> Result<Reply> {
+        Self { target: Some(target), fresh: None, timeout_ms, repl }.run_with(call, Some(options)).await
+    }
+
+    async fn run_with(self, call: &Call, trace: Option<Options>) -> Result<Reply> {
         let (testers, session) = (&call.client.shared.testers, call.session().await?.id);
         let target = self.target.as_deref().unwrap_or("changed").trim().to_owned();
         ensure!(target.len() <= MAX_TARGET_BYTES, "`target` is over {MAX_TARGET_BYTES} bytes, which is the limit.");
@@ -45,8 +62,9 @@ impl Tool for ClojureTest {
             targets: call.blocking(move |call| Targets::parse(&text, &call.workspace())).await?,
             is_fresh: self.fresh == Some(true),
             timeout: self.timeout_ms.map_or(DEFAULT_TIMEOUT, Duration::from_millis).min(LONGEST_TIMEOUT),
+            trace,
         };
-        let key = format!("{target} {} {:?}", request.is_fresh, self.repl);
+        let key = format!("{target} {} {:?} {:?}", request.is_fresh, self.repl, request.trace);
         let (run, is_collected, fallback_cause) = match testers.collect(session, &key) {
             Some(run) => (run, true, None),
             None => {
@@ -82,9 +100,7 @@ impl Tool for ClojureTest {
         })
         .await
     }
-}
 
-impl ClojureTest {
     /// Also gives the reason why the tests run in a REPL although nobody asked for that.
     async fn backend(&self, call: &Call) -> Result<(Backend, Option<String>)> {
         let is_fresh = self.fresh == Some(true);

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::clojure_eval::LONGEST_TIMEOUT;
+use super::clojure_test::ClojureTest;
 use super::repairing::Code;
 use super::{Hints, Reply, Tool, clojure_reload, trace_report, transcript};
 use crate::analysis::Platform;
@@ -15,10 +16,12 @@ use crate::session::Call;
 
 const MAX_OPTION_BYTES: usize = 10_000;
 
-/// Run code once (JVM), and show the project's calls with their values, and the expression that threw.
+/// Run code or a test once (JVM), and show the project's calls with their values, and the expression that threw.
 #[derive(Deserialize, JsonSchema)]
 pub struct ClojureTrace {
-    code: String,
+    code: Option<String>,
+    /// Instead of `code`: ns/test.
+    test: Option<String>,
     /// Only these functions or namespaces.
     vars: Option<Vec<String>>,
     /// Show the locals at "src/cart.clj:12".
@@ -39,7 +42,13 @@ impl Tool for ClojureTrace {
 
     async fn run(self, call: &Call) -> Result<Reply> {
         let options = self.options(call)?;
-        let code = Code::new(self.code).await?;
+        // Some clients fill every argument in.
+        let given = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
+        let code = match (given(self.code), given(self.test)) {
+            (Some(code), None) => Code::new(code).await?,
+            (None, Some(test)) => return ClojureTest::trace(call, test, self.timeout_ms, self.repl, options).await,
+            _ => bail!("Give either `code` or `test`."),
+        };
         let jvm = clojure_reload::resolve_jvm(call, self.repl, "print the values that you need").await?;
         let (code, repair_note) = code.repaired(call, &jvm.evaluator, None, Platform::Clj).await?;
         let timeout = self.timeout_ms.map_or(DEFAULT_TIMEOUT, Duration::from_millis).min(LONGEST_TIMEOUT);

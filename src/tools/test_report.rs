@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Reply, advice, clojure_reload, transcript};
+use super::{Reply, advice, clojure_reload, trace_report, transcript};
 use crate::analysis::split_symbol;
 use crate::base::text;
 use crate::live::reload::Action;
@@ -33,6 +33,11 @@ pub fn reply(outcome: &Outcome, asked: &Asked<'_>, workspace: &Workspace) -> Rep
             return Reply::error(format!("No test ran in REPL {name}. {failure}"));
         }
     }
+    // One module may lack the file or the function that another has.
+    let refusals = report.recordings.iter().map(|recording| recording.refusal.as_ref()).collect::<Option<Vec<_>>>();
+    if let Some([refusal, ..]) = refusals.as_deref().filter(|_| report.load_failures.is_empty()) {
+        return Reply::error(format!("No test ran. {refusal}"));
+    }
     let unmatched: Vec<String> = outcome.unmatched.iter().map(|name| unmatched(name, workspace)).collect();
     let (verdict, is_error) = match verdict(outcome, asked) {
         _ if !outcome.has_chosen && !unmatched.is_empty() => (String::new(), true),
@@ -51,6 +56,10 @@ pub fn reply(outcome: &Outcome, asked: &Asked<'_>, workspace: &Workspace) -> Rep
         && outcome.venues.iter().any(|it| matches!(it, Venue::Repl { is_off_classpath: true, .. }))
     {
         blocks.push("The tests' folder is not on the REPL's classpath, so they cannot find resources in it.".into());
+    }
+    if let Some(options) = &asked.request.trace {
+        let recordings = report.recordings.iter().filter(|recording| recording.refusal.is_none());
+        blocks.extend(recordings.map(|recording| trace_report::recording(recording, options)));
     }
     Reply { is_error, ..blocks.join("\n\n").into() }
 }
@@ -160,6 +169,7 @@ fn gaps(outcome: &Outcome, asked: &Asked<'_>) -> Vec<String> {
     let excluded = qualified(report, |end| &end.excluded);
     let is_default_choice = !asked.request.targets.wanted.iter().any(|target| matches!(target, Target::Selector(_)));
     let notes = [
+        asked.request.trace.as_ref().map(|_| "It ran traced, so this is no verdict.".into()),
         asked.is_outdated.then(|| "Files have changed since this run began, so call again.".into()),
         sentence("Did not load", &unloaded, MAX_OMITTED_NAMED),
         sentence("Not finished", &outcome.unfinished, MAX_OMITTED_NAMED),
@@ -207,20 +217,19 @@ fn load_failures(all: &[LoadFailure]) -> Vec<String> {
 }
 
 fn failures(report: &Report) -> Vec<String> {
-    let origin = |failure: &Failure| failure.stack.first().or(failure.place.as_ref()).map(ToString::to_string);
-    let has_same_cause = |one: &Failure, other: &Failure| {
-        one.cause.is_some() && one.cause == other.cause && origin(one) == origin(other)
-    };
+    let mut room = trace_report::EXPLANATION_TOKENS;
     let described = report.failures.len().min(MAX_GROUPED);
     let (mut blocks, mut shown, mut tests) = (Vec::new(), 0, Vec::new());
-    for group in grouped(&report.failures[..described], has_same_cause) {
+    for group in grouped(&report.failures[..described], Failure::has_same_cause) {
         let (first, name) = (group[0], group[0].name());
-        if blocks.len() == MAX_SHOWN || tests.iter().filter(|test| **test == name).count() == MAX_SHOWN_PER_TEST {
+        let has_enough = tests.iter().filter(|test| **test == name).count() >= MAX_SHOWN_PER_TEST;
+        if blocks.len() == MAX_SHOWN || (has_enough && first.second_run.is_none()) {
             continue;
         }
         let place = first.place.as_ref().map_or(String::new(), |place| format!(" ({place})"));
         let mut lines = vec![format!("{} {name}{place}", if first.is_error { "ERROR" } else { "FAIL" })];
         lines.extend(first.lines.iter().cloned().chain(first.stack.iter().map(|place| format!("at {place}"))));
+        lines.extend(first.second_run.iter().flat_map(|run| trace_report::second_run(run, &mut room)));
         lines.extend(group.iter().filter(|it| it.name() == name).flat_map(|it| it.last_lines.iter().cloned()));
         if group.len() > 1 {
             let names = Vec::from_iter(group.iter().map(|failure| failure.name()).collect::<BTreeSet<_>>());

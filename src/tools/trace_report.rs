@@ -2,18 +2,29 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use crate::base::text;
-use crate::live::trace::{At, CallOutcome, Explanation, Expression, Options, Probe, Recording, TracedCall};
+use crate::live::testing::SecondRun;
+use crate::live::trace::{
+    At, CallOutcome, Explanation, Expression, Options, Probe, Recording, TracedCall, TracedFailure,
+};
 use crate::repl::profile::Profile;
 
 const MAX_NAMED: usize = 8;
 const MAX_PROFILE_ROWS: usize = 12;
 /// Shares of fewer samples than this would be noise.
 const MIN_SAMPLES: usize = 10;
+/// All the explanations in one reply about tests have this much room.
+pub const EXPLANATION_TOKENS: usize = 600;
+/// A call and its result are cut to the first of these widths that fits.
+const VALUE_WIDTHS: [usize; 4] = [400, 120, 70, 40];
 
 pub fn recording(recording: &Recording, options: &Options) -> String {
-    let mut lines = Vec::new();
+    let mut lines =
+        Vec::from_iter(recording.failures.first().map(|first| format!("Under the failure of {}:", first.test)));
     if let Some(thrown) = recording.thrown.as_ref().or(recording.failures.first().map(|first| &first.explanation)) {
         lines.extend(thrown.expression.as_ref().map(expression));
     }
@@ -29,6 +40,9 @@ pub fn recording(recording: &Recording, options: &Options) -> String {
     if recording.is_cut {
         lines.push(";; Recording stopped at its limit, and the rest ran untraced. Try a smaller input.".into());
     }
+    if recording.had_company {
+        lines.push(";; Another evaluation ran meanwhile, so calls that untraced code made may be missing.".into());
+    }
     if !recording.too_deep.is_empty() {
         let names = text::list(&recording.too_deep, MAX_NAMED);
         lines.push(format!(";; Calls nested too deep to follow under {names}, so later ones may be missing."));
@@ -40,6 +54,55 @@ pub fn recording(recording: &Recording, options: &Options) -> String {
         ));
     }
     lines.join("\n")
+}
+
+/// The lines that go under a test's failure. An explanation takes its tokens from `room`.
+pub fn second_run(run: &SecondRun, room: &mut usize) -> Vec<String> {
+    let flaky = |outcome: &str| {
+        vec![format!("flaky: run again alone and traced, it {outcome}. It may depend on chance, time or other tests.")]
+    };
+    match run {
+        SecondRun::TooSlow => vec!["not traced, since it is too slow to run again unasked".into()],
+        SecondRun::Passed => flaky("passed"),
+        SecondRun::FailedOtherwise => flaky("failed in another way"),
+        SecondRun::Explained { trace, has_same_values } => {
+            let with_calls = VALUE_WIDTHS.into_iter().map(|width| explanation(trace, *has_same_values, width));
+            let mut versions = with_calls.chain([trace.explanation.expression.iter().map(expression).collect()]);
+            let fitting = versions.find(|lines| tokens(lines) <= *room).unwrap_or_default();
+            *room -= tokens(&fitting);
+            fitting
+        }
+    }
+}
+
+fn explanation(
+    TracedFailure { explanation, call_count, .. }: &TracedFailure,
+    has_same_values: bool,
+    width: usize,
+) -> Vec<String> {
+    let Explanation { expression: thrown, calls } = explanation;
+    let which = match calls.len() {
+        _ if thrown.is_some() => "the calls that led there".into(),
+        shown if shown < *call_count => format!("the likeliest {shown} of {call_count} calls"),
+        shown => text::count(shown, "call"),
+    };
+    let run = if has_same_values { "" } else { ", from a second run with other values" };
+    let cut = |call: &TracedCall| {
+        let outcome = match &call.outcome {
+            CallOutcome::Returned(value) => CallOutcome::Returned(text::shorten(value, width)),
+            other => other.clone(),
+        };
+        format!("  {}", row(&TracedCall { call: text::shorten(&call.call, width), outcome, ..call.clone() }))
+    };
+    let heading = (!calls.is_empty()).then(|| format!("{which}{run}:"));
+    thrown.iter().map(expression).chain(heading).chain(calls.iter().map(cut)).collect()
+}
+
+/// Errs on the high side: each sign is a token, as is a short run of letters, of digits, or of indentation.
+fn tokens(lines: &[String]) -> usize {
+    static TOKEN: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r" ?[A-Za-z]{1,5}|[0-9]{1,3}| ?[^ 0-9]| +").expect("it is valid"));
+    lines.iter().map(|line| 2 + TOKEN.find_iter(line).count()).sum()
 }
 
 fn expression(Expression { source, place, applied }: &Expression) -> String {

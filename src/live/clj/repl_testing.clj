@@ -26,8 +26,12 @@
 (defn run
   "No reload may come between, since a test's `with-redefs` would undo it."
   [id order]
-  (let [{:keys [state events]} (@runs id)]
-    (reload/exclusively #(testing/run order state (partial swap! events conj) (constantly [])))
+  (let [{:keys [state events]} (@runs id)
+        emit (partial swap! events conj)
+        work #(testing/run order state emit (constantly []))]
+    (reload/exclusively #(if-let [trace (:trace order)]
+                           ((resolve 'clj-mcp.repl-tracing/run-tests) trace state emit work)
+                           (work)))
     nil))
 
 (defn stop [id]

@@ -55,6 +55,34 @@
         (emit {:done {:is-reusable false :loaded []}})
         false))))
 
+(defn- or-exit
+  "A fault in the tracer must not leave the daemon waiting."
+  [work]
+  (try (work) (catch Throwable e (.printStackTrace e) (System/exit 1))))
+
+(defn- load-helpers [sources]
+  (binding [*compiler-options* {:direct-linking true} *warn-on-reflection* false *unchecked-math* false]
+    (doseq [[name source] sources :when (not (find-ns (symbol name)))]
+      (or-exit #(load-string source)))))
+
+(defn- run-tests [order namespaces before]
+  (let [after-load @libs
+        work #(testing/run order state emit warm/take-called)]
+    (if-let [trace (:trace order)]
+      (or-exit #((resolve 'clj-mcp.traced-tests/run-in-test-jvm) trace state emit work))
+      (work))
+    (emit {:done {:is-reusable (and (not-any? namespaces (loaded-since after-load))
+                                    (try (warm/restorable? @snapshot) (catch Throwable _ false)))
+                  :loaded (filterv namespaces (loaded-since before))}})))
+
+(defn- rerun
+  "Starts from the state that the load left, if that can be had."
+  [order]
+  (reset! state {:files (:files order)})
+  (try (when (warm/restorable? @snapshot) (warm/restore @snapshot)) (catch Throwable _))
+  (emit {:loaded []})
+  (run-tests order (set (map :namespace (:files order))) @libs))
+
 (defn- run [{:keys [load patches order]}]
   (let [namespaces (set (map :namespace (:files order)))
         before @libs]
@@ -63,11 +91,7 @@
             (or (warm/probing namespaces #(warm/patch @snapshot patches)) (do (emit :refused) false))
             (load-project namespaces load order))
       (emit {:loaded (warm/take-called)})
-      (let [after-load @libs]
-        (testing/run order state emit warm/take-called)
-        (emit {:done {:is-reusable (and (not-any? namespaces (loaded-since after-load))
-                                        (try (warm/restorable? @snapshot) (catch Throwable _ false)))
-                      :loaded (filterv namespaces (loaded-since before))}})))))
+      (run-tests order namespaces before))))
 
 (defn- tell-who-exits []
   (doseq [[_ stack] (Thread/getAllStackTraces)
@@ -105,5 +129,6 @@
       (loop []
         ;; A test may leave its thread interrupted.
         (when-let [request (try (.take requests) (catch InterruptedException _))]
-          (if-let [libraries (:preload request)] (preload libraries) (run (:run request))))
+          (let [[command argument] (first request)]
+            ((case command :preload preload :helpers load-helpers :run run :rerun rerun) argument)))
         (recur)))))

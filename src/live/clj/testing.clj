@@ -80,14 +80,16 @@
 (defn- close-test
   "Tells what was counted since the last time, and what a test that failed printed."
   [{:keys [state emit counters output]}]
-  (let [{:keys [counted failures]} @state
+  (let [{:keys [counted failures since]} @state
+        now (System/nanoTime)
         counts (select-keys @counters [:test :pass :fail :error])
         printed (str/trim (take-text output))
         property (when failures (failures/printed-property-lines printed))
         printed (if property (str/trim (str/replace printed #"(?s)\{:(?:result|shrunk) .*" "")) printed)
         cut (max 0 (- (count printed) output-shown))]
-    (swap! state assoc :counted counts :failures nil :test nil)
+    (swap! state assoc :counted counts :failures nil :test nil :since now)
     (emit {:ended {:counts (merge-with - counts counted)
+                   :millis (quot (- now since) 1000000)
                    :lines (cond-> (vec property)
                             (and failures (seq printed)) (conj (str "output: " (when (pos? cut) "…") (subs printed cut))))}})))
 
@@ -232,7 +234,7 @@
                                     :when value]
                                 key)))
         elsewhere (StringBuffer.)]
-    (swap! state assoc :described 0 :namespace "")
+    (swap! state assoc :described 0 :namespace "" :since (System/nanoTime))
     ;; A plain thread has none of our bindings, so clojure.test prints its failures to the root value and counts none.
     (with-redefs [test/*test-out* (tail-writer elsewhere)]
       (binding [test/*report-counters* counters

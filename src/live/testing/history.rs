@@ -144,8 +144,11 @@ impl History {
 
     /// A run that `is_conclusive` had the whole suite loaded, as the files now have it.
     pub fn note_run(&mut self, order: &Order, report: &Report, is_conclusive: bool) {
-        self.has_run = true;
         self.called_at_load.extend(hashed(&report.called_at_load));
+        if order.trace.is_some() {
+            return;
+        }
+        self.has_run = true;
         for end in &report.namespaces {
             let Some(chosen) = order.chosen.iter().find(|chosen| chosen.namespace == end.namespace) else { continue };
             let is_whole = chosen.only.is_none()

@@ -10,9 +10,10 @@ use tokio_util::sync::CancellationToken;
 use super::plan::{Layout, Memory};
 use super::report::{Event, Order, Report, Stop};
 use super::rules::Declared;
+use super::traced::Rerun;
 use super::{ModuleRun, Request, Venue, launch};
 use crate::live::reload::{FAILURES, RELOAD};
-use crate::live::{ANSWER_TIMEOUT, Jvm};
+use crate::live::{ANSWER_TIMEOUT, Jvm, trace};
 use crate::project::Workspace;
 use crate::project::build::{Build, BuildTool};
 use crate::repl::helper::{Function, Helper};
@@ -72,7 +73,12 @@ pub async fn run(jvm: &Jvm, memory: Arc<Mutex<Memory>>, request: &Request) -> Re
     report.is_loaded = has_loaded;
     let is_sound = has_loaded && redefined.is_empty();
     let note = move |_: &Workspace| Ok((memory.lock().note_run(&plan, &report, &[], is_sound), plan, report));
-    let (is_current, plan, report) = jvm.workspace.blocking(note).await?;
+    let (is_current, plan, mut report) = jvm.workspace.blocking(note).await?;
+    if let Some(rerun) = is_current.then(|| Rerun::choose(&plan, &mut report, &jvm.workspace)).flatten()
+        && let Ok(second) = follow(jvm, rerun.order.clone(), rerun.timeout).await
+    {
+        rerun.compare(&mut report, &second);
+    }
     let venue =
         Venue::Repl { name: jvm.evaluator.repl.name.clone(), reloaded: reloaded.into(), redefined, is_off_classpath };
     Ok(ModuleRun { plan, report, venue: Some(venue), is_current })
@@ -111,6 +117,9 @@ fn layout(workspace: &Workspace, roots: &[std::path::PathBuf]) -> Layout {
 
 async fn follow(jvm: &Jvm, order: Order, timeout: Duration) -> Result<Report> {
     let (runtime, job) = (&jvm.evaluator.runtime, &jvm.evaluator.job);
+    if order.trace.is_some() {
+        runtime.load(&trace::IN_REPL).await?;
+    }
     let id = runtime.call(&BEGIN, [], ANSWER_TIMEOUT).await?;
     // The run must be told to stop before it is interrupted, so it gets a cancellation of its own.
     let mut runner = jvm.evaluator.clone();

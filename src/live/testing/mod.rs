@@ -17,6 +17,7 @@ mod program;
 pub mod report;
 mod rules;
 mod selection;
+mod traced;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -30,6 +31,7 @@ use parking_lot::Mutex;
 use report::Report;
 pub use selection::{Target, Targets};
 use tokio_util::sync::CancellationToken;
+pub use traced::SecondRun;
 
 use super::Jvm;
 use super::reload::Reloaded;
@@ -52,6 +54,8 @@ pub struct Request {
     pub is_fresh: bool,
     /// This is for loading and running one module's tests, and leaves out the wait for a turn and for a JVM.
     pub timeout: Duration,
+    /// The tests then run traced, and what we remember of their verdicts stays as it is.
+    pub trace: Option<super::trace::Options>,
 }
 
 pub enum Backend {

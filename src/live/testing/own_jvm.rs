@@ -18,7 +18,9 @@ use super::process::{Command, Message, TestJvm, script_path};
 use super::report::{Done, Event, Ready, Report, Stop};
 use super::rules::Declared;
 use super::selection::Target;
+use super::traced::Rerun;
 use super::{ModuleRun, Request, Venue};
+use crate::live::trace;
 use crate::os::home::Home;
 use crate::project::Workspace;
 use crate::syntax::edn;
@@ -104,7 +106,7 @@ impl Runner<'_> {
         }
         if let Some((patches, mut warm)) = patches.and_then(|patches| Some((patches, self.jvms.warm.take()?))) {
             let command = Command::Run { load: Vec::new(), patches: Some(&patches), order: &plan.order };
-            if let Some((report, done)) = self.follow(&mut warm.jvm, &command).await? {
+            if let Some((report, done)) = self.follow(&mut warm.jvm, &command, self.request.timeout).await? {
                 warm.loaded.versions.push(plan.program.clone());
                 return self.finish(&launch, plan, warm, report, done, Venue::Warm { forms: patches.len() }).await;
             }
@@ -121,7 +123,8 @@ impl Runner<'_> {
         self.module.start_loads_project =
             ready.loaded.iter().any(|name| name != "user" && plan.files.home(name).is_some());
         let load = plan.loaded_members().map(|member| member.namespace.as_str()).collect();
-        let run = self.follow(&mut jvm, &Command::Run { load, patches: None, order: &plan.order }).await?;
+        let command = Command::Run { load, patches: None, order: &plan.order };
+        let run = self.follow(&mut jvm, &command, self.request.timeout).await?;
         let (report, done) = run.ok_or_else(|| anyhow!("the test JVM refused to load the project"))?;
         let seeds = plan.loaded_members().map(|member| member.source.path.clone()).collect();
         let loaded = Loaded { versions: vec![plan.program.clone()], seeds, called_at_load: Default::default() };
@@ -190,9 +193,17 @@ impl Runner<'_> {
     }
 
     /// Gives `None` if a warm JVM refuses its patches.
-    async fn follow(&self, jvm: &mut TestJvm, command: &Command<'_>) -> Result<Option<(Report, Option<Done>)>> {
+    async fn follow(
+        &self,
+        jvm: &mut TestJvm,
+        command: &Command<'_>,
+        timeout: Duration,
+    ) -> Result<Option<(Report, Option<Done>)>> {
         let (job, mut report, mut place) = (&self.workspace.job, Report::default(), None);
-        let mut deadline = Instant::now() + self.request.timeout;
+        let mut deadline = Instant::now() + timeout;
+        if matches!(command, Command::Run { order, .. } | Command::Rerun(order) if order.trace.is_some()) {
+            jvm.send(&Command::Helpers(trace::TRACED_TESTS.sources()))?;
+        }
         jvm.send(command)?;
         loop {
             let stop = tokio::select! {
@@ -222,6 +233,16 @@ impl Runner<'_> {
             (report.stop, deadline) = (Some(stop), Instant::now() + STOP_TIMEOUT);
             jvm.send(&Command::Stop)?;
         }
+    }
+
+    /// Runs quick tests that failed once more, traced. Gives whether the JVM may still serve.
+    async fn explain(&self, jvm: &mut TestJvm, plan: &Plan, report: &mut Report) -> bool {
+        let Some(rerun) = Rerun::choose(plan, report, self.workspace) else { return true };
+        let Ok(Some((second, done))) = self.follow(jvm, &Command::Rerun(&rerun.order), rerun.timeout).await else {
+            return false;
+        };
+        rerun.compare(report, &second);
+        done.is_some_and(|done| done.is_reusable) && second.stop.is_none() && second.uncounted.is_none()
     }
 
     async fn finish(
@@ -254,10 +275,11 @@ impl Runner<'_> {
             let mut memory = memory.lock();
             Ok((memory.note_run(&plan, &report, &loaded, has_suite), memory.inputs(), plan, report))
         };
-        let (is_current, inputs, plan, report) = self.workspace.blocking(note).await?;
-        if is_reusable && is_current {
+        let (is_current, inputs, plan, mut report) = self.workspace.blocking(note).await?;
+        let is_spoilt = is_current && !self.explain(&mut warm.jvm, &plan, &mut report).await;
+        if is_reusable && is_current && !is_spoilt {
             self.jvms.warm = Some(Warm { inputs, ..warm });
-        } else if report.stop.is_some() {
+        } else if report.stop.is_some() || is_spoilt {
             warm.jvm.end().await;
         }
         // A spare must run nothing of the project's, since nobody has asked for that yet.

@@ -15,6 +15,7 @@ use super::program::Program;
 use super::report::{Order, ProjectFile, Report};
 use super::rules::{Declared, Rules};
 use super::selection::{self, Member, Selector, Target};
+use super::traced::Tracing;
 use crate::project::{View, Workspace};
 
 /// A JVM as far as the choice of tests depends on it.
@@ -124,6 +125,7 @@ impl Memory {
                 selector: selection.selector,
                 bindings: rules.bindings,
                 hooks: rules.hooks,
+                trace: request.trace.clone().map(|options| Tracing::new(options, &files, workspace)),
             },
             matched: selection.matched,
             unhonoured: rules.unhonoured,

@@ -40,6 +40,10 @@ pub enum Command<'a> {
         patches: Option<&'a [Patch]>,
         order: &'a Order,
     },
+    /// Loads those of these namespaces, each with its source, that the JVM lacks.
+    Helpers(Vec<(&'static str, &'static str)>),
+    /// Runs tests of the last run once more.
+    Rerun(&'a Order),
     Stop,
 }
 

@@ -7,7 +7,9 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::rules::{Hooks, Suite};
+use super::traced::{SecondRun, Timings, Tracing};
 use crate::base::text;
+use crate::live::trace::Recording;
 
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -21,6 +23,8 @@ pub struct Order {
     pub selector: Option<String>,
     pub bindings: Vec<(String, String)>,
     pub hooks: Hooks,
+    /// A run that has this gives no verdict.
+    pub trace: Option<Tracing>,
 }
 
 #[derive(Clone, Serialize)]
@@ -61,6 +65,7 @@ pub enum Event {
     NamespaceEnded(NamespaceEnd),
     /// This is what clojure.test printed of failures on threads that it does not count.
     Uncounted(String),
+    Traced(Box<Recording>),
     Exiting(Option<Place>),
     Done(Done),
 }
@@ -112,6 +117,8 @@ pub struct Failure {
     /// These are about its whole test, such as what that printed.
     #[serde(skip)]
     pub last_lines: Vec<String>,
+    #[serde(skip)]
+    pub second_run: Option<SecondRun>,
 }
 
 #[derive(Deserialize)]
@@ -125,6 +132,7 @@ pub struct LoadFailure {
 pub struct TestEnd {
     counts: Counts,
     lines: Vec<String>,
+    millis: u64,
 }
 
 #[derive(Deserialize)]
@@ -168,6 +176,9 @@ pub struct Report {
     pub stop: Option<Stop>,
     /// The stopped code may still be running in a working REPL.
     pub may_linger: bool,
+    /// A traced run has one for each module.
+    pub recordings: Vec<Recording>,
+    pub(super) timings: Timings,
     pub(super) is_loaded: bool,
     pub(super) called_at_load: Vec<String>,
 }
@@ -187,14 +198,19 @@ impl Report {
             Event::Failed(failure) => self
                 .failures
                 .push(Failure { lines: failure.lines.iter().map(|it| without_colour(it)).collect(), ..failure }),
-            Event::Ended(TestEnd { counts, lines }) => {
+            Event::Ended(TestEnd { counts, lines, millis }) => {
+                self.timings.note(self.current.as_deref(), millis);
                 self.counts.add(counts);
                 self.current.take_if(|_| is_running);
                 if let Some(last) = self.failures.last_mut() {
                     last.last_lines.extend(lines.iter().map(|line| without_colour(line)));
                 }
             }
-            Event::NamespaceEnded(end) => self.namespaces.push(end),
+            Event::NamespaceEnded(end) => {
+                self.timings.end_namespace(&end.namespace);
+                self.namespaces.push(end);
+            }
+            Event::Traced(recording) => self.recordings.push(*recording),
             Event::Uncounted(printed) => self.uncounted = Some(without_colour(&printed)),
             _ => {}
         }
@@ -214,6 +230,7 @@ impl Report {
         self.failures.extend(other.failures);
         self.load_failures.extend(other.load_failures);
         self.namespaces.extend(other.namespaces);
+        self.recordings.extend(other.recordings);
         self.uncounted = self.uncounted.take().or(other.uncounted);
         (self.current, self.stop, self.may_linger) = (other.current, other.stop, other.may_linger);
     }
@@ -225,6 +242,12 @@ impl Report {
 }
 
 impl Failure {
+    /// Whether both are one exception from one line.
+    pub fn has_same_cause(&self, other: &Self) -> bool {
+        let origin = |failure: &Self| failure.stack.first().or(failure.place.as_ref()).map(ToString::to_string);
+        self.cause.is_some() && self.cause == other.cause && origin(self) == origin(other)
+    }
+
     /// Gives `shop.cart-test/totals`, or the namespace alone.
     pub fn name(&self) -> String {
         self.test.as_ref().map_or(self.namespace.clone(), |test| format!("{}/{test}", self.namespace))

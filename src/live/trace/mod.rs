@@ -22,17 +22,22 @@ static STAND_INS: Helper =
 static PROFILE: Helper = Helper { name: "clj-mcp.profile", source: include_str!("clj/profile.clj"), needs: &[] };
 static EXPLAIN: Helper =
     Helper { name: "clj-mcp.explain", source: include_str!("clj/explain.clj"), needs: &[&RECORDER] };
-pub(super) static TRACING: Helper = Helper {
+static TRACING: Helper = Helper {
     name: "clj-mcp.tracing",
     source: include_str!("clj/tracing.clj"),
     needs: &[&REWRITE, &SOURCES, &STAND_INS, &PROFILE, &EXPLAIN],
 };
-static IN_REPL: Helper =
-    Helper { name: "clj-mcp.repl-tracing", source: include_str!("clj/repl_tracing.clj"), needs: &[&TRACING, &LOADED] };
+pub(super) static TRACED_TESTS: Helper =
+    Helper { name: "clj-mcp.traced-tests", source: include_str!("clj/traced_tests.clj"), needs: &[&TRACING] };
+pub(super) static IN_REPL: Helper = Helper {
+    name: "clj-mcp.repl-tracing",
+    source: include_str!("clj/repl_tracing.clj"),
+    needs: &[&TRACED_TESTS, &LOADED],
+};
 static BEGIN: Function<(Options,), i64> = Function::new(&IN_REPL, "begin");
 static FINISH: Function<(i64,), Recording> = Function::new(&IN_REPL, "finish");
 
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct Options {
     /// If there are any, only the calls of these functions and namespaces are kept.
@@ -42,7 +47,7 @@ pub struct Options {
     pub lists_calls: bool,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct At {
     pub path: String,
     pub line: u32,
@@ -57,11 +62,13 @@ pub struct Recording {
     pub refusal: Option<String>,
     /// The recording ended at its limit, before the code did.
     pub is_cut: bool,
+    /// Another evaluation ran meanwhile, so for a time only traced code reached the copies.
+    pub had_company: bool,
     /// These functions called each other too deep to follow.
     pub too_deep: Vec<String>,
     /// These namespaces differ from their files, so only their calls were seen.
     pub stale: Vec<String>,
-    /// Where a test failed, this and the calls are those of its first failing assertion.
+    /// Where a test failed, this and the calls are those under the first of the `failures`.
     pub call_count: usize,
     pub calls: Vec<TracedCall>,
     pub most_called: Vec<(String, usize)>,
@@ -104,11 +111,12 @@ pub struct Expression {
     pub applied: Option<String>,
 }
 
-/// The first failing assertion of a test.
+/// A test's first error, or else its first failure.
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct TracedFailure {
     pub test: String,
+    pub is_error: bool,
     pub call_count: usize,
     pub explanation: Explanation,
 }

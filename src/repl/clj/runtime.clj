@@ -125,6 +125,19 @@
           (.put ^java.util.Map displaced e (.get ^ThreadLocal error-before)))
         (throw e)))))
 
+(defonce ^{:doc "The threads that now evaluate or print for a client. A trace keeps its stand-ins out of their sight."}
+  client-threads (atom #{}))
+
+(defn- for-client [work]
+  (let [thread (Thread/currentThread)]
+    (try
+      (swap! client-threads conj thread)
+      (work)
+      (finally (swap! client-threads disj thread)))))
+
+(defn evaluate-for-client [form]
+  (for-client #(evaluate form)))
+
 (defn- session-threads
   "The threads of an nREPL session, each with its stack."
   [session]
@@ -210,7 +223,7 @@
   [value ^java.io.Writer writer & _]
   (let [image (when (or (bytes? value) (some-> value class .getName (str/includes? ".awt.image.")))
                 ((deferred 'clj-mcp.shape/image) value))
-        [text whole?] (when-not image (printed value whole-value-limit))]
+        [text whole?] (when-not image (for-client #(printed value whole-value-limit)))]
     (.write writer (str (cond
                           image (str "\u0001image " image)
                           whole? text

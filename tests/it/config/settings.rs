@@ -36,6 +36,7 @@ const VALUES: &[(&str, &[&str])] = &[
     ("test-spare", &["false"]),
     ("test-idle-ms", &["0"]),
     ("test-wait-ms", &["1"]),
+    ("test-trace-ms", &["0"]),
     ("reload-stop-fn", &["a/b", r#""a/b""#]),
     ("reload-start-fn", &["a/b"]),
     ("cljs-build", &[":app", "app", r#"":app""#]),

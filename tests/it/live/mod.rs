@@ -10,6 +10,7 @@ mod test_runs;
 mod test_selection;
 mod test_verdicts;
 mod trace;
+mod traced_tests;
 
 use std::collections::BTreeSet;
 
@@ -27,15 +28,16 @@ struct Project {
 
 fn attached(runtime: Runtime, fixture: &str) -> Project {
     let world = World::with_files(fixture);
-    world.write(world.home.join(".clojure-mcp/config.edn"), "{:test-repl :default}");
+    world.write(world.home.join(".clojure-mcp/config.edn"), "{:test-repl :default :test-trace-ms 0}");
     Project { _jvm: world.nrepl(runtime), client: world.client(), world }
 }
 
-/// A project whose tests get JVMs of their own, and no spare.
+/// A project whose tests get JVMs of their own, and no spare. None runs twice, since that depends on how quick it was.
 fn project(fixture: &str) -> World {
     let mut world = World::with_files(fixture);
     world.set_env("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC");
-    world.write(world.home.join(".clojure-mcp/config.edn"), "{:test-spare false :test-wait-ms 170000}");
+    world
+        .write(world.home.join(".clojure-mcp/config.edn"), "{:test-spare false :test-wait-ms 170000 :test-trace-ms 0}");
     world
 }
 

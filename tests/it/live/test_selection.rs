@@ -31,7 +31,7 @@ fn one_call_gives_the_result_of_a_macro_changed_two_namespaces_below() {
     let world = World::with_files(CART);
     let cart_test = world.read("test/cart_test.clj");
     world.write("test/cart_test.clj", format!("{cart_test}(deftest obsolete (is false))"));
-    let client = &mut world.client_with(&[":test-repl", "default"]);
+    let client = &mut world.client_with(&[":test-repl", "default", ":test-trace-ms", "0"]);
     client.start_repl();
     assert_masked(
         failing(client, json!({})),

@@ -53,15 +53,23 @@ fn check(runtime: Runtime) {
 
     let mut other = project.world.client_with(&[":session", "other"]);
     client.eval("(def started (promise)) (def gate (promise))");
-    let code = "(deliver started 1) (shop/wait gate) (shop/mix 1 1.0)";
-    let waiting = client.begin_call("clojure_trace", json!({"code": code, "vars": ["mix"], "timeout_ms": 170_000}));
-    assert_eq!(other.eval("@started (let [sum (shop/mix 7 7.0)] (deliver gate 1) sum)"), "28");
+    client.eval("(def ended (promise))");
+    // The traced calls are made while the other client is in the middle of a form.
+    let code =
+        "(deliver started 1) (shop/wait gate) (shop/label {:kind :tag :id :a}) (deliver ended (shop/mix 1 1.0)) 4";
+    let arguments = json!({"code": code, "vars": ["mix", "label"], "timeout_ms": 170_000});
+    let waiting = client.begin_call("clojure_trace", arguments);
+    let looks =
+        "@started (let [seen [(shop/mix 7 7.0) (shop/name-of-price) (= before (roots))]] (deliver gate 1) @ended seen)";
+    assert_eq!(other.eval(looks), "[28 :price true]");
     assert_masked(
         account(Answer::of(client.response(waiting)).text),
         expect![[r#"
         => 4
-        1 call:
-        (shop/mix 1 1.0) => 4"#]],
+        2 calls:
+        (shop/label {:kind :tag, :id :a}) => "a"
+        (shop/mix 1 1.0) => 4
+        ;; Another evaluation ran meanwhile, so calls that untraced code made may be missing."#]],
     );
 
     let stopped = client.err("clojure_trace", json!({"code": "(shop/wait (promise))", "timeout_ms": 5000}));
@@ -83,33 +91,37 @@ fn shows_what_threw(client: &mut Shim) {
         r#"(shop/total [{:each 2 :amount 3} {:each "5" :amount 1}])"#,
         "(shop/area (shop.Box. 2 nil))",
         "(shop/label {:kind :tag :id 7})",
+        "(shop/label {:kind :other})",
         "(shop/total 5)",
         "(defn sum [xs] (reduce + xs)) (sum [1 :a])",
     ];
     assert_masked(
         codes.map(|code| trace(client, json!({"code": code}))).join("\n\n"),
         expect![[r#"
-        (* each amount) at src/shop.clj:3 threw, as (* "5" 1)
-        3 calls:
-        (shop/total [{:each 2, :amount 3} {:each "5", :amount 1}]) threw ClassCastException
-          (shop/price {:each 2, :amount 3}) => 6
-          (shop/price {:each "5", :amount 1}) threw ClassCastException
+            (* each amount) at src/shop.clj:3 threw, as (* "5" 1)
+            3 calls:
+            (shop/total [{:each 2, :amount 3} {:each "5", :amount 1}]) threw ClassCastException
+              (shop/price {:each 2, :amount 3}) => 6
+              (shop/price {:each "5", :amount 1}) threw ClassCastException
 
-        (* w h) at src/shop.clj:8 threw, as (* 2 nil)
-        1 call:
-        (shop/area #Box{:w 2, :h nil}) threw NullPointerException
+            (* w h) at src/shop.clj:8 threw, as (* 2 nil)
+            1 call:
+            (shop/area #Box{:w 2, :h nil}) threw NullPointerException
 
-        (name (:id item)) at src/shop.clj:10 threw, as (name 7)
-        1 call:
-        (shop/label {:kind :tag, :id 7}) threw ClassCastException
+            (name (:id item)) at src/shop.clj:10 threw, as (name 7)
+            1 call:
+            (shop/label {:kind :tag, :id 7}) threw ClassCastException
 
-        (map price items) at src/shop.clj:5 threw, as (map #fn[shop/price] 5)
-        1 call:
-        (shop/total 5) threw IllegalArgumentException
+            (shop/label {:kind :other}) at REPL:1 threw
+            No call of a traced function was seen.
 
-        (reduce + xs) at REPL:1 threw, as (+ 1 :a)
-        1 call:
-        (user/sum [1 :a]) threw ClassCastException"#]],
+            (map price items) at src/shop.clj:5 threw, as (map #fn[shop/price] 5)
+            1 call:
+            (shop/total 5) threw IllegalArgumentException
+
+            (reduce + xs) at REPL:1 threw, as (+ 1 :a)
+            1 call:
+            (user/sum [1 :a]) threw ClassCastException"#]],
     );
 }
 

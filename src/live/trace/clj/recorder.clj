@@ -29,6 +29,7 @@
    :calls (ArrayList.)
    :hits (atom {:count 0 :kept []})
    :too-deep (atom #{})
+   :had-company (volatile! false)
    :owner (volatile! nil)})
 
 (defn live? [trace]
@@ -99,25 +100,19 @@
 (defn original [value]
   (or (when (instance? clojure.lang.AFunction value) (.get originals value)) value))
 
-(def ^:private ^ThreadLocal handed (ThreadLocal.))
-
-(defn hand-over
-  "Tells the stand-in of a var, which is called next, whom a thread with no bindings works for."
-  [trace ^Var var]
-  (when (and (nil? *trace*) (ours? trace) (not (identical? (.get var) (original (.get var)))))
-    (.set handed trace)))
-
 (defn target
   "What a stand-in calls. For everyone but the traced run, that is the function itself."
   [plain]
-  (let [trace (or *trace* (when-let [trace (.get handed)] (.remove handed) trace))]
+  (let [trace *trace*]
     (or (when (map? trace) (.get ^Map (:traced trace) plain)) plain)))
 
 (defn pick
   "What traced code calls in place of a function that it holds."
   [trace f]
   (let [plain (original (if (var? f) @f f))]
-    (or (when (and (instance? clojure.lang.AFunction plain) (ours? trace)) (.get ^Map (:traced trace) plain)) f)))
+    (or (when (and (or (instance? clojure.lang.AFunction plain) (instance? clojure.lang.MultiFn plain)) (ours? trace))
+          (.get ^Map (:traced trace) plain))
+        f)))
 
 ;;; Expressions
 

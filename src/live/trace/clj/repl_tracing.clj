@@ -1,6 +1,7 @@
 (ns clj-mcp.repl-tracing
   "Traces code in a working REPL. The daemon fetches the recording apart, so it gets one even if the code never ends."
   (:require [clj-mcp.loaded :as loaded]
+            [clj-mcp.traced-tests :as traced-tests]
             [clj-mcp.tracing :as tracing]))
 
 (defonce ^:private runs (atom {}))
@@ -23,3 +24,6 @@
   (let [run (@runs id)]
     (swap! runs dissoc id)
     (tracing/recording run)))
+
+(defn run-tests [trace state emit work]
+  (traced-tests/run files true trace state emit work))

@@ -5,7 +5,7 @@
   added, so `recur`, type hints and primitives mean what they did."
   (:require [clj-mcp.recorder :as recorder]
             [clj-mcp.runtime :as runtime])
-  (:import (clojure.lang Compiler$LocalBinding RT Var)
+  (:import (clojure.lang AFunction Compiler$LocalBinding MultiFn RT Var)
            (java.util Map)))
 
 (def ^:private trace 'trace__clj-mcp)
@@ -36,8 +36,25 @@
     (let [found (try (resolve form) (catch Exception _))]
       (when (var? found) found))))
 
-(defn- stood-in? [^Var var]
-  (and var (not (identical? (.getRawRoot var) (recorder/original (.getRawRoot var))))))
+(defn- traced?
+  "Whether a var holds a function that is traced, or may come to hold a stand-in."
+  [context ^Var var]
+  (let [root (some-> var .getRawRoot)]
+    (and (or (instance? AFunction root) (instance? MultiFn root))
+         (or (not (identical? root (recorder/original root))) (.containsKey ^Map (:traced (:trace context)) root)))))
+
+(defn- tagged [form tag]
+  (cond-> form tag (vary-meta #(merge {:tag (if (class? tag) (symbol (.getName ^Class tag)) tag)} %))))
+
+(defn- as-returned
+  "Gives a call the type that the compiler would give it if it named the var."
+  [var size call]
+  (let [fits? #(let [[fixed more] (split-with (partial not= '&) %)] ((if (seq more) >= =) size (count fixed)))
+        own (some #(when (and (vector? %) (fits? %)) (:tag (meta %))) (:arglists (meta var)))]
+    (case own
+      long `(long ~call)
+      double `(double ~call)
+      (tagged call (or own (:tag (meta var)))))))
 
 (defn- class-name? [env form]
   (and (symbol? form) (not (contains? env form)) (class? (try (resolve form) (catch Exception _)))))
@@ -71,7 +88,7 @@
 
 (defn- site
   "Code that evaluates the operands, notes them, and then runs what `build` makes of them and the site's number."
-  [context env {:keys [label enter before is-last]} operands build]
+  [context env {:keys [label enter is-last]} operands build]
   (let [id (RT/nextID)
         in-place? #(if (symbol? %) (or (contains? env %) (class-name? env %)) (not (coll? %)))
         locals (mapv #(when-not (in-place? %) (gensym "operand__")) operands)
@@ -81,7 +98,6 @@
     (.put ^Map (:sites (:trace context)) id (assoc (select-keys context [:source :line :path]) :label label))
     `(let* [~@(mapcat #(when %1 [%1 (later context %2)]) locals operands)
             ~outer ~entering
-            ~@(when before [(gensym "unused__") before])
             ~@(when-not is-last [result call])]
            ~@(if is-last [call] [`(recorder/leave ~trace ~outer) `(typed ~result)]))))
 
@@ -94,19 +110,17 @@
           (and core-name (:is-test context) (not (:line (meta form))) (not= 'future-call core-name)))
       (like form (cons head (map #(if (class-name? env %) % (later context %)) operands)))
 
-      ;; The compiler would call a record's method without going through the var.
-      (:protocol (meta var))
+      ;; The var may hold no stand-in, and the compiler would call a record's method without going through it.
+      (or (:protocol (meta var)) (and (traced? context var) (not (:inline (meta var)))))
       (site context env {:label (str head)} operands
             (fn [operands _]
-              (vary-meta (like form (cons `(recorder/pick ~trace ~head) operands))
-                         #(merge (select-keys (meta var) [:tag]) %))))
+              (as-returned var (count operands) (like form (cons `(recorder/pick ~trace ~head) operands)))))
 
       (and (symbol? head) (not (contains? env head)))
       (site context env
             {:label (str (or core-name head))
              :enter (when (and (lazy-functions core-name) (or (next operands) (= 'distinct core-name)) operands)
-                      `recorder/enter-lazy)
-             :before (when (stood-in? var) `(recorder/hand-over ~trace (var ~head)))}
+                      `recorder/enter-lazy)}
             operands
             (fn [operands id]
               (like form (cons head (map-indexed #(if (called? %1) `(recorder/callback ~trace ~id ~%2) %2) operands)))))
@@ -117,7 +131,7 @@
   (let [[member & operands] (cond (= 'new operator) (cons nil more) (seq? (first more)) (first more) :else more)
         static? (or (= 'new operator) (class-name? env target))
         operands (if (thread-starters (or member target))
-                   (map #(if (stood-in? (var-of env %)) (with-meta `(recorder/pick ~trace ~%) (meta %)) %) operands)
+                   (map #(if (traced? context (var-of env %)) (with-meta `(recorder/pick ~trace ~%) (meta %)) %) operands)
                    operands)
         call #(like form (cond (nil? member) (list* 'new %1 %2)
                                (seq? (first more)) ['. %1 (apply list member %2)]
@@ -189,8 +203,10 @@
       (rewrite-call context env form))))
 
 (defn- check-meaning
-  "A copy must not be made if a name in it has come to mean something else."
+  "A copy must not be made if a name in it has come to mean something else, or if compiling it would replace a class."
   [{:keys [order last-line declared]} ^Var var]
+  (when (#{#'deftype #'defrecord #'defprotocol #'definterface #'gen-interface #'gen-class} var)
+    (throw (IllegalStateException. (str var " defines a class."))))
   (when (and var
              (or (and (.isMacro var) (> (:order (runtime/typed-source (.getRawRoot var)) 0) order))
                  (and last-line (= *ns* (.ns var)) (> (:line (meta var) 0) last-line)
@@ -203,7 +219,9 @@
     (check-meaning context var)
     (if (symbol? form)
       ;; Code that compares functions must see the ones that it would without us.
-      (if (stood-in? var) (with-meta `(recorder/original ~form) (meta form)) form)
+      (if (and var (instance? AFunction (.getRawRoot var)) (not (.isMacro var)) (not= 'clojure.core (ns-name (.ns var))))
+        (tagged (with-meta `(recorder/original ~form) (meta form)) (:tag (meta var)))
+        form)
       (let [;; A macro's expansion may carry the lines of the macro's own file, or those of the call.
             written? (and line (not= [line column] (:place context)) (contains? (:places context) [line column]))
             inner (cond-> context written? (assoc :source form :line line :place [line column]))
@@ -221,7 +239,7 @@
 
 (defn compile-copy
   "Evaluates the rewritten :form of a source, which `clj-mcp.sources` describes. Throws if it does not compile."
-  [recording {:keys [form ns file line unchecked? asserts? loader] :as source} probe]
+  [recording {:keys [form ns file copy-name line unchecked? asserts? loader] :as source} probe]
   (let [context (assoc (select-keys source [:path :line :order :last-line :declared :is-test])
                        :trace recording :probe probe :places (places form) :entry-line line)]
     (with-bindings (merge {#'recorder/*trace* :off #'*ns* ns #'*warn-on-reflection* false #'*compile-files* false
@@ -229,7 +247,7 @@
                            #'*compiler-options* (dissoc *compiler-options* :direct-linking)
                            #'*out* (java.io.StringWriter.) #'*err* (java.io.StringWriter.)
                            #'*file* (or file "NO_SOURCE_PATH")
-                           #'*source-path* (if file (.getName (java.io.File. (str file))) "NO_SOURCE_FILE")
+                           #'*source-path* (or copy-name (some-> file str (java.io.File.) .getName) "NO_SOURCE_FILE")
                            ;; The first call may come from a macro, in the middle of another compilation.
                            Compiler/LOCAL_ENV nil Compiler/METHOD nil Compiler/LOOP_LOCALS nil}
                           (when loader {Compiler/LOADER loader}))

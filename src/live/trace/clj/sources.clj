@@ -1,8 +1,9 @@
 (ns clj-mcp.sources
   "Finds the form that a loaded function was compiled from. In doubt it finds none, and only the calls are traced.
 
-  A file has a :namespace, a :path, and :is-stale if the JVM has another version of it. A source has the :form of a
-  function, and what the compiler needs to know of its surroundings."
+  A file has a :namespace, a :path, and :is-stale if the JVM has another version of it. It may have a :location,
+  if the path is not the JVM's, and a :copy-name for stack frames. A source has the :form of a function,
+  and what the compiler needs to know of its surroundings."
   (:require [clj-mcp.runtime :as runtime]
             [clojure.java.io :as io]
             [clojure.string :as str])
@@ -52,10 +53,10 @@
       do (mapcat definitions (filter seq? (rest form)))
       nil)))
 
-(defn- read-sources [{:keys [namespace path]}]
-  (with-open [reader (LineNumberingPushbackReader. (io/reader (io/file path) :encoding "UTF-8"))]
+(defn- read-sources [{:keys [namespace path location copy-name]}]
+  (with-open [reader (LineNumberingPushbackReader. (io/reader (io/file (or location path)) :encoding "UTF-8"))]
     (binding [*ns* (the-ns (symbol namespace)) *read-eval* false]
-      (loop [found {} around {:ns *ns* :path path :file path :order 0 :declared #{}}]
+      (loop [found {} around {:ns *ns* :path path :file path :copy-name copy-name :order 0 :declared #{}}]
         (let [form (read {:eof ::end :read-cond :allow} reader)
               head (operator form)
               source (fn [[key whole function]]

@@ -1,7 +1,11 @@
 (ns clj-mcp.stand-ins
   "Puts a stand-in where a function is kept, and takes it out again. A stand-in calls the function itself for everyone
-  but a traced run. Traces at once share them, and the last to end puts everything back."
-  (:require [clj-mcp.recorder :as recorder])
+  but a traced run. Traces at once share them, and the last to end puts everything back.
+
+  Only untraced code needs them to reach the copies. They are not `=` to their functions, so they are kept from other
+  clients' evaluations."
+  (:require [clj-mcp.recorder :as recorder]
+            [clj-mcp.runtime :as runtime])
   (:import (clojure.lang AFunction MultiFn RestFn Var)))
 
 (def ^:private maker
@@ -34,20 +38,54 @@
     :test (alter-meta! var #(cond-> % (:test %) (update :test f)))
     :method (when-let [method (get (methods multi) value)] (.addMethod multi value (f method)))))
 
-(defonce ^:private state (atom {:users #{} :places #{}}))
+(defonce ^:private state (atom {:traces {} :places #{} :given-up #{} :is-aside false}))
 
-(defn put [user place]
-  (locking state
-    (swap! state #(-> % (update :users conj user) (update :places conj place)))
-    (change place #(if (and (instance? AFunction %) (identical? % (recorder/original %))) (stand-in %) %))))
+(defn- put-in [place]
+  (change place #(if (and (instance? AFunction %) (identical? % (recorder/original %))) (stand-in %) %)))
 
-(defn take-out
+(defn- take-out
   "What was defined anew meanwhile stays."
   [place]
   (change place recorder/original))
 
-(defn release [user]
+(defn- stays?
+  "A test is reached only through its stand-in, and no program compares it."
+  [[kind]]
+  (= :test kind))
+
+(defn- look-around
+  "Takes the stand-ins out while a client that is not tracing evaluates, and puts them back afterwards."
+  []
   (locking state
-    (when (empty? (:users (swap! state update :users disj user)))
-      (run! take-out (:places @state))
-      (swap! state assoc :places #{}))))
+    (let [{:keys [traces places given-up is-aside]} @state
+          owners (set (map (comp deref :owner) (vals traces)))
+          company? (boolean (some #(and (.isAlive ^Thread %) (not (owners %))) @runtime/client-threads))]
+      (when company? (run! #(vreset! (:had-company %) true) (vals traces)))
+      (when (not= company? is-aside)
+        (swap! state assoc :is-aside company?)
+        (run! (if company? take-out put-in) (remove (some-fn stays? given-up) places))))))
+
+(add-watch runtime/client-threads ::look-around (fn [& _] (when (seq (:traces @state)) (look-around))))
+
+(defn begin [id trace]
+  (swap! state assoc-in [:traces id] trace)
+  (look-around))
+
+(defn put [place]
+  (locking state
+    (swap! state #(-> % (update :places conj place) (update :given-up disj place)))
+    (when (or (stays? place) (not (:is-aside @state)))
+      (put-in place))))
+
+(defn give-up
+  "Takes a stand-in out for the rest of the trace."
+  [place]
+  (swap! state update :given-up conj place)
+  (take-out place))
+
+(defn release [id]
+  (locking state
+    (if (seq (:traces (swap! state update :traces dissoc id)))
+      (look-around)
+      (do (run! take-out (:places @state))
+          (swap! state assoc :places #{} :given-up #{})))))

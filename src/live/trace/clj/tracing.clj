@@ -76,6 +76,17 @@
   (let [copy (copier run find-source)]
     (fn [arguments] [name (or (copy arguments) plain)])))
 
+(defn- dispatcher
+  "Does what a multimethod does, but reaches the copies of its methods without their stand-ins."
+  [trace ^MultiFn multi]
+  (fn [& arguments]
+    (let [value (apply (.dispatchFn multi) arguments)]
+      (if-let [method (.getMethod multi value)]
+        (apply (recorder/pick trace method) arguments)
+        ;; This one throws in the same words, and the user's dispatch function does not run twice.
+        (let [name (.get (doto (.getDeclaredField MultiFn "name") (.setAccessible true)) multi)]
+          (.invoke (MultiFn. name (constantly value) ::none #'clojure.core/global-hierarchy)))))))
+
 (defn- protocol-chooser
   "Follows a protocol's own dispatch. A library's protocol is traced only into the project's methods."
   [{:keys [index] :as run} ^Var method plain own?]
@@ -101,14 +112,21 @@
   "The calls since the last assertion belong to this one. One that made none looks at what the earlier ones made."
   [{:keys [trace tests]} test-var {:keys [type] :as event}]
   (let [calls (recorder/take-calls trace)
-        name (full-name test-var)]
-    (swap! tests (fn [{:keys [all latest failures] :as state}]
+        name (full-name test-var)
+        ;; An error says more than a failure, so it takes the place of one. `main_failure` in traced.rs agrees.
+        add (fn [failures failure]
+              (let [[index known] (first (filter #(= name (:test (second %))) (map-indexed vector failures)))]
+                (cond
+                  (and known (= [:fail :error] [(:type (:event known)) type])) (assoc failures index failure)
+                  (or known (>= (count failures) explained-limit)) failures
+                  :else (conj failures failure))))]
+    (swap! tests (fn [{:keys [all latest] :as state}]
                    (cond-> (assoc state :latest (if (seq calls) calls latest))
                      (< (count all) recorder/call-limit) (update :all into calls)
                      (and (= :pass type) (seq calls))
                      (-> (update :passed inc) (update :uses #(merge-with + % (zipmap (map :name calls) (repeat 1)))))
-                     (and (not= :pass type) (< (count failures) explained-limit) (not-any? #(= name (:test %)) failures))
-                     (update :failures conj {:test name :event event :calls (if (seq calls) calls latest)}))))))
+                     (and (not= :pass type) (recorder/live? trace))
+                     (update :failures add {:test name :event event :calls (if (seq calls) calls latest)}))))))
 
 (defn- test-runner [{:keys [trace tests index] :as run} ^Var var plain]
   (let [copy (copier run #(sources/find-source @index [:test (.sym var)] (class plain)))]
@@ -119,7 +137,8 @@
         (binding [test/report (fn [event]
                                 (when (and (#{:pass :fail :error} (:type event)) (identical? counters test/*report-counters*))
                                   (note-assertion run var event))
-                                (report event))]
+                                ;; Printing a lazy value computes more of it, which is no part of the next assertion.
+                                (binding [recorder/*trace* :off] (report event)))]
           (try
             ((or (copy nil) plain))
             (catch Throwable e
@@ -131,9 +150,9 @@
 
 (defn- trace-function
   "`place` is nil for a function that only traced code is to reach."
-  [{:keys [id trace named profile]} place var plain choose]
+  [{:keys [trace named profile]} place var plain choose]
   (let [^Map traced (:traced trace)
-        give-up #(some-> place stand-ins/take-out)
+        give-up #(some-> place stand-ins/give-up)
         calls (AtomicLong.)]
     (when choose
       (.putIfAbsent traced plain
@@ -144,9 +163,9 @@
                           (give-up))
                         (if @profile (profile/watch @profile plain arguments) (apply plain arguments)))
                       (recorder/recording trace plain (or (empty? @named) (contains? @named var)) choose give-up))))
-    (some->> place (stand-ins/put id))))
+    (some-> place stand-ins/put)))
 
-(defn- trace-var [{:keys [index named] :as run} ^Var var own?]
+(defn- trace-var [{:keys [trace index named] :as run} ^Var var own?]
   (let [plain (root var)
         name (full-name var)
         place (when (and own? (empty? (.getWatches var)) (nil? (.getValidator var))) [:var var])]
@@ -155,6 +174,7 @@
       (doseq [[value method] (methods plain)
               :let [method (recorder/original method)]
               :when (and (instance? AFunction method) (or own? (sources/file-of @index (class method))))]
+        (.putIfAbsent ^Map (:traced trace) plain (dispatcher trace plain))
         (trace-function run [:method var value plain] var method
                         (plain-chooser run name method
                                        #(when (re-find #"^[^$]+(\$eval\d+)?\$[^$]+__\d+$" (.getName (class method)))
@@ -164,8 +184,8 @@
       (or (not own?) (and (.isMacro var) (not (contains? @named var)))) nil
       (:test (meta var)) (when-not (:profile run)
                            (let [test (recorder/original (:test (meta var)))]
-                             (.putIfAbsent ^Map (:traced (:trace run)) test (test-runner run var test))
-                             (stand-ins/put (:id run) [:test var])))
+                             (.putIfAbsent ^Map (:traced trace) test (test-runner run var test))
+                             (stand-ins/put [:test var])))
       (sources/own-function? var plain)
       (trace-function run place var plain
                       (plain-chooser run name plain
@@ -245,8 +265,9 @@
         (refuse "`expr` does not compile there: " (.getMessage ^Throwable (last (runtime/causes e)))
                 ". The locals are: " (str/join " " (:locals probe)) ".")))))
 
-(defn- set-up [{:keys [trace options files named probe profile] :as run}]
+(defn- set-up [{:keys [id trace options files named probe profile] :as run}]
   (vreset! (:owner trace) (Thread/currentThread))
+  (stand-ins/begin id trace)
   (binding [recorder/*trace* :off]
     (reset! named (set (mapcat #(named-vars (files) %) (:vars options))))
     (trace-all run)
@@ -328,6 +349,7 @@
           calls (or (seq (:calls (first failures))) (into all (recorder/take-calls trace)))]
       {:refusal refusal
        :is-cut is-cut
+       :had-company @(:had-company trace)
        :too-deep (vec (sort @(:too-deep trace)))
        :stale (vec (sort (map :namespace (filter :is-stale (vals @index)))))
        :call-count (if (seq (:calls (first failures))) (count calls) (.get ^AtomicLong (:call-count trace)))
@@ -337,6 +359,7 @@
        :failures (vec (for [{:keys [test event calls]} failures
                             :let [thrown (when (instance? Throwable (:actual event)) (explain/thrown trace (:actual event)))]]
                         {:test test
+                         :is-error (= :error (:type event))
                          :call-count (count calls)
                          :explanation (if (or (:expression thrown) (seq (:calls thrown)))
                                         thrown

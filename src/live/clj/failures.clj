@@ -79,15 +79,21 @@
 
 ;;; Libraries' own kinds of failure
 
+(defn- matcher
+  "A predicate has no name in a mismatch, so the expected form above it has to tell."
+  [expected]
+  (if (or (fn? expected) (and (seq? expected) (some fn? (take 2 expected)))) "what its predicate accepts" (show expected 100)))
+
 (defn- mismatches
   "Lazily, each path in a result of matcher-combinators that does not match, with how."
   [path value]
   (let [[_ kind] (re-find #"^matcher_combinators\.model\.(\w+)" (str (some-> value class .getName)))]
     (cond
       kind [[path (case kind
-                    "Missing" (str "missing " (show (:expected value) 100))
+                    "Missing" (str "missing " (matcher (:expected value)))
                     "Unexpected" (str "unexpected " (show (:actual value) 100))
-                    "Mismatch" (str "expected " (show (:expected value) 100) ", actual " (show (:actual value) 100))
+                    ("Mismatch" "TypeMismatch") (str "expected " (matcher (:expected value)) ", actual " (show (:actual value) 100))
+                    "ExpectedMismatch" (str "expected no match for " (matcher (:expected value)) ", actual " (show (:actual value) 100))
                     (str kind " " (show (into {} value) 200)))]]
       (map? value) (mapcat (fn [[key inner]] (mismatches (conj path key) inner)) value)
       (set? value) (mapcat #(mismatches path %) value)

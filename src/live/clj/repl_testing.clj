@@ -2,6 +2,7 @@
   "Runs tests in a working REPL, and keeps their events for the daemon to fetch."
   (:require [clj-mcp.loaded :as loaded]
             [clj-mcp.reload :as reload]
+            [clj-mcp.runtime :as runtime]
             [clj-mcp.testing :as testing]))
 
 (defonce ^:private runs (atom {}))
@@ -28,7 +29,7 @@
   [id order]
   (let [{:keys [state events]} (@runs id)
         emit (partial swap! events conj)
-        work #(testing/run order state emit (constantly []))]
+        work #(binding [runtime/*agents-stopped* (atom false)] (testing/run order state emit (constantly [])))]
     (reload/exclusively #(if-let [trace (:trace order)]
                            ((resolve 'clj-mcp.repl-tracing/run-tests) trace state emit work)
                            (work)))

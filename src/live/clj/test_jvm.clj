@@ -2,6 +2,7 @@
   "The main program of a test JVM. It reads a request a line from its input, and ends when that does.
   Each event is a marked line among whatever else the process prints."
   (:require [clj-mcp.failures :as failures]
+            [clj-mcp.state :as jvm-state]
             [clj-mcp.testing :as testing]
             [clj-mcp.warm :as warm]
             [clojure.edn :as edn])
@@ -39,21 +40,39 @@
       (when-not (:stopping? @state)
         (emit {:load-failed (failures/describe-load files namespace e)})))))
 
-(defn- load-project [namespaces load order]
-  (let [files (failures/by-file-name (:files order))]
+(defn- load-project
+  "Gives the order as the project's hooks have left it, or nil if they failed."
+  [namespaces load order]
+  (let [files (failures/by-file-name (:files order))
+        load-all (fn []
+                   (let [order (testing/configure order emit)]
+                     ;; A namespace that a binding needs may not load, which is told in its turn.
+                     (with-bindings (try (testing/bindings order) (catch Exception _ {}))
+                       (doseq [namespace load
+                               :while (not (:stopping? @state))
+                               :when (testing/selects-namespace? order namespace)]
+                         (load-namespace files namespace)))
+                     order))]
     (try
-      (testing/call-hooks (:before-load (:hooks order)) {})
-      (warm/probing namespaces (fn []
-                                 (doseq [namespace load
-                                         :while (not (:stopping? @state))
-                                         :when (testing/selects-namespace? order namespace)]
-                                   (load-namespace files namespace))))
-      (reset! snapshot (try (warm/snapshot namespaces) (catch Throwable _)))
-      true
+      (let [order (warm/probing namespaces load-all)]
+        (reset! snapshot (try (jvm-state/snapshot (map :namespace (:files order))) (catch Throwable _)))
+        order)
       (catch Throwable e
         (emit {:load-failed (failures/describe-load files "the project's hooks or selectors" e)})
-        (emit {:done {:is-reusable false :loaded []}})
-        false))))
+        (emit {:done {:is-reusable false :is-observed false :loaded []}})
+        nil))))
+
+(defn- telling-leftovers
+  "Gives a function that runs a test or a namespace, and tells of the state that it leaves behind."
+  []
+  (let [observe (if @snapshot (jvm-state/observer @snapshot) (fn [_ work] (work) #{""}))
+        of-tests (atom #{})]
+    (fn [namespace test work]
+      (when-not test (reset! of-tests #{}))
+      (let [holders (observe (nil? test) work)]
+        (when-let [untold (seq (if test holders (remove @of-tests holders)))]
+          (swap! of-tests into untold)
+          (emit {:left {:namespace namespace :test test :holders (vec untold)}}))))))
 
 (defn- or-exit
   "A fault in the tracer must not leave the daemon waiting."
@@ -67,19 +86,20 @@
 
 (defn- run-tests [order namespaces before]
   (let [after-load @libs
-        work #(testing/run order state emit warm/take-called)]
+        work #(testing/run (cond-> order (not (:trace order)) (assoc :observe (telling-leftovers))) state emit warm/take-called)]
     (if-let [trace (:trace order)]
       (or-exit #((resolve 'clj-mcp.traced-tests/run-in-test-jvm) trace state emit work))
       (work))
-    (emit {:done {:is-reusable (and (not-any? namespaces (loaded-since after-load))
-                                    (try (warm/restorable? @snapshot) (catch Throwable _ false)))
-                  :loaded (filterv namespaces (loaded-since before))}})))
+    (let [observed? (boolean (and (:is-whole @snapshot) (not-any? namespaces (loaded-since after-load))))]
+      (emit {:done {:is-reusable (and observed? (try (jvm-state/restorable? @snapshot) (catch Throwable _ false)))
+                    :is-observed observed?
+                    :loaded (filterv namespaces (loaded-since before))}}))))
 
 (defn- rerun
   "Starts from the state that the load left, if that can be had."
   [order]
   (reset! state {:files (:files order)})
-  (try (when (warm/restorable? @snapshot) (warm/restore @snapshot)) (catch Throwable _))
+  (try (when (jvm-state/restorable? @snapshot) (jvm-state/restore @snapshot)) (catch Throwable _))
   (emit {:loaded []})
   (run-tests order (set (map :namespace (:files order))) @libs))
 
@@ -87,10 +107,11 @@
   (let [namespaces (set (map :namespace (:files order)))
         before @libs]
     (reset! state {:files (:files order)})
-    (when (if patches
-            (or (warm/probing namespaces #(warm/patch @snapshot patches)) (do (emit :refused) false))
-            (load-project namespaces load order))
-      (emit {:loaded (warm/take-called)})
+    (when-let [order (cond
+                       (not patches) (load-project namespaces load order)
+                       (warm/probing namespaces #(warm/patch @snapshot patches)) order
+                       :else (do (emit :refused) nil))]
+      (emit {:loaded (into (warm/take-called) (when-not patches (warm/unprobed namespaces)))})
       (run-tests order namespaces before))))
 
 (defn- tell-who-exits []
@@ -122,6 +143,9 @@
     (alter-var-root #'*in* (constantly (clojure.lang.LineNumberingPushbackReader. (StringReader. ""))))
     (.addShutdownHook (Runtime/getRuntime) (Thread. ^Runnable tell-who-exits))
     (emit {:ready {:classpath (System/getProperty "java.class.path")
+                   :folders (for [^java.net.URL url (enumeration-seq (ClassLoader/getSystemResources ""))
+                                  :when (= "file" (.getProtocol url))]
+                              (.getCanonicalPath (clojure.java.io/as-file url)))
                    :arguments (vec *command-line-args*)
                    :loaded (loaded-since #{})}})
     (background #(read-requests in requests main))
@@ -130,5 +154,9 @@
         ;; A test may leave its thread interrupted.
         (when-let [request (try (.take requests) (catch InterruptedException _))]
           (let [[command argument] (first request)]
-            ((case command :preload preload :helpers load-helpers :run run :rerun rerun) argument)))
+            (case command
+              :preload (do (preload argument) (warm/practise #(.isEmpty requests)))
+              :helpers (load-helpers argument)
+              :run (run argument)
+              :rerun (rerun argument))))
         (recur)))))

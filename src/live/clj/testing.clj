@@ -2,6 +2,7 @@
   "Runs clojure.test, and tells what happens as a series of events. `Event` in testing/report.rs lists them.
   It requires nothing that clojure.test does not, so that it hides no missing `:require` of the project's."
   (:require [clj-mcp.failures :as failures]
+            [clj-mcp.kaocha :as kaocha]
             [clojure.string :as str]
             [clojure.test :as test])
   (:import (clojure.lang MultiFn)
@@ -38,21 +39,30 @@
 (defn- facts [var]
   (merge (meta (:ns (meta var))) (meta var) {:leiningen.test/var var}))
 
+(defn- passes-filter?
+  "`levels` are the id and the metadata of a test's suite, of its namespace and of itself."
+  [{:keys [skip focus skip-meta focus-meta]} levels]
+  (let [matches? (fn [ids keys [id facts]] (or (some #{id} ids) (some #(get facts (keyword %)) keys)))
+        focused (drop-while #(not (matches? focus focus-meta %)) levels)]
+    (if (or (seq focus) (seq focus-meta))
+      (and (seq focused) (not-any? (partial matches? skip skip-meta) (rest focused)))
+      (not-any? (partial matches? skip skip-meta) levels))))
+
 (defn- selected?
   "Whether the project's own command would run a test."
   [{:keys [selector used-keys] :as order} {:keys [namespace suite]} var]
-  (let [{:keys [id skip focus skip-meta focus-meta is-kaocha]} suite
-        facts (facts var)
-        named? #(some (hash-set id namespace (str namespace "/" (test-name var))) %)
-        marked? (fn [keys] (some #(get facts (keyword %)) keys))
+  (let [{:keys [id filters is-kaocha]} suite
+        own [(str namespace "/" (test-name var)) (meta var)]
         ;; Kaocha ignores a focus on a key that no test has.
-        focus-meta (if is-kaocha (filter #(@used-keys (keyword %)) focus-meta) focus-meta)
+        passes? #(if is-kaocha
+                   (passes-filter? (update % :focus-meta (partial filter (fn [key] (@used-keys (keyword key)))))
+                                   [[id] [namespace (meta (:ns (meta var)))] own])
+                   (passes-filter? % [own]))
         [_ selects?] (leiningen-selector order)]
     (cond
-      selector (if selects? (selects? facts) (marked? [selector]))
-      (or (named? skip) (marked? skip-meta)) false
-      (and (or (seq focus) (seq focus-meta)) (not (or (named? focus) (marked? focus-meta)))) false
-      selects? (selects? facts)
+      selector (if selects? (selects? (facts var)) (get (facts var) (keyword selector)))
+      (not-every? passes? filters) false
+      selects? (selects? (facts var))
       :else true)))
 
 (defn- hiding-tests
@@ -147,23 +157,32 @@
 
 ;;; Running
 
+(defn- within
+  "Calls `work` for a test, or with no test for its whole namespace. Gives false if a hook leaves it out."
+  [{:keys [observe plan]} namespace test work]
+  (let [ran? (volatile! true)]
+    (observe namespace test #(vreset! ran? (kaocha/around plan (if test (keyword namespace test) (keyword namespace)) work)))
+    @ran?))
+
 (defn- run-vars
   "As `clojure.test/test-vars`, but it can stop between tests and still run the fixtures to their ends.
-  Gives the tests that the fixtures did not call."
-  [state ns vars]
+  Gives the tests that did not run: those that the fixtures :skipped, and those that a hook :excluded."
+  [{:keys [state] :as run} ns vars]
   (let [fixture #(test/join-fixtures (% (meta ns)))
-        unrun (atom (set vars))]
+        unrun (atom {:skipped (set vars) :excluded #{}})
+        run-test (fn [var] ((fixture ::test/each-fixtures) #(do (swap! unrun update :skipped disj var) (test/test-var var))))]
     ((fixture ::test/once-fixtures)
      (fn []
        (doseq [var vars
                :while (not (:stopping? @state))]
-         ((fixture ::test/each-fixtures) #(do (swap! unrun disj var) (test/test-var var))))))
+         (when-not (within run (str ns) (test-name var) #(run-test var))
+           (swap! unrun #(-> % (update :skipped disj var) (update :excluded conj var)))))))
     @unrun))
 
 (defn- run-namespace [{:keys [state emit called] :as run} order {:keys [namespace only except except-keys is-named suite] :as chosen}]
   (when-let [ns (find-ns (symbol namespace))]
-    (let [all (test-vars namespace)
-          hook ((ns-interns ns) 'test-ns-hook)
+    (let [all (cond->> (test-vars namespace) (:is-kaocha suite) (sort-by test-name))
+          hook (when-not (:is-kaocha suite) ((ns-interns ns) 'test-ns-hook))
           ;; Only the hook knows how its tests depend on each other, so it runs them all unless some were named.
           only (when (or is-named (not hook)) (some-> only set))
           excepted? (fn [var] (or ((set except) (test-name var)) (some #(get (facts var) (keyword %)) except-keys)))
@@ -171,62 +190,69 @@
           excluded (set (when-not (and only is-named) (remove #(selected? order chosen %) wanted)))
           vars (remove excluded wanted)
           runs? (or (seq vars) (and hook (not only) (empty? all)))
-          skipped (atom nil)
+          unrun (atom nil)
+          run-all (fn []
+                    (test/do-report {:type :begin-test-ns :ns ns})
+                    (if hook
+                      (hiding-tests (vec (remove (set vars) all)) hook)
+                      (hiding-tests (vec excluded) #(reset! unrun (run-vars run ns vars))))
+                    (test/do-report {:type :end-test-ns :ns ns}))
           names #(vec (sort (map test-name %)))]
       (swap! state assoc :namespace namespace :ran #{} :needs-assertions (:is-kaocha suite))
       (when runs?
-        (guarded "Outside any test, as in a fixture."
-                 (fn []
-                   (test/do-report {:type :begin-test-ns :ns ns})
-                   (if hook
-                     (hiding-tests (vec (remove (set vars) all)) hook)
-                     (hiding-tests (vec excluded) #(reset! skipped (run-vars state ns vars))))
-                   (test/do-report {:type :end-test-ns :ns ns})))
+        (when (false? (within run namespace nil #(guarded "Outside any test, as in a fixture." run-all)))
+          (reset! unrun {:excluded vars}))
         (close-test run))
       (when-not (:stopping? @state)
         (emit {:namespace-ended {:namespace namespace
-                                 :has-run (boolean runs?)
+                                 :has-run (boolean (and runs? (or hook (not-every? (set (:excluded @unrun)) vars))))
                                  :ran (vec (:ran @state))
-                                 :skipped (names @skipped)
-                                 :excluded (names excluded)
+                                 :skipped (names (:skipped @unrun))
+                                 :excluded (names (into excluded (:excluded @unrun)))
                                  :missing (vec (sort (remove (set (map test-name all)) only)))
                                  :called (called)}})))))
 
 (defn- resolved [sym]
   (or (resolve sym) (do (require (symbol (namespace sym))) (resolve sym))))
 
-(defn call-hooks
-  "Calls Kaocha's hooks, each the text of a symbol or of a function, for their effects."
-  [hooks & arguments]
-  (doseq [hook hooks
-          :let [form (read-string hook)]]
-    (apply (if (symbol? form) (resolved form) (eval form)) arguments)))
+(defn bindings
+  "The bindings of Kaocha's config, by var."
+  [order]
+  (into {} (for [[name value] (:bindings order)] [(resolved (symbol name)) (read-string value)])))
 
-(defn- run-suites [{:keys [state emit] :as run} {:keys [hooks bindings] :as order}]
-  (with-bindings (into {} (for [[name value] bindings] [(resolved (symbol name)) (read-string value)]))
-    (call-hooks (:before-run hooks) {})
-    (doseq [members (partition-by :suite (:chosen order))
-            :while (not (:stopping? @state))
-            :let [{:keys [id before after]} (:suite (first members))
-                  testable {:kaocha.testable/id (keyword id) :kaocha.testable/type :kaocha.type/clojure.test}]]
-      (call-hooks before testable {})
-      (doseq [chosen members
-              :while (not (:stopping? @state))]
-        (if (selects-namespace? order (:namespace chosen))
-          (run-namespace run order chosen)
-          (emit {:namespace-ended {:namespace (:namespace chosen) :has-run false :excluded ["*"]
-                                   :ran [] :skipped [] :missing [] :called []}})))
-      (call-hooks after testable {}))
-    (call-hooks (:after-run hooks) {})))
+(defn configure
+  "Calls the hooks that come before the load, unless that has been done."
+  [order emit]
+  (if (contains? order :config) order (assoc order :config (kaocha/configure (:hooks order) #(emit {:unhonoured %})))))
+
+(defn- run-suite [{:keys [state emit plan] :as run} order members]
+  (let [leave-out #(emit {:namespace-ended {:namespace (:namespace %) :has-run false :excluded ["*"]
+                                            :ran [] :skipped [] :missing [] :called []}})
+        id (:id (:suite (first members)))
+        ;; A test that is in no suite runs only by its name, and has no hooks.
+        run (cond-> run (empty? id) (dissoc :plan))
+        run-all #(doseq [chosen members
+                         :while (not (:stopping? @state))]
+                   (if (selects-namespace? order (:namespace chosen)) (run-namespace run order chosen) (leave-out chosen)))]
+    (when-not (kaocha/around (:plan run) (keyword id) run-all)
+      (run! leave-out members))))
+
+(defn- run-suites [{:keys [state emit] :as run} order]
+  (with-bindings (bindings order)
+    (let [plan (kaocha/plan (:config (configure order emit)) (:chosen order) #(or (:is-named %1) (selected? order %1 %2)))]
+      (kaocha/running plan #(doseq [members (partition-by :suite (:chosen order))
+                                    :while (not (:stopping? @state))]
+                              (run-suite (assoc run :plan plan) order members))))))
 
 (defn run
   "Runs the chosen tests, which are loaded. Setting :stopping? in `state` ends the run before its next test, which is
   needed because clojure.test takes an interrupt for one test's error and goes on.
-  `called` gives the functions that have run since it was last asked."
+  `called` gives the functions that have run since it was last asked. The order's :observe, if it has one, is given
+  each namespace and test, and the function that runs it."
   [order state emit called]
   (let [counters (ref test/*initial-report-counters*)
         run {:state state :emit emit :called called :counters counters :output (StringBuffer.)
-             :files (failures/by-file-name (:files order))}
+             :files (failures/by-file-name (:files order)) :observe (:observe order (fn [_ _ work] (work)))}
         output (tail-writer (:output run))
         used-keys (delay (set (for [chosen (:chosen order)
                                     var (test-vars (:namespace chosen))

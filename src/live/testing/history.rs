@@ -1,15 +1,18 @@
 //! Which tests are due: those that fail, and those that a change since their last run could reach.
 //!
 //! A change to a function, macro, test or plain value reaches the forms that name it, at any depth. Any other change,
-//! or one that reaches code which runs as a file loads, makes every test due.
+//! or one that reaches code which runs as a file loads, makes every test due. A new body for a function is narrower:
+//! it concerns the tests that call it by name, and the namespaces in whose runs it was seen to run.
 
 use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::leftovers::Leftovers;
 use super::outline::{FormKind, Outline};
-use super::program::{FormId, Program};
+use super::program::{FormId, Program, Users};
+use super::reach::{Reach, TestSet, Tests, Through};
 use super::report::{Order, Report};
 
 #[derive(Default)]
@@ -23,6 +26,11 @@ pub struct History {
     /// The files as they are now have not been seen to load.
     pub is_load_due: bool,
     pub has_run: bool,
+    leftovers: Leftovers,
+    /// These are the namespaces of a whole run, in order.
+    suite: Vec<String>,
+    /// What the last run's tests left behind has made others due.
+    pub is_unsettled: bool,
 }
 
 #[derive(Default)]
@@ -30,14 +38,13 @@ struct Record {
     due: BTreeSet<String>,
     /// These functions ran during its tests, which shows what a library calls by name.
     called: FxHashSet<u64>,
+    /// One of its runs may have missed a call, or state of the project's.
+    has_gaps: bool,
 }
 
 fn hashed(names: &[String]) -> impl Iterator<Item = u64> {
     names.iter().map(|name| xxh3_64(name.as_bytes()))
 }
-
-/// A namespace's tests: `None` is all of them, and an empty set none.
-pub type Tests = Option<BTreeSet<String>>;
 
 impl History {
     pub fn failing(&self, namespace: &str) -> Tests {
@@ -60,7 +67,9 @@ impl History {
         };
         if hashes(old) != hashes(new) {
             self.is_load_due = true;
-            if !follows_names || self.changed_forms(old, new).and_then(|changed| self.spread(new, changed)).is_none() {
+            if !follows_names
+                || self.changed_forms(old, new).and_then(|changed| self.spread(old, new, &changed)).is_none()
+            {
                 self.make_all_due();
             }
         }
@@ -110,45 +119,67 @@ impl History {
     }
 
     /// Marks the tests that the changed forms reach, or gives `None` if that could be any.
-    fn spread(&mut self, program: &Program, mut pending: Vec<FormId>) -> Option<()> {
-        let full_name =
-            |id: FormId| Some(format!("{}/{}", program.files[id.0].namespace(), program.form(id).name.as_ref()?));
-        if pending.iter().any(|id| program.form(*id).kind != FormKind::Test && !program.is_leaf(id.0)) {
-            pending.extend(program.all_forms().filter(|(_, form)| form.reflects).map(|(id, _)| id));
-        }
-        let (users, mut seen, mut functions) = (program.users(), FxHashSet::default(), Vec::new());
-        let mut reached = FxHashSet::default();
-        while let Some(id) = pending.pop() {
-            let (form, namespace) = (program.form(id), program.files[id.0].namespace());
-            match (form.kind, &form.name) {
-                _ if !seen.insert(id) => continue,
-                (FormKind::Test, Some(name)) => {
-                    reached.insert(namespace);
-                    self.records.get_mut(namespace).map(|record| record.due.insert(name.clone()));
-                }
-                (FormKind::Function, Some(name)) if name == "test-ns-hook" => drop(self.records.remove(namespace)),
-                (FormKind::Function | FormKind::Value, _) => functions.extend(full_name(id)),
-                (FormKind::Macro, _) => {}
-                (FormKind::Scoped, _) if program.is_leaf(id.0) => drop(self.records.remove(namespace)),
-                _ => return None,
+    fn spread(&mut self, old: &Program, new: &Program, changed: &[FormId]) -> Option<()> {
+        let users = new.users();
+        let by_name = Reach::of(new, &users, changed, Through::Anything);
+        let ran_at_load = |names: &[String]| hashed(names).any(|name| self.called_at_load.contains(&name));
+        let is_closed = !by_name.is_open && !ran_at_load(&by_name.names);
+        let own_names: Vec<String> = changed.iter().filter_map(|id| new.full_name(*id)).collect();
+        let is_narrow = self.records.values().all(|record| !record.has_gaps)
+            && are_new_bodies(old, new, &users, changed)
+            && !ran_at_load(&own_names);
+        (is_closed || is_narrow).then_some(())?;
+        let functions: Vec<u64> = hashed(if is_narrow { &own_names } else { &by_name.names }).collect();
+        let mut due =
+            if is_narrow { Reach::of(new, &users, changed, Through::FunctionsAlone).tests } else { TestSet::default() };
+        let has_called = |record: &Record| functions.iter().any(|function| record.called.contains(function));
+        for id in by_name.tests.ids() {
+            if !is_narrow || (is_closed && self.records.get(&id.0).is_some_and(has_called)) {
+                due.add(&id);
             }
-            pending.extend(form.name.iter().flat_map(|name| users.of(namespace, name)).map(|(user, _)| user));
         }
-        let functions: Vec<u64> = hashed(&functions).collect();
-        (!functions.iter().any(|function| self.called_at_load.contains(function))).then_some(())?;
-        self.records.retain(|namespace, record| {
-            reached.contains(namespace.as_str()) || !functions.iter().any(|function| record.called.contains(function))
-        });
+        for (namespace, _) in self.records.iter().filter(|(_, record)| has_called(record)) {
+            if !is_closed || !by_name.tests.0.contains_key(namespace) {
+                due.add(&(namespace.clone(), None));
+            }
+        }
+        self.make_due(due);
         Some(())
     }
 
+    fn make_due(&mut self, tests: TestSet) {
+        for (namespace, tests) in tests.0 {
+            match (tests, self.records.get_mut(&namespace)) {
+                (Some(tests), Some(record)) => record.due.extend(tests),
+                _ => drop(self.records.remove(&namespace)),
+            }
+        }
+    }
+
+    /// Makes due the tests that share state with those that are.
+    pub fn note_suite(&mut self, suite: Vec<String>, program: &Program) {
+        let mut due = TestSet(suite.iter().map(|namespace| (namespace.clone(), self.due(namespace))).collect());
+        self.leftovers.widen(&mut due, program, &suite);
+        self.make_due(due);
+        self.suite = suite;
+    }
+
     /// A run that `is_conclusive` had the whole suite loaded, as the files now have it.
-    pub fn note_run(&mut self, order: &Order, report: &Report, is_conclusive: bool) {
+    pub fn note_run(
+        &mut self,
+        order: &Order,
+        report: &Report,
+        program: &Program,
+        is_conclusive: bool,
+        is_observed: bool,
+    ) {
+        self.is_unsettled = false;
         self.called_at_load.extend(hashed(&report.called_at_load));
         if order.trace.is_some() {
             return;
         }
         self.has_run = true;
+        let mut ran = TestSet::default();
         for end in &report.namespaces {
             let Some(chosen) = order.chosen.iter().find(|chosen| chosen.namespace == end.namespace) else { continue };
             let is_whole = chosen.only.is_none()
@@ -164,16 +195,22 @@ impl History {
                 self.records.remove(&end.namespace);
                 continue;
             }
+            let excluded = end.excluded.iter().filter(|_| order.selector.is_none());
+            let settled: BTreeSet<String> = end.ran.iter().chain(&end.missing).chain(excluded).cloned().collect();
             if is_whole {
                 self.records.insert(end.namespace.clone(), Record::default());
             }
             if let Some(record) = self.records.get_mut(&end.namespace) {
-                record
-                    .due
-                    .retain(|name| !(is_settled(name) || (order.selector.is_none() && end.excluded.contains(name))));
+                record.due.retain(|name| !settled.contains(name));
                 record.called.extend(hashed(&end.called));
+                record.has_gaps |= !is_observed;
             }
+            ran.0.insert(end.namespace.clone(), (!is_whole).then_some(settled));
         }
+        let left = if is_conclusive { &report.leftovers[..] } else { &[] };
+        let unsettled = self.leftovers.note_run(&ran, left, program, &self.suite);
+        self.is_unsettled = !unsettled.0.is_empty();
+        self.make_due(unsettled);
         let failures = report.failures.iter().map(|failure| (&failure.namespace, failure.test.clone()));
         for (namespace, test) in failures.chain(report.load_failures.iter().map(|failure| (&failure.namespace, None))) {
             self.failing.entry(namespace.clone()).or_default().insert(test);
@@ -192,4 +229,22 @@ impl History {
             }
         }
     }
+}
+
+/// Whether the changed forms can matter only where they run: tests, new bodies, and new functions that only those use.
+fn are_new_bodies(old: &Program, new: &Program, users: &Users<'_>, changed: &[FormId]) -> bool {
+    changed.iter().all(|id| {
+        let (file, form) = (&new.files[id.0], new.form(*id));
+        let before = old.file(&file.source.path).and_then(|file| file.forms.iter().find(|it| it.name == form.name));
+        match (form.kind, &form.name, before) {
+            (FormKind::Function | FormKind::Test, _, Some(before)) => {
+                before.kind == form.kind && before.signature.whole == form.signature.whole
+            }
+            (FormKind::Function | FormKind::Test, Some(name), None) => {
+                users.of(file.namespace(), name).all(|(user, _)| changed.contains(&user))
+                    && !new.all_forms().any(|(_, other)| other.reflects)
+            }
+            _ => false,
+        }
+    })
 }

@@ -23,8 +23,9 @@ use crate::syntax::edn::Edn;
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(500);
 const STOP_TIMEOUT: Duration = Duration::from_secs(2);
 
+static KAOCHA: Helper = Helper { name: "clj-mcp.kaocha", source: include_str!("../clj/kaocha.clj"), needs: &[] };
 static TESTING: Helper =
-    Helper { name: "clj-mcp.testing", source: include_str!("../clj/testing.clj"), needs: &[&FAILURES] };
+    Helper { name: "clj-mcp.testing", source: include_str!("../clj/testing.clj"), needs: &[&FAILURES, &KAOCHA] };
 static IN_REPL: Helper = Helper {
     name: "clj-mcp.repl-testing",
     source: include_str!("../clj/repl_testing.clj"),
@@ -72,7 +73,7 @@ pub async fn run(jvm: &Jvm, memory: Arc<Mutex<Memory>>, request: &Request) -> Re
     }
     report.is_loaded = has_loaded;
     let is_sound = has_loaded && redefined.is_empty();
-    let note = move |_: &Workspace| Ok((memory.lock().note_run(&plan, &report, &[], is_sound), plan, report));
+    let note = move |_: &Workspace| Ok((memory.lock().note_run(&plan, &report, None, is_sound), plan, report));
     let (is_current, plan, mut report) = jvm.workspace.blocking(note).await?;
     if let Some(rerun) = is_current.then(|| Rerun::choose(&plan, &mut report, &jvm.workspace)).flatten()
         && let Ok(second) = follow(jvm, rerun.order.clone(), rerun.timeout).await
@@ -81,7 +82,7 @@ pub async fn run(jvm: &Jvm, memory: Arc<Mutex<Memory>>, request: &Request) -> Re
     }
     let venue =
         Venue::Repl { name: jvm.evaluator.repl.name.clone(), reloaded: reloaded.into(), redefined, is_off_classpath };
-    Ok(ModuleRun { plan, report, venue: Some(venue), is_current })
+    Ok(ModuleRun { plan, report, venue: Some(venue), is_current, is_unsettled: false })
 }
 
 /// The REPL may lack the tests' folders, whose files are then loaded by their paths. This blocks.

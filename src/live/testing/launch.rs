@@ -52,7 +52,7 @@ pub fn derive(workspace: &Workspace, dir: &Path, script: &Path) -> Result<TestLa
         && project.is_some()
         && (deps.is_none()
             || (lein.is_ok() && (aliases.is_empty() || toolchain::clojure_cli(workspace, dir).is_err())));
-    let kaocha_paths = rules::kaocha_paths(dir);
+    let (kaocha_paths, build_hash) = (rules::kaocha_paths(dir), build_hash(workspace, dir));
     let command = match (custom, project) {
         (Some(command), _) => {
             let program = workspace.env.which(command.first().context("the test command is empty")?, dir)?;
@@ -67,7 +67,7 @@ pub fn derive(workspace: &Workspace, dir: &Path, script: &Path) -> Result<TestLa
             ensure!(!is_foreign, "it has no deps.edn or project.clj");
             let added = if aliases.is_empty() { [vec!["test".into()], kaocha_paths].concat() } else { kaocha_paths };
             match toolchain::clojure_cli(workspace, dir) {
-                Ok(program) => clojure_cli(&program, &aliases, &added, &script),
+                Ok(program) => clojure_cli(&program, &aliases, &added, &script, build_hash),
                 Err(missing) => plain_java(workspace, dir, &build, &aliases, added, script).map_err(|_| missing)?,
             }
         }
@@ -76,7 +76,7 @@ pub fn derive(workspace: &Workspace, dir: &Path, script: &Path) -> Result<TestLa
     let java_paths = options()
         .flat_map(|it| it.names_at("java-source-paths").into_iter().map(|path| dir.join(path)).collect::<Vec<_>>());
     Ok(TestLaunch {
-        key: key(workspace, dir, &command),
+        key: key(workspace, dir, &command, build_hash),
         java_folders: java_paths.collect(),
         runs_project_code: custom.is_some()
             || options().any(|it| LEININGEN_PRELUDES.iter().any(|key| it.get(key).is_some())),
@@ -130,10 +130,21 @@ pub fn test_aliases(deps: &BuildFile, dir: &Path, configured: Option<&[String]>)
     chosen
 }
 
-fn clojure_cli(program: &Path, aliases: &[Alias], added_paths: &[String], script: &str) -> Vec<String> {
+/// The hash gives each version of the build files its own entry in the CLI's cache. Otherwise a spare that is starting
+/// as they change would leave a stale or half-written one.
+fn clojure_cli(
+    program: &Path,
+    aliases: &[Alias],
+    added_paths: &[String],
+    script: &str,
+    build_hash: u64,
+) -> Vec<String> {
     let paths = Edn::Vector(added_paths.iter().cloned().map(Edn::Str).collect());
     // Ours comes last, so that its main options replace those of the others.
-    let ours = format!("{{:aliases {{:clj-mcp {{:extra-paths {paths} :main-opts [{}]}}}}}}", edn::quote(script));
+    let ours = format!(
+        "{{#_{build_hash} :aliases {{:clj-mcp {{:extra-paths {paths} :main-opts [{}]}}}}}}",
+        edn::quote(script)
+    );
     let chain: String = aliases.iter().map(|alias| format!(":{}", alias.name)).collect();
     vec![path_text(program), "-Sdeps".into(), ours, format!("-M{chain}:clj-mcp")]
 }
@@ -189,15 +200,20 @@ fn plain_java(
     Ok(command)
 }
 
-fn key(workspace: &Workspace, dir: &Path, command: &[String]) -> u64 {
+fn key(workspace: &Workspace, dir: &Path, command: &[String], build_hash: u64) -> u64 {
     let mut hasher = Xxh3::new();
-    command.hash(&mut hasher);
+    (command, build_hash).hash(&mut hasher);
     format!("{:?}", dir.metadata().ok().map(|folder| FileId::of(&folder))).hash(&mut hasher);
     workspace
         .env
         .pairs()
         .filter(|(name, _)| !VOLATILE_VARIABLES.contains(&name.as_str()))
         .for_each(|it| it.hash(&mut hasher));
+    hasher.finish()
+}
+
+fn build_hash(workspace: &Workspace, dir: &Path) -> u64 {
+    let mut hasher = Xxh3::new();
     let home = workspace.env.home().unwrap_or_default();
     let users = [".clojure/deps.edn", ".config/clojure/deps.edn", ".lein/profiles.clj"].map(|name| home.join(name));
     let own = reach(dir)

@@ -3,10 +3,12 @@
 //! A project's runs take turns, and each is a task of its own, so it outlasts a caller who stops waiting.
 //! [`plan`] chooses the tests. A back end ([`own_jvm`] or [`in_repl`]) runs them, and answers with [`report`]'s events.
 
+mod data_files;
 mod files;
 mod history;
 mod in_repl;
 mod launch;
+mod leftovers;
 mod omissions;
 mod outline;
 mod own_jvm;
@@ -14,6 +16,7 @@ mod patch;
 mod plan;
 mod process;
 mod program;
+mod reach;
 pub mod report;
 mod rules;
 mod selection;
@@ -76,6 +79,8 @@ struct ModuleRun {
     /// This is `None` when there was nothing to do.
     venue: Option<Venue>,
     is_current: bool,
+    /// A test left state behind that tests outside this run can see, so those are due now.
+    is_unsettled: bool,
 }
 
 #[derive(Default)]
@@ -238,7 +243,7 @@ impl Testers {
                     }
                     let kept = self.idle.lock().extract_if(.., |(known, ..)| known == dir).next();
                     let mut jvms = kept.map(|(_, jvms, _)| jvms).unwrap_or_default();
-                    let runner = own_jvm::Runner {
+                    let mut runner = own_jvm::Runner {
                         module: project.modules.entry(dir.clone()).or_default(),
                         jvms: &mut jvms,
                         workspace: &workspace,
@@ -301,7 +306,7 @@ fn sum_up(workspace: &Workspace, request: &Request, runs: Vec<ModuleRun>) -> Out
     if request.targets.are_general() || !outcome.unmatched.is_empty() {
         outcome.omissions = omissions::find(workspace, runs.iter().map(|run| &run.plan));
     }
-    for ModuleRun { plan, mut report, venue, is_current } in runs {
+    for ModuleRun { plan, mut report, venue, is_current, .. } in runs {
         let is_finished = |name: &String| report.namespaces.iter().any(|end| end.namespace == *name);
         let chosen = plan.order.chosen.iter().map(|chosen| chosen.namespace.clone());
         outcome.unfinished.extend(chosen.filter(|name| report.stop.is_some() && !is_finished(name)));
@@ -309,7 +314,7 @@ fn sum_up(workspace: &Workspace, request: &Request, runs: Vec<ModuleRun>) -> Out
         outcome.has_chosen |= !plan.order.chosen.is_empty();
         outcome.is_outdated |= !is_current;
         outcome.sources.extend(plan.files.sources.values().cloned());
-        outcome.unhonoured.extend(plan.unhonoured);
+        outcome.unhonoured.extend(plan.unhonoured.into_iter().chain(report.unhonoured.drain(..)));
         outcome.venues.extend(venue);
         // The first stop is the one to tell of.
         if outcome.report.stop.is_some() {

@@ -84,12 +84,19 @@ pub struct TopForm {
     pub kind: FormKind,
     pub name: Option<String>,
     pub hash: u64,
-    /// This hashes all of a function or a test but its body.
-    pub signature: u64,
+    pub signature: Signature,
     pub range: Range<usize>,
     pub lines: Range<usize>,
     pub references: BTreeSet<Reference>,
     pub reflects: bool,
+}
+
+/// Hashes of a function or a test without its body.
+#[derive(Clone, Copy, Default)]
+pub struct Signature {
+    pub whole: u64,
+    /// This covers what its callers are compiled against, which leaves out the docstring and plain parameters.
+    pub compiled: u64,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -99,6 +106,8 @@ pub struct Reference {
     pub namespace: Option<Box<str>>,
     /// The var's present value may be kept, where a call or `#'f` looks it up each time.
     pub may_capture: bool,
+    /// It is not simply called, so its metadata may be read.
+    pub may_inspect: bool,
 }
 
 impl Outline {
@@ -205,11 +214,12 @@ impl FormReader<'_> {
             Target::Unresolved(symbol) => (None, split_symbol(symbol).1.into()),
             _ => return None,
         };
-        let may_capture = usage.is_doubtful || (usage.role != Role::VarItself && !self.is_called(usage));
-        Some(Reference { name, namespace, may_capture })
+        let may_inspect = usage.is_doubtful || !self.is_called(usage);
+        let may_capture = usage.is_doubtful || (may_inspect && usage.role != Role::VarItself);
+        Some(Reference { name, namespace, may_capture, may_inspect })
     }
 
-    fn classify(&self) -> (FormKind, Option<String>, u64) {
+    fn classify(&self) -> (FormKind, Option<String>, Signature) {
         let parts = Platform::Clj.forms(self.node);
         let head = parts.first().filter(|_| self.node.kind() == Kind::List).and_then(|head| self.uses.at(head.start()));
         let head = match head.map(|usage| self.uses.target(usage)) {
@@ -223,43 +233,53 @@ impl FormReader<'_> {
             all.iter().filter(|it| it.name == first.name && counts(&it.kind, it.place)).count() == 1
         });
         let name = only.map(|definition| definition.name.clone());
+        let plain = |kind, name| (kind, name, Signature::default());
         match head {
-            "comment" => (FormKind::Comment, None, 0),
-            "defmacro" if name.is_some() => (FormKind::Macro, name, 0),
-            "ns" | "use-fixtures" | "defmacro" | "declare" => (FormKind::Scoped, None, 0),
-            "def" | "defonce" if name.is_some() && self.has_no_effect() => (FormKind::Value, name, 0),
+            "comment" => plain(FormKind::Comment, None),
+            "defmacro" if name.is_some() => plain(FormKind::Macro, name),
+            "ns" | "use-fixtures" | "defmacro" | "declare" => plain(FormKind::Scoped, None),
+            "def" | "defonce" if name.is_some() && self.has_no_effect() => plain(FormKind::Value, name),
             "deftest" | "deftest-" if name.is_some() => {
-                (FormKind::Test, name, xxh3_64(&self.text.as_bytes()[self.node.start()..parts[1].end()]))
+                let whole = xxh3_64(&self.text.as_bytes()[self.node.start()..parts[1].end()]);
+                (FormKind::Test, name, Signature { whole, compiled: whole })
             }
             "defn" | "defn-" if name.is_some() => {
-                self.signature(&parts).map_or((FormKind::Other, None, 0), |it| (FormKind::Function, name, it))
+                self.signature(&parts).map_or(plain(FormKind::Other, None), |it| (FormKind::Function, name, it))
             }
-            _ => (FormKind::Other, None, 0),
+            _ => plain(FormKind::Other, None),
         }
     }
 
     /// There is none if the function's metadata holds code, which runs or is compiled into its callers.
-    fn signature(&self, parts: &[Node<'_>]) -> Option<u64> {
+    fn signature(&self, parts: &[Node<'_>]) -> Option<Signature> {
         let is_arity = |part: &Node<'_>| matches!(part.without_meta().kind(), Kind::Vector | Kind::List);
         let first = parts.iter().position(is_arity)?;
-        let (mut outside, mut hasher) = (parts[..first].to_vec(), Xxh3::new());
+        let (mut outside, mut parameters) = (parts[..first].to_vec(), Vec::new());
         if parts[first].without_meta().kind() == Kind::Vector {
-            parts[first].text().hash(&mut hasher);
+            parameters.push(parts[first].text());
         } else {
             for part in &parts[first..] {
                 match Platform::Clj.forms(part.without_meta()).first().filter(|_| is_arity(part)) {
-                    Some(parameters) => parameters.text().hash(&mut hasher),
+                    Some(vector) => parameters.push(vector.text()),
                     None => outside.push(*part),
                 }
             }
         }
-        outside.iter().for_each(|part| part.text().hash(&mut hasher));
+        let hash = |is_whole: bool| {
+            let mut hasher = Xxh3::new();
+            let has_hints =
+                parameters.iter().any(|it| it.starts_with('^') || it.contains("long") || it.contains("double"));
+            (is_whole || has_hints).then_some(&parameters).hash(&mut hasher);
+            outside.iter().filter(|it| is_whole || it.kind() != Kind::Str).for_each(|it| it.text().hash(&mut hasher));
+            hasher.finish()
+        };
         let is_code = |node: Node<'_>| {
             matches!(node.text(), ":inline" | ":macro" | ":test")
                 || (matches!(node.kind(), Kind::List | Kind::Fn)
                     && !node.ancestors().any(|above| above.kind() == Kind::Quote))
         };
-        (!outside.iter().flat_map(|part| part.descendants()).any(is_code)).then(|| hasher.finish())
+        (!outside.iter().flat_map(|part| part.descendants()).any(is_code))
+            .then(|| Signature { whole: hash(true), compiled: hash(false) })
     }
 
     fn has_no_effect(&self) -> bool {

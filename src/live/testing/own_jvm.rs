@@ -89,7 +89,23 @@ pub struct Runner<'a> {
 }
 
 impl Runner<'_> {
-    pub async fn run(mut self, dir: &Path) -> Result<ModuleRun> {
+    pub async fn run(&mut self, dir: &Path) -> Result<ModuleRun> {
+        let mut run = self.run_once(dir).await?;
+        let targets = &self.request.targets;
+        let wants_all_due = targets.wanted == [Target::Changed] && !targets.has_exclusions();
+        for is_last in [false, true] {
+            if !(wants_all_due && run.is_unsettled && run.report.stop.is_none()) {
+                break;
+            }
+            if is_last {
+                self.module.memory.lock().make_all_due();
+            }
+            run = self.run_once(dir).await?;
+        }
+        Ok(run)
+    }
+
+    async fn run_once(&mut self, dir: &Path) -> Result<ModuleRun> {
         let (dir, script) = (dir.to_owned(), script_path(self.home));
         let launch = self.workspace.blocking(move |workspace| launch::derive(workspace, &dir, &script)).await?;
         if self.module.layout.as_ref().is_none_or(|layout| layout.key != launch.key) {
@@ -102,7 +118,13 @@ impl Runner<'_> {
         let (mut plan, patches) = self.plan().await?;
         if plan.is_idle {
             self.jvms.spare.take_if(|spare| spare.start_inputs.is_none());
-            return Ok(ModuleRun { plan, report: Report::default(), venue: None, is_current: true });
+            return Ok(ModuleRun {
+                plan,
+                report: Report::default(),
+                venue: None,
+                is_current: true,
+                is_unsettled: false,
+            });
         }
         if let Some((patches, mut warm)) = patches.and_then(|patches| Some((patches, self.jvms.warm.take()?))) {
             let command = Command::Run { load: Vec::new(), patches: Some(&patches), order: &plan.order };
@@ -159,7 +181,7 @@ impl Runner<'_> {
     }
 
     async fn start(&self, launch: &TestLaunch) -> Result<Started> {
-        self.await_start(start(launch.clone(), self.workspace.env.clone(), self.home.clone(), Vec::new())).await?
+        self.await_start(start(launch.clone(), self.workspace.env.clone(), self.home.clone(), None)).await?
     }
 
     async fn await_start<T>(&self, starting: impl Future<Output = T>) -> Result<T> {
@@ -176,12 +198,13 @@ impl Runner<'_> {
     async fn new_jvm(&mut self, launch: &TestLaunch, plan: &Plan) -> Result<Started> {
         let (libraries, unrequired) = libraries(plan);
         let fits = |spare: &Spare| {
-            spare.start_inputs.is_none_or(|inputs| inputs == plan.inputs.start)
+            spare.start_inputs.is_none_or(|inputs| inputs == plan.spare_inputs)
                 && spare.libraries.iter().all(|it| libraries.contains(it))
         };
         if let Some(spare) = self.jvms.spare.take().filter(fits)
             && let Ok(Ok(started)) = self.await_start(spare.starting).await?
             && !started.jvm.has_ended()
+            && (spare.start_inputs.is_none() || plan.files.folders.iter().all(|it| started.ready.folders.contains(it)))
         {
             let is_foreign = |name: &String| !unrequired.contains(name) && plan.files.home(name).is_none();
             if started.preloaded.as_ref().is_some_and(|names| names.iter().all(is_foreign)) {
@@ -246,7 +269,7 @@ impl Runner<'_> {
     }
 
     async fn finish(
-        self,
+        &mut self,
         launch: &TestLaunch,
         plan: Plan,
         mut warm: Warm,
@@ -270,12 +293,13 @@ impl Runner<'_> {
             && plan.order.selector.is_none()
             && !plan.has_hooks
             && warm.loaded.versions.len() <= MAX_PATCHES;
-        let (memory, loaded) = (self.module.memory.clone(), done.map(|done| done.loaded).unwrap_or_default());
+        let memory = self.module.memory.clone();
         let note = move |_: &Workspace| {
             let mut memory = memory.lock();
-            Ok((memory.note_run(&plan, &report, &loaded, has_suite), memory.inputs(), plan, report))
+            let is_current = memory.note_run(&plan, &report, done.as_ref(), has_suite);
+            Ok((is_current, memory.is_unsettled(), memory.inputs(), plan, report))
         };
-        let (is_current, inputs, plan, mut report) = self.workspace.blocking(note).await?;
+        let (is_current, is_unsettled, inputs, plan, mut report) = self.workspace.blocking(note).await?;
         let is_spoilt = is_current && !self.explain(&mut warm.jvm, &plan, &mut report).await;
         if is_reusable && is_current && !is_spoilt {
             self.jvms.warm = Some(Warm { inputs, ..warm });
@@ -288,12 +312,16 @@ impl Runner<'_> {
         let is_inert = !launch.runs_project_code && !self.module.start_loads_project && !user_acts;
         if self.keeps_spare && is_inert && self.jvms.spare.is_none() {
             let libraries = if self.module.is_preload_unsafe { Vec::new() } else { libraries(&plan).0 };
-            let starting =
-                tokio::spawn(start(launch.clone(), self.workspace.env.clone(), self.home.clone(), libraries.clone()));
+            let starting = tokio::spawn(start(
+                launch.clone(),
+                self.workspace.env.clone(),
+                self.home.clone(),
+                Some(libraries.clone()),
+            ));
             let starting = tokio_util::task::AbortOnDropHandle::new(starting);
-            self.jvms.spare = Some(Spare { starting, start_inputs: Some(plan.inputs.start), libraries });
+            self.jvms.spare = Some(Spare { starting, start_inputs: Some(plan.spare_inputs), libraries });
         }
-        Ok(ModuleRun { plan, report, venue: Some(venue), is_current })
+        Ok(ModuleRun { plan, report, venue: Some(venue), is_current, is_unsettled })
     }
 }
 
@@ -308,18 +336,24 @@ fn libraries(plan: &Plan) -> (Vec<String>, BTreeSet<String>) {
     plan.program.libraries(&loaded, &plan.files)
 }
 
-async fn start(launch: TestLaunch, env: crate::base::Env, home: Home, libraries: Vec<String>) -> Result<Started> {
+/// Only a spare has `libraries`.
+async fn start(
+    launch: TestLaunch,
+    env: crate::base::Env,
+    home: Home,
+    libraries: Option<Vec<String>>,
+) -> Result<Started> {
     let mut jvm = TestJvm::start(&launch, &env, &home).await?;
     let (mut ready, deadline) = (None, Instant::now() + START_TIMEOUT);
     let cause = loop {
         match tokio::time::timeout_at(deadline, jvm.next()).await {
             Ok(Message::Event(event)) => match (event?, ready.take()) {
-                (Event::Ready(ready), _) if libraries.is_empty() => {
-                    return Ok(Started { jvm, ready, preloaded: Some(Vec::new()) });
-                }
                 (Event::Ready(now), _) => {
+                    let Some(libraries) = &libraries else {
+                        return Ok(Started { jvm, ready: now, preloaded: Some(Vec::new()) });
+                    };
                     ready = Some(now);
-                    jvm.send(&Command::Preload(&libraries))?;
+                    jvm.send(&Command::Preload(libraries))?;
                 }
                 (Event::Preloaded(preloaded), Some(ready)) => return Ok(Started { jvm, ready, preloaded }),
                 _ => bail!("the test JVM ended as it started"),

@@ -1,7 +1,7 @@
 //! Proves a change local, and gives the forms that make a warm JVM as one that has just loaded the new files.
 //!
-//! A local change is a new function or test, or a new body for one that neither ran nor was kept as a value while the
-//! project loaded. `warm.clj` checks the rest of the proof, which needs the JVM.
+//! A local change is a new function or test, or a new version of one that did not run while the project loaded.
+//! `warm.clj` checks the rest of the proof, which needs the JVM.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -10,7 +10,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
-use super::outline::{FormKind, Outline, TopForm};
+use super::outline::{FormKind, Outline, Reference, TopForm};
 use super::program::{Program, Users};
 use super::report::Place;
 use crate::analysis::{self, DefinitionKind, Role, Target};
@@ -24,6 +24,8 @@ pub struct Patch {
     name: Option<String>,
     is_new: bool,
     is_test: bool,
+    /// The load may have kept the function as a value, so a new one in its var would not do.
+    is_kept: bool,
     /// We cannot tell where these symbols are defined, so none may mean anything.
     unsure: BTreeSet<String>,
     /// These are defined further down the file.
@@ -107,9 +109,14 @@ impl Proof<'_> {
             let old = old_forms.next_if(|old| old.name == form.name);
             let is_local = match old {
                 Some(old) => {
+                    let was_inspected =
+                        || self.load_reflects() || self.load_uses(file.namespace(), name, |it| it.may_inspect);
                     old.kind == form.kind
-                        && old.signature == form.signature
-                        && self.is_untouched_by_load(file.namespace(), name)
+                        && old.signature.compiled == form.signature.compiled
+                        && (old.signature.whole == form.signature.whole || !was_inspected())
+                        && !self.loaded.called_at_load.contains(&format!("{}/{name}", file.namespace()))
+                        && (form.kind == FormKind::Function
+                            || !self.load_uses(file.namespace(), name, |it| it.may_capture))
                 }
                 None => before.source.declarations.definition(name).is_none() && self.may_add(file, form),
             };
@@ -128,12 +135,15 @@ impl Proof<'_> {
         }
     }
 
-    fn is_untouched_by_load(&self, namespace: &str, name: &str) -> bool {
-        let captures = |(id, reference): (super::program::FormId, &super::outline::Reference)| {
-            reference.may_capture && self.ran_at_load(self.program.files[id.0].namespace(), self.program.form(id))
-        };
-        !self.loaded.called_at_load.contains(&format!("{namespace}/{name}"))
-            && !self.users.of(namespace, name).any(captures)
+    fn load_uses(&self, namespace: &str, name: &str, is_meant: fn(&Reference) -> bool) -> bool {
+        self.users.of(namespace, name).any(|(id, reference)| {
+            is_meant(reference) && self.ran_at_load(self.program.files[id.0].namespace(), self.program.form(id))
+        })
+    }
+
+    fn load_reflects(&self) -> bool {
+        let mut reflecting = self.program.all_forms().filter(|(_, form)| form.reflects);
+        reflecting.any(|(id, form)| self.ran_at_load(self.program.files[id.0].namespace(), form))
     }
 
     /// A new var could show in a list of vars, be referred elsewhere, or be taken for a fixture or a hook.
@@ -141,12 +151,9 @@ impl Proof<'_> {
         let refers_all = |other: &Arc<Outline>| {
             other.source.declarations.header.requires.iter().any(|it| it.refers_all && it.namespace == file.namespace())
         };
-        let lists_vars = |(id, other): (super::program::FormId, &TopForm)| {
-            other.reflects && self.ran_at_load(self.program.files[id.0].namespace(), other)
-        };
         form.name.as_deref() != Some("test-ns-hook")
             && !self.program.files.iter().any(refers_all)
-            && !self.program.all_forms().any(lists_vars)
+            && !self.load_reflects()
     }
 
     /// Gives `None` if the form names something that a new JVM may not have by then.
@@ -205,6 +212,7 @@ impl Proof<'_> {
             name: form.name.clone(),
             is_new: old.is_none(),
             is_test: form.kind == FormKind::Test,
+            is_kept: form.name.as_ref().is_some_and(|name| self.load_uses(namespace, name, |it| it.may_capture)),
             unsure,
             later: later.map(|definition| definition.name.clone()).collect::<BTreeSet<_>>().into_iter().collect(),
             path: format!("{}.{extension}", resource_stem(namespace)),

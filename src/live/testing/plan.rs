@@ -2,20 +2,21 @@
 
 use std::collections::BTreeSet;
 use std::hash::{Hash, Hasher};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::Request;
 use super::files::{self, Digests, Files};
 use super::history::History;
 use super::program::Program;
-use super::report::{Order, ProjectFile, Report};
+use super::report::{Done, Order, ProjectFile, Report};
 use super::rules::{Declared, Rules};
 use super::selection::{self, Member, Selector, Target};
 use super::traced::Tracing;
+use super::{Request, data_files};
+use crate::os::changed_at;
 use crate::project::{View, Workspace};
 
 /// A JVM as far as the choice of tests depends on it.
@@ -46,7 +47,7 @@ pub struct Memory {
 pub struct Inputs {
     /// This covers what a JVM may have read before it loads any of the project: its start, its jars and the resources.
     pub start: u64,
-    /// This covers the files that the code names by their paths.
+    /// This covers the files off the classpath that the tests may read.
     named: u64,
     /// This covers the other source files, or is zero if nothing can load them.
     unnamed: u64,
@@ -60,6 +61,8 @@ pub struct Plan {
     /// These are the members to load, by index.
     pub load: Vec<usize>,
     pub inputs: Inputs,
+    /// This is [`Inputs::start`] with its files' times, since a spare may have read a change that was undone later.
+    pub spare_inputs: u64,
     /// No test is due, and the files are known to load.
     pub is_idle: bool,
     pub has_hooks: bool,
@@ -85,11 +88,14 @@ impl Memory {
 
         let mut start = Xxh3::new();
         let compiled = files::list(&layout.java_folders)?;
-        (layout.key, &files.folders, self.digests.of_all(packaged.into_iter().chain(&files.others).chain(&compiled)))
-            .hash(&mut start);
+        let read: Vec<&PathBuf> = packaged.into_iter().chain(&files.others).chain(&compiled).collect();
+        (layout.key, &files.folders, self.digests.of_all(read.iter().copied())).hash(&mut start);
         files.read_at_start().for_each(|source| (&source.path, source.hash).hash(&mut start));
-        let named = self.digests.of_all(&named_files(&layout.dir, &program, &files)?);
+        let named = self.digests.of_all(&data_files::find(&layout.dir, workspace, &program, &files)?);
         let inputs = Inputs { start: start.finish(), named, unnamed: self.unnamed(&program, &files) };
+        for path in read.into_iter().chain(files.read_at_start().map(|source| &source.path)) {
+            path.metadata().ok().map(|file| changed_at(&file)).hash(&mut start);
+        }
         let libraries = |program: &Program, files: &Files| {
             BTreeSet::from_iter(program.libraries(&(0..program.files.len()).collect(), files).0)
         };
@@ -97,6 +103,8 @@ impl Memory {
             self.history.make_all_due();
         }
         self.history.note_changes(&self.program, &program, !self.has_loaded_unnamed);
+        let suite = members.iter().filter(|member| member.is_default).map(|member| member.namespace.clone());
+        self.history.note_suite(suite.collect(), &program);
         (self.files, self.program, self.inputs) = (files.clone(), program.clone(), inputs);
 
         let selector = Selector { members: &members, rules: &rules, program: &program, history: &self.history };
@@ -112,12 +120,13 @@ impl Memory {
         let is_loaded =
             |member: &Member| (loads_all && member.is_default) || chosen.contains(member.namespace.as_str());
         let load: Vec<usize> = (0..members.len()).filter(|index| is_loaded(&members[*index])).collect();
-        let own = files.sources.values().filter_map(|source| {
+        let unloaded = files.sources.values().filter(|source| program.file(&source.path).is_none());
+        let own = program.files.iter().map(|file| &file.source).chain(unloaded).filter_map(|source| {
             Some(ProjectFile { namespace: source.namespace()?.into(), path: shown(&source.path, workspace.root()) })
         });
         Ok(Plan {
             is_idle: load.is_empty() || (chosen.is_empty() && !(wants_changed && self.history.is_load_due)),
-            has_hooks: rules.has_hooks(),
+            has_hooks: rules.hooks.is_some(),
             order: Order {
                 files: own.collect(),
                 chosen: selection.chosen,
@@ -134,6 +143,7 @@ impl Memory {
             members,
             load,
             inputs,
+            spare_inputs: start.finish(),
         })
     }
 
@@ -147,17 +157,26 @@ impl Memory {
         hasher.finish()
     }
 
-    /// `loaded` are the project's namespaces that the run loaded. A run `is_sound` if the JVM had the whole suite, and
-    /// nothing but what the files say. Gives whether the files are still as the plan found them.
-    pub fn note_run(&mut self, plan: &Plan, report: &Report, loaded: &[String], is_sound: bool) -> bool {
+    /// A run `is_sound` if the JVM had the whole suite, and nothing but what the files say. Gives whether the files are
+    /// still as the plan found them.
+    pub fn note_run(&mut self, plan: &Plan, report: &Report, done: Option<&Done>, is_sound: bool) -> bool {
         let is_unnamed =
             |name: &String| plan.files.home(name).is_some_and(|home| plan.program.file(&home.path).is_none());
         let has_parts = plan.program.files.iter().any(|file| !file.source.declarations.header.parts.is_empty());
-        self.has_loaded_unnamed |= has_parts || loaded.iter().any(is_unnamed);
+        self.has_loaded_unnamed |= has_parts || done.is_some_and(|done| done.loaded.iter().any(is_unnamed));
         self.inputs.unnamed = self.unnamed(&plan.program, &plan.files);
         let is_current = files::are_unchanged(plan.files.sources.values());
-        self.history.note_run(&plan.order, report, is_sound && is_current);
+        let is_observed = done.is_some_and(|done| done.is_observed);
+        self.history.note_run(&plan.order, report, &plan.program, is_sound && is_current, is_observed);
         is_current
+    }
+
+    pub fn is_unsettled(&self) -> bool {
+        self.history.is_unsettled
+    }
+
+    pub fn make_all_due(&mut self) {
+        self.history.make_all_due();
     }
 
     pub fn inputs(&self) -> Inputs {
@@ -185,22 +204,4 @@ impl Plan {
 
 pub fn shown(path: &Path, project: &Path) -> String {
     path.strip_prefix(project).unwrap_or(path).to_string_lossy().into()
-}
-
-/// The files off the classpath that the tests may read: those that a string names, and the settings at the top.
-fn named_files(dir: &Path, program: &Program, files: &Files) -> Result<BTreeSet<PathBuf>> {
-    let top: BTreeSet<_> = dir.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name()).collect();
-    let is_there = |path: &&Path| match path.components().next() {
-        Some(Component::Normal(first)) => top.contains(first) && first != "target" && first != ".git",
-        _ => false,
-    };
-    let strings = program.files.iter().flat_map(|file| &file.paths).map(Path::new).filter(is_there);
-    let settings =
-        top.iter().map(Path::new).filter(|name| crate::fs::has_extension(name, "edn") || *name == Path::new(".env"));
-    let is_declared = |name: &&Path| !matches!(name.to_str(), Some("deps.edn" | "bb.edn" | "shadow-cljs.edn"));
-    let paths: BTreeSet<PathBuf> = strings.chain(settings.filter(is_declared)).map(|path| dir.join(path)).collect();
-    let mut found = files::list(&Vec::from_iter(paths.iter().cloned()))?;
-    // A source file that is named by its own path is read as data, so any change to it counts.
-    found.retain(|path| !files.sources.contains_key(path) || paths.contains(path));
-    Ok(found)
 }

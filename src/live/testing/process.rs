@@ -33,6 +33,7 @@ const LAST_OUTPUT_TIMEOUT: Duration = Duration::from_millis(500);
 #[derive(Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Command<'a> {
+    /// A spare loads these libraries, and then has the JVM optimise its compiler until the next command.
     Preload(&'a [String]),
     /// A new JVM is given namespaces to load, and a warm one patches.
     Run {
@@ -73,8 +74,10 @@ fn script() -> String {
         &link("assoc :direct-linking true"),
         RUNTIME.source,
         include_str!("../clj/failures.clj"),
+        include_str!("../clj/kaocha.clj"),
         include_str!("../clj/testing.clj"),
         include_str!("../clj/heap.clj"),
+        include_str!("../clj/state.clj"),
         include_str!("../clj/warm.clj"),
         include_str!("../clj/test_jvm.clj"),
         &link("(constantly clj-mcp.start/options)"),

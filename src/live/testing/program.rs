@@ -96,6 +96,10 @@ impl Program {
         &self.files[file].forms[form]
     }
 
+    pub fn full_name(&self, id: FormId) -> Option<String> {
+        Some(format!("{}/{}", self.files[id.0].namespace(), self.form(id).name.as_ref()?))
+    }
+
     /// Whether no file requires this one.
     pub fn is_leaf(&self, file: usize) -> bool {
         !self.is_required[file]

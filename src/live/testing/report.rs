@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::rules::{Hooks, Suite};
+use super::rules::Suite;
 use super::traced::{SecondRun, Timings, Tracing};
 use crate::base::text;
 use crate::live::trace::Recording;
@@ -15,14 +15,15 @@ use crate::live::trace::Recording;
 #[serde(rename_all = "kebab-case")]
 pub struct Order {
     pub chosen: Vec<Chosen>,
-    /// Places in these files are told, and the others are left out of a stack.
+    /// Places in these files are told, and the others are left out of a stack. They are in the order of their loading.
     pub files: Vec<ProjectFile>,
     /// This is the text of Leiningen's `:test-selectors`.
     pub selectors: Option<String>,
     /// This key of the selectors, or else of the tests' metadata, replaces the project's default choice.
     pub selector: Option<String>,
     pub bindings: Vec<(String, String)>,
-    pub hooks: Hooks,
+    /// This is the text of Kaocha's config, if it has hooks.
+    pub hooks: Option<String>,
     /// A run that has this gives no verdict.
     pub trace: Option<Tracing>,
 }
@@ -39,6 +40,8 @@ pub struct Chosen {
     /// The tests in `only` were asked for by name, so no selector leaves them out.
     pub is_named: bool,
     pub suite: Suite,
+    /// Its suite is one that runs only when it is named.
+    pub is_named_suite: bool,
 }
 
 #[derive(Clone, Serialize)]
@@ -63,6 +66,8 @@ pub enum Event {
     Failed(Failure),
     Ended(TestEnd),
     NamespaceEnded(NamespaceEnd),
+    Left(Leftover),
+    Unhonoured(String),
     /// This is what clojure.test printed of failures on threads that it does not count.
     Uncounted(String),
     Traced(Box<Recording>),
@@ -73,6 +78,8 @@ pub enum Event {
 #[derive(Clone, Deserialize)]
 pub struct Ready {
     pub classpath: String,
+    /// Java drops for good a folder of the classpath that is missing as it starts. These are the others.
+    pub folders: Vec<std::path::PathBuf>,
     pub arguments: Vec<String>,
     pub loaded: Vec<String>,
 }
@@ -81,8 +88,18 @@ pub struct Ready {
 #[serde(rename_all = "kebab-case")]
 pub struct Done {
     pub is_reusable: bool,
+    /// No call and no change to the project's state can have gone unseen.
+    pub is_observed: bool,
     /// These are the project's namespaces that this run loaded.
     pub loaded: Vec<String>,
+}
+
+/// A test, or else a namespace's fixtures, left these vars with other state than it found in them.
+#[derive(Deserialize)]
+pub struct Leftover {
+    pub namespace: String,
+    pub test: Option<String>,
+    pub holders: Vec<String>,
 }
 
 #[derive(Clone, Copy, Default, Deserialize)]
@@ -181,6 +198,8 @@ pub struct Report {
     pub(super) timings: Timings,
     pub(super) is_loaded: bool,
     pub(super) called_at_load: Vec<String>,
+    pub(super) leftovers: Vec<Leftover>,
+    pub(super) unhonoured: Vec<String>,
 }
 
 impl Report {
@@ -211,6 +230,8 @@ impl Report {
                 self.namespaces.push(end);
             }
             Event::Traced(recording) => self.recordings.push(*recording),
+            Event::Left(leftover) => self.leftovers.push(leftover),
+            Event::Unhonoured(setting) => self.unhonoured.push(setting),
             Event::Uncounted(printed) => self.uncounted = Some(without_colour(&printed)),
             _ => {}
         }

@@ -31,7 +31,19 @@ const KNOWN_KEYS: [&str; 17] = [
     "desc",
 ];
 const SUITE_KEYS: [&str; 6] = ["test-paths", "ns-patterns", "before", "after", "pre-test", "post-test"];
-const HOOK_KEYS: [&str; 4] = ["pre-load", "post-load", "pre-run", "post-run"];
+const HOOK_KEYS: [&str; 11] = [
+    "config",
+    "pre-load",
+    "post-load",
+    "pre-run",
+    "post-run",
+    "wrap-run",
+    "before",
+    "after",
+    "pre-test",
+    "post-test",
+    "post-summary",
+];
 const HARMLESS_PLUGINS: [&str; 9] = [
     "hooks",
     "filter",
@@ -49,7 +61,8 @@ pub struct Rules {
     pub groups: Vec<Group>,
     pub selectors: Option<String>,
     pub bindings: Vec<(String, String)>,
-    pub hooks: Hooks,
+    /// This is the text of Kaocha's config, if it has hooks.
+    pub hooks: Option<String>,
     pub unhonoured: Vec<String>,
 }
 
@@ -71,21 +84,20 @@ pub struct Group {
 #[serde(rename_all = "kebab-case")]
 pub struct Suite {
     pub id: String,
+    is_kaocha: bool,
+    /// A test runs if it passes each.
+    filters: Vec<Filter>,
+}
+
+/// Ids and keys of metadata. Kaocha looks at a suite, a namespace and a test in turn: first for a focus, and from there
+/// down for a skip.
+#[derive(Clone, Default, Serialize)]
+#[serde(rename_all = "kebab-case")]
+struct Filter {
     skip: Vec<String>,
     focus: Vec<String>,
     skip_meta: Vec<String>,
     focus_meta: Vec<String>,
-    is_kaocha: bool,
-    before: Vec<String>,
-    after: Vec<String>,
-}
-
-#[derive(Clone, Default, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub struct Hooks {
-    before_load: Vec<String>,
-    before_run: Vec<String>,
-    after_run: Vec<String>,
 }
 
 /// What the build tool says of the tests.
@@ -124,13 +136,6 @@ impl Rules {
             },
         }
         rules
-    }
-
-    pub fn has_hooks(&self) -> bool {
-        let of_suites = self.groups.iter().flat_map(|group| [&group.suite.before, &group.suite.after]);
-        of_suites
-            .chain([&self.hooks.before_load, &self.hooks.before_run, &self.hooks.after_run])
-            .any(|it| !it.is_empty())
     }
 
     /// With no runner that we know, the folders' names tell.
@@ -172,28 +177,20 @@ impl Rules {
         patterns.extend(option(["-n", "--namespace"], "nses").iter().map(|name| regex::escape(name)));
         folders.extend(folders.is_empty().then(|| "test".into()));
         patterns.extend(patterns.is_empty().then(|| ".*-test".into()));
-        let suite = Suite {
-            focus: option(["-v", "--var"], "vars"),
-            focus_meta: option(["-i", "--include"], "includes"),
-            skip_meta: option(["-e", "--exclude"], "excludes"),
-            ..Suite::default()
-        };
+        let filters = vec![
+            Filter { focus: option(["-v", "--var"], "vars"), ..Filter::default() },
+            Filter { focus_meta: option(["-i", "--include"], "includes"), ..Filter::default() },
+            Filter { skip_meta: option(["-e", "--exclude"], "excludes"), ..Filter::default() },
+        ];
+        let suite = Suite { filters, ..Suite::default() };
         let patterns = self.compile(patterns.iter().map(|pattern| format!("^(?:{pattern})$")));
         self.groups.push(Group { folders: real(dir, &folders), patterns, suite, ..Group::default() });
     }
 
     fn read_kaocha(&mut self, dir: &Path, config: &Edn) {
         let plugins = names(config, "plugins");
-        let has_hooks = plugins.iter().any(|plugin| short(plugin) == "hooks");
-        let hooks = |map: &Edn, keys: &[&str]| -> Vec<String> {
-            let all = keys.iter().filter_map(|key| value(map, key)).flat_map(Edn::items);
-            all.filter(|_| has_hooks).map(Edn::to_string).collect()
-        };
-        self.hooks = Hooks {
-            before_load: hooks(config, &["pre-load"]),
-            before_run: hooks(config, &["post-load", "pre-run"]),
-            after_run: hooks(config, &["post-run"]),
-        };
+        let has_plugin = plugins.iter().any(|plugin| short(plugin) == "hooks");
+        self.hooks = Some(config.to_string()).filter(|text| has_plugin && text.contains(":kaocha.hooks/"));
         let unknown = plugins.iter().filter(|plugin| !HARMLESS_PLUGINS.contains(&short(plugin)));
         self.unhonoured.extend(unknown.map(|plugin| format!("Kaocha's plugin :{plugin}")));
         self.note_unknown_keys(config, &HOOK_KEYS);
@@ -205,7 +202,11 @@ impl Rules {
 
         let suites = kaocha_suites(config);
         let id = |suite: &Edn| value(suite, "id").and_then(Edn::name).unwrap_or("unit").to_owned();
-        let focus = names(config, "focus");
+        // At the top, Kaocha takes a filter only by its full name.
+        let shared = |key: &str| -> Vec<String> {
+            config.items_at(&format!("kaocha.filter/{key}")).iter().filter_map(Edn::name).map(String::from).collect()
+        };
+        let focus = shared("focus");
         let focuses_on_suites = suites.iter().any(|suite| focus.contains(&id(suite)));
         for map in &suites {
             let id = id(map);
@@ -214,9 +215,19 @@ impl Rules {
                 continue;
             }
             self.note_unknown_keys(map, &SUITE_KEYS);
-            let both = |key: &str| [names(config, key), names(map, key)].concat();
-            let own_or_all =
-                |key: &str| Some(names(map, key)).filter(|own| !own.is_empty()).unwrap_or_else(|| names(config, key));
+            let own = Filter {
+                skip: names(map, "skip"),
+                skip_meta: [names(map, "skip-meta"), vec!["kaocha/skip".into()]].concat(),
+                focus: names(map, "focus"),
+                focus_meta: names(map, "focus-meta"),
+            };
+            let of_all = Filter {
+                skip: shared("skip").into_iter().filter(|name| *name != id).chain(own.skip.clone()).collect(),
+                skip_meta: [shared("skip-meta"), own.skip_meta.clone()].concat(),
+                focus: if focuses_on_suites { vec![id.clone()] } else { focus.clone() },
+                focus_meta: shared("focus-meta"),
+            };
+            let pending = Filter { skip_meta: vec!["kaocha/pending".into()], ..Filter::default() };
             let mut patterns = names(map, "ns-patterns");
             patterns.extend(patterns.is_empty().then(|| "-test$".into()));
             let group = Group {
@@ -224,18 +235,9 @@ impl Rules {
                 patterns: self.compile(patterns),
                 needs_plain_tests: false,
                 is_skipped: map.get("kaocha.testable/skip") == Some(&Edn::Bool(true))
-                    || names(config, "skip").contains(&id)
+                    || shared("skip").contains(&id)
                     || (focuses_on_suites && !focus.contains(&id)),
-                suite: Suite {
-                    skip: both("skip").into_iter().filter(|name| *name != id).collect(),
-                    focus: if focuses_on_suites { names(map, "focus") } else { own_or_all("focus") },
-                    skip_meta: [both("skip-meta"), vec!["kaocha/skip".into(), "kaocha/pending".into()]].concat(),
-                    focus_meta: own_or_all("focus-meta"),
-                    is_kaocha: true,
-                    before: hooks(map, &["before", "pre-test"]),
-                    after: hooks(map, &["after", "post-test"]),
-                    id,
-                },
+                suite: Suite { id, is_kaocha: true, filters: vec![own, of_all, pending] },
             };
             self.groups.push(group);
         }

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::files::Files;
-use super::history::{History, Tests};
+use super::history::History;
 use super::program::Program;
+use super::reach::Tests;
 use super::report::Chosen;
 use super::rules::Rules;
 use crate::analysis::split_symbol;
@@ -201,6 +202,7 @@ impl Selector<'_> {
                 except,
                 is_named,
                 suite,
+                is_named_suite: !member.is_default,
                 except_keys: skipped_keys.clone(),
             });
         }

@@ -56,10 +56,17 @@
         (recur (.getParent loader))
         (.setContextClassLoader thread loader)))))
 
+(def ^:dynamic *agents-stopped*
+  "A test run binds this to an atom, so that for its own code `shutdown-agents` does what it would in a new JVM."
+  nil)
+
 (defn- unstoppable [^ExecutorService executor]
   (proxy [AbstractExecutorService] []
-    (execute [task] (.execute executor task))
-    (shutdown [])
+    (execute [task]
+      (if (some-> *agents-stopped* deref)
+        (throw (java.util.concurrent.RejectedExecutionException. "A test has called shutdown-agents."))
+        (.execute executor task)))
+    (shutdown [] (some-> *agents-stopped* (reset! true)))
     (shutdownNow [] [])
     (isShutdown [] false)
     (isTerminated [] false)

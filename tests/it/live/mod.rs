@@ -5,6 +5,7 @@ mod lookup;
 mod reload;
 mod staleness;
 mod test_agreement;
+mod test_kaocha;
 mod test_reports;
 mod test_runs;
 mod test_selection;
@@ -41,32 +42,41 @@ fn project(fixture: &str) -> World {
     world
 }
 
+#[derive(serde::Serialize, serde::Deserialize)]
 struct Verdict {
     has_passed: bool,
+    was_killed: bool,
     /// This is `None` if the tests did not load.
     failing: Option<BTreeSet<String>>,
 }
 
 /// What plain clojure.test says in a new JVM of every namespace under `test`.
 fn in_new_jvm(world: &World) -> Verdict {
-    let code = r#"
-        (require 'clojure.test)
-        (let [names (sort (for [file (file-seq (java.io.File. "test"))
-                                :let [[_ stem] (re-matches #"test/(.*)\.cljc?" (str file))]
-                                :when stem]
-                            (symbol (.replace (.replace stem "/" ".") "_" "-"))))]
-          (apply require names)
-          (System/exit (if (clojure.test/successful? (apply clojure.test/run-tests names)) 0 1)))"#;
-    let jars = world.env.get("JARS").map_or("", String::as_str);
-    let classpath = format!("src:test:/usr/share/java/clojure.jar:{jars}");
-    let ran = Ran::of(world.program("java").args(["-cp", &classpath, "clojure.main", "-e", code]), b"");
-    let in_report = regex::Regex::new(r"(?m)^Testing (\S+)$|^(?:FAIL|ERROR) in \((\S+?)[ )]").unwrap();
-    let (mut namespace, mut failing) = ("", BTreeSet::new());
-    for found in in_report.captures_iter(&ran.out) {
-        namespace = found.get(1).map_or(namespace, |name| name.as_str());
-        failing.extend(found.get(2).map(|test| format!("{namespace}/{}", test.as_str())));
+    Verdict::ask(world, &mut world.program("java"))
+}
+
+impl Verdict {
+    fn ask(world: &World, java: &mut std::process::Command) -> Self {
+        let code = r#"
+            (require 'clojure.test)
+            (let [names (sort (for [file (file-seq (java.io.File. "test"))
+                                    :let [[_ stem] (re-matches #"test/(.*)\.cljc?" (str file))]
+                                    :when stem]
+                                (symbol (.replace (.replace stem "/" ".") "_" "-"))))]
+              (apply require names)
+              (System/exit (if (clojure.test/successful? (apply clojure.test/run-tests names)) 0 1)))"#;
+        let jars = world.env.get("JARS").map_or("", String::as_str);
+        let classpath = format!("/usr/share/java/clojure.jar:src:test:{jars}");
+        let ran = Ran::of(java.args(["-cp", &classpath, "clojure.main", "-e", code]), b"");
+        let in_report = regex::Regex::new(r"(?m)^Testing (\S+)$|^(?:FAIL|ERROR) in \((\S+?)[ )]").unwrap();
+        let (mut namespace, mut failing) = ("", BTreeSet::new());
+        for found in in_report.captures_iter(&ran.out) {
+            namespace = found.get(1).map_or(namespace, |name| name.as_str());
+            failing.extend(found.get(2).map(|test| format!("{namespace}/{}", test.as_str())));
+        }
+        let has_begun = !namespace.is_empty();
+        Self { has_passed: ran.code == 0, was_killed: ran.code < 0, failing: has_begun.then_some(failing) }
     }
-    Verdict { has_passed: ran.code == 0, failing: ran.out.contains("\nRan ").then_some(failing) }
 }
 
 fn test_file(world: &World, name: &str, requires: &str, body: &str) {

@@ -1,26 +1,34 @@
 //! After each of many changes, `changed` must name the same failing tests as a new JVM that runs them all.
 //!
-//! The quick form mutates a generated project. The ignored form replays a real library's history and mutates its source:
-//! `LIBRARY=path/to/clone COMMITS=200 MUTANTS=500 cargo test --test it a_real_library -- --ignored --nocapture`
-//! `JARS` adds to its classpath, and `SEED` chooses other mutants.
+//! The quick form mutates a generated project. The ignored form replays a real library's history and mutates its source.
+//! docs/tests.md has its command and its settings.
 
 use std::collections::BTreeSet;
-use std::time::{Duration, Instant};
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::Instant;
 
 use clj_mcp::syntax::{Kind, parse};
 use regex::Regex;
 use serde_json::json;
+use xxhash_rust::xxh3::xxh3_128;
 
-use super::{in_new_jvm, project};
+use super::{Verdict, project};
 use crate::support::*;
+
+/// A real library's mutant that takes more processor seconds than this is taken never to end.
+const MAX_ORACLE_SECONDS: u32 = 10;
+const MAX_NAMED: usize = 20;
 
 struct Trial {
     client: Shim,
     world: World,
     random: u64,
-    /// For each change, this has whether the warm JVM served, our time and the new JVM's.
-    times: Vec<(bool, Duration, Duration)>,
-    failures: usize,
+    /// This keeps the oracle's verdicts and our log, so that a later trial goes on where this one stopped.
+    record: Option<PathBuf>,
+    /// Each line has the change, whether the verdicts agree, the oracle's, our time, and our first line.
+    log: Vec<String>,
+    changes: usize,
 }
 
 fn setting(name: &str, default: u64) -> u64 {
@@ -28,13 +36,12 @@ fn setting(name: &str, default: u64) -> u64 {
 }
 
 impl Trial {
-    fn new(mut world: World) -> Self {
-        let jars = std::env::var("JARS").unwrap_or_default();
-        world.set_env("JARS", &jars);
-        let command = json!(["java", "-cp", format!("src:test:/usr/share/java/clojure.jar:{jars}"), "clojure.main"]);
-        let options = [":test-wait-ms", "170000", ":test-command", &command.to_string()];
-        let client = world.client_with(&options[..if jars.is_empty() { 2 } else { 4 }]);
-        Self { client, world, random: setting("SEED", 1), times: Vec::new(), failures: 0 }
+    fn new(world: World, record: Option<PathBuf>) -> Self {
+        let program = std::env::var("PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_clj-mcp").into());
+        let client = Shim::start(world.program(program).args(["stdio", ":test-wait-ms", "170000"]));
+        let log = record.iter().flat_map(|folder| std::fs::read_to_string(folder.join("log"))).collect::<String>();
+        let log = log.lines().map(String::from).collect();
+        Self { client, world, random: setting("SEED", 1), record, log, changes: 0 }
     }
 
     fn below(&mut self, limit: usize) -> usize {
@@ -42,35 +49,79 @@ impl Trial {
         (self.random >> 33) as usize % limit
     }
 
+    fn shell(&self, script: &str) -> String {
+        Ran::of(self.world.program("sh").args(["-ec", script]), b"").ok()
+    }
+
+    /// Gives `None` if the tests never end.
+    fn oracle(&self) -> Option<Verdict> {
+        let Some(record) = &self.record else {
+            return Some(Verdict::ask(&self.world, &mut self.world.program("java")));
+        };
+        let files = self.shell("find src test -type f | sort | xargs tail -v -n +1");
+        let kept = record.join(format!("{:x}.json", xxh3_128(files.as_bytes())));
+        if let Some(verdict) = std::fs::read(&kept).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
+            return verdict;
+        }
+        let archive = record.join("classes.jsa");
+        if !archive.exists() {
+            let start = "-cp /usr/share/java/clojure.jar clojure.main -e \"(use 'clojure.test) (defn f [])\"";
+            self.shell(&format!("java -XX:ArchiveClassesAtExit={} {start}", archive.display()));
+        }
+        let mut java = self.world.program("prlimit");
+        java.args([
+            &format!("--cpu={MAX_ORACLE_SECONDS}"),
+            "java",
+            &format!("-XX:SharedArchiveFile={}", archive.display()),
+        ]);
+        let verdict = Some(Verdict::ask(&self.world, &mut java)).filter(|verdict| !verdict.was_killed);
+        std::fs::write(kept, json!(verdict).to_string()).unwrap();
+        verdict
+    }
+
     fn compare(&mut self, change: &str) {
-        let started = Instant::now();
-        let reply = self.client.call("clojure_test", json!({"timeout_ms": 120_000}));
-        let ours = started.elapsed();
-        self.failures += usize::from(reply.is_error);
-        // A mutant that never ends would hang the oracle too.
-        if reply.text.starts_with("The run timed out") {
+        self.changes += 1;
+        if self.changes <= self.log.len() {
             return;
         }
-        let oracle = in_new_jvm(&self.world);
-        self.times.push((reply.text.contains("Warm JVM"), ours, started.elapsed() - ours));
-        println!(
-            "{change}: {ours:.2?} against {:.2?}. {}",
-            started.elapsed() - ours,
-            reply.text.lines().next().unwrap()
-        );
-        assert_eq!(!reply.is_error, oracle.has_passed, "{change}\n{}", reply.text);
+        let oracle = self.oracle();
+        if setting("ONLY_ORACLE", 0) == 1 {
+            return;
+        }
+        let started = Instant::now();
+        let reply =
+            self.client.call("clojure_test", json!({"timeout_ms": if oracle.is_some() { 160_000 } else { 4000 }}));
+        let took = started.elapsed().as_secs_f64();
         let naming = Regex::new(r"(?m)^(?:FAIL|ERROR) (\S+)|times in all, in (.*)|The failing tests: (.*)\.$").unwrap();
         let lists = naming.captures_iter(&reply.text).flat_map(|found| found.iter().skip(1).flatten().next());
-        let named: BTreeSet<String> = lists.flat_map(|list| list.as_str().split(", ")).map(String::from).collect();
-        if let Some(failing) = oracle.failing.filter(|failing| failing.len() <= 20) {
-            assert_eq!(named, failing, "{change}\n{}", reply.text);
+        let words = lists.flat_map(|list| list.as_str().split([',', ' ']));
+        let named: BTreeSet<String> = words.filter(|word| word.contains('/')).map(String::from).collect();
+        let (verdict, agrees) = match &oracle {
+            None => ("endless", reply.is_error),
+            Some(Verdict { has_passed: true, .. }) => ("passed", !reply.is_error),
+            Some(Verdict { failing: None, .. }) => {
+                ("unloadable", reply.is_error && reply.text.contains("Did not load"))
+            }
+            Some(Verdict { failing: Some(failing), .. }) => {
+                ("failed", reply.is_error && named.is_subset(failing) && named.len() >= failing.len().min(MAX_NAMED))
+            }
+        };
+        let (agreement, first) = (if agrees { "agrees" } else { "DISAGREES" }, reply.text.lines().next().unwrap());
+        let line = format!("{change}\t{agreement}\t{verdict}\t{took:.2}\t{first}");
+        println!("{line}");
+        if !agrees {
+            println!("{}\n{}", json!(oracle), reply.text);
         }
+        if let Some(record) = &self.record {
+            writeln!(std::fs::File::options().create(true).append(true).open(record.join("log")).unwrap(), "{line}")
+                .unwrap();
+        }
+        self.log.push(line);
     }
 
     /// Changes one token, or drops one form. Every second mutant stays until the next has been tried.
     fn mutate(&mut self, count: u64) {
-        let listed =
-            Ran::of(self.world.program("find").args(["src", "-name", "*.clj", "-o", "-name", "*.cljc"]), b"").ok();
+        let listed = self.shell("find src -name '*.clj' -o -name '*.cljc'");
         let paths = Vec::from_iter(listed.lines().collect::<BTreeSet<_>>());
         let mut originals = Vec::new();
         for round in 0..count {
@@ -96,7 +147,7 @@ impl Trial {
                     Kind::List if self.below(8) == 0 => Some("nil"),
                     _ => None,
                 };
-                if let Some(new) = new {
+                if let Some(new) = new.filter(|_| node.ancestors().all(|above| above.head() != Some("comment"))) {
                     let range = node.range();
                     break (path, text.clone(), range, new);
                 }
@@ -110,14 +161,14 @@ impl Trial {
         }
     }
 
+    fn count(&self, part: &str) -> usize {
+        self.log.iter().filter(|line| line.contains(part)).count()
+    }
+
     fn sum_up(&self) {
-        for is_warm in [true, false] {
-            let times = self.times.iter().filter(|(warm, ..)| *warm == is_warm);
-            let mut ratios: Vec<f64> = times.map(|(_, ours, theirs)| theirs.div_duration_f64(*ours)).collect();
-            ratios.sort_by(f64::total_cmp);
-            println!("warm {is_warm}: {} changes, median speed-up {:.1?}", ratios.len(), ratios.get(ratios.len() / 2));
-        }
-        println!("{} of them failed.", self.failures);
+        let parts = ["\tagrees", "\tpassed", "\tfailed", "\tunloadable", "\tendless", "Warm JVM", "New JVM"];
+        println!("{} changes: {:?}", self.log.len(), parts.map(|part| (part.trim(), self.count(part))));
+        assert_eq!(self.count("\tDISAGREES"), 0);
     }
 }
 
@@ -144,24 +195,34 @@ fn mutants_of_a_generated_project() {
             format!("(ns n{n}-test (:use clojure.test) (:require n{n}))\n{tests}"),
         );
     }
-    let mut trial = Trial::new(world);
+    let mut trial = Trial::new(world, None);
     trial.compare("the start");
     trial.world.write("src/n0.clj", "(ns n0) (defn f [x] (+ 1 x))");
     trial.compare("an edit at the bottom");
     trial.mutate(setting("MUTANTS", 8));
     trial.sum_up();
-    assert!(trial.times[1].0 && trial.failures > 0);
+    assert!(trial.log[1].contains("Warm JVM") && trial.count("\tfailed") > 0);
 }
 
 #[test]
 #[ignore = "it needs a library's clone"]
 fn a_real_library() {
-    let (library, mut trial) = (std::env::var("LIBRARY").unwrap(), Trial::new(World::new()));
-    let shell = |world: &World, script: &str| Ran::of(world.program("sh").args(["-c", script, &library]), b"").ok();
-    let log =
-        format!("git -C \"$0\" log --first-parent --reverse --format=%h -n {} -- src test", setting("COMMITS", 5));
-    for commit in shell(&trial.world, &log).lines() {
-        shell(&trial.world, &format!("rm -rf src test; git -C \"$0\" archive {commit} src test | tar -x"));
+    let (mut world, text) = (World::new(), |name| std::env::var(name).unwrap_or_default());
+    world.set_env("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xmx400m");
+    for name in ["LIBRARY", "JARS"] {
+        world.set_env(name, text(name));
+    }
+    let jars = text("JARS");
+    let paths = Vec::from_iter(jars.split_terminator(':').chain(["src"]));
+    world.write("deps.edn", format!("{{:paths {}}}", json!(paths)));
+    std::fs::create_dir_all(text("RECORD")).unwrap();
+    let mut trial = Trial::new(world, Some(std::fs::canonicalize(text("RECORD")).expect("RECORD names a folder")));
+    let count = setting("COMMITS", 5);
+    let log = format!("git -C \"$LIBRARY\" log --first-parent --reverse --format=%h -n {count} -- src test");
+    for commit in trial.shell(&log).lines() {
+        let folders = format!("$(git -C \"$LIBRARY\" ls-tree --name-only {commit} src test)");
+        trial.shell(&format!("rm -rf src test; git -C \"$LIBRARY\" archive {commit} {folders} | tar -x"));
+        trial.shell(&text("PREPARE"));
         trial.compare(commit);
     }
     trial.mutate(setting("MUTANTS", 5));

@@ -6,9 +6,13 @@ use super::{failing, in_new_jvm, passing, project, test_file};
 use crate::support::*;
 
 /// Each change is made to a project that has just passed, and breaks it. Then it is undone.
-fn each_change_fails(fixture: &str, changes: &[(&str, &str, &str)]) {
-    let world = project(fixture);
-    let client = &mut world.client();
+/// Gives the replies to the changes.
+fn each_change_fails(fixture: &str, changes: &[(&str, &str, &str)]) -> Vec<String> {
+    each_change_fails_in(&project(fixture), changes)
+}
+
+fn each_change_fails_in(world: &World, changes: &[(&str, &str, &str)]) -> Vec<String> {
+    let (client, mut replies) = (&mut world.client(), Vec::new());
     for (path, old, new) in changes {
         passing(client, json!({}));
         let before = world.read(path);
@@ -16,9 +20,180 @@ fn each_change_fails(fixture: &str, changes: &[(&str, &str, &str)]) {
         world.write(path, before.replace(old, new));
         let reply = client.call("clojure_test", json!({}));
         assert!(reply.is_error && reply.text.starts_with("FAILED"), "{old} became {new}: {}", reply.text);
-        assert!(!in_new_jvm(&world).has_passed, "{old} became {new}");
+        assert!(!in_new_jvm(world).has_passed, "{old} became {new}");
         world.write(path, before);
+        replies.push(reply.text);
     }
+    replies
+}
+
+/// A project that has Debian's jars of these libraries.
+fn with_libraries(fixture: &str, libraries: &[&str]) -> World {
+    let mut world = project(fixture);
+    let jars = Vec::from_iter(libraries.iter().map(|name| format!("/usr/share/java/{name}.jar")));
+    world.write("deps.edn", format!("{{:paths {}}}", json!([vec!["src".into()], jars.clone()].concat())));
+    world.set_env("JARS", jars.join(":"));
+    world
+}
+
+#[test]
+fn a_renamed_spec_and_a_name_that_is_no_longer_imported_are_gone() {
+    let world = with_libraries(
+        "
+        ;;- src/parts.clj
+        (ns parts (:require [clojure.spec.alpha :as s])) (s/def ::price int?) (defn net [] 1) (defn gross [] 2)
+        ;;- src/shop.clj
+        (ns shop (:require parts [potemkin :refer [import-vars]])) (import-vars [parts net gross])
+        ;;- test/shop_test.clj
+        (ns shop-test (:require [clojure.test :refer :all] [clojure.spec.alpha :as s] shop))
+        (deftest all (is (= [true 1 2] [(s/valid? :parts/price 1) (shop/net) (shop/gross)])))
+        ",
+        &["potemkin", "riddley", "clj-tuple"],
+    );
+    each_change_fails_in(
+        &world,
+        &[("src/parts.clj", "[] 1", "[] 0"), ("src/parts.clj", "::price", "::cost"), ("src/shop.clj", " gross]", "]")],
+    );
+}
+
+#[test]
+fn a_library_that_is_swapped_rebuilt_or_removed_is_followed() {
+    let world = World::with_files(
+        "
+        ;;- test/shop_test.clj
+        (ns shop-test (:require [clojure.test :refer :all] tax)) (deftest taxes (is (= 1 (tax/rate))))
+        ",
+    )
+    .with_runtimes();
+    let build = |jar: &str, rate: u8| {
+        let source = world.write(world.home.join("tax.clj"), format!("(ns tax) (defn rate [] {rate})"));
+        let mut zip = world.program("python3");
+        Ran::of(zip.args(["-m", "zipfile", "-c"]).arg(world.home.join(jar)).arg(source), b"").ok();
+    };
+    let depend = |libraries: &str| {
+        let alias = format!(r#":test {{:extra-paths ["test"] :extra-deps {{{libraries}}}}}"#);
+        world.write("deps.edn", format!("{{{} :aliases {{{alias}}}}}", runtimes::OFFLINE_DEPS));
+    };
+    let (client, tax) = (&mut world.client(), |jar| format!("my/tax {{:local/root {}}}", json!(world.home.join(jar))));
+    build("one.jar", 1);
+    build("two.jar", 2);
+    depend(&tax("one.jar"));
+    passing(client, json!({}));
+    depend(&tax("two.jar"));
+    assert_has(&failing(client, json!({})), &["(not (= 1 2))"]);
+    build("two.jar", 1);
+    assert_has(&passing(client, json!({})), &["Passed: 1 test,"]);
+    depend("");
+    assert_has(&failing(client, json!({})), &["Could not locate tax"]);
+}
+
+#[test]
+fn files_whose_paths_are_computed_are_followed() {
+    each_change_fails(
+        r#"
+        ;;- .gitignore
+        local/
+        ;;- cases/1.txt
+        1
+        ;;- pages/1.md
+        2
+        ;;- local/1.txt
+        3
+        ;;- test/shop_test.clj
+        (ns shop-test (:require [clojure.test :refer :all] [clojure.java.io :as io]))
+        (def files [(io/file (name :cases) (str 1 ".txt")) (io/file (name :pages) (str 1 ".md")) (format "local/%d.txt" 1)])
+        (deftest all (is (= [1 2 3] (map (comp read-string slurp) files))))
+        "#,
+        &[("cases/1.txt", "1", "5"), ("pages/1.md", "2", "5"), ("local/1.txt", "3", "5")],
+    );
+}
+
+#[test]
+fn a_test_that_newly_leaves_state_behind_runs_with_the_tests_that_see_it() {
+    let replies = each_change_fails(
+        r#"
+        ;;- src/shop.clj
+        (ns shop) (def orders (atom 0))
+        ;;- test/a_test.clj
+        (ns a-test (:require [clojure.test :refer :all] [clojure.spec.alpha :as s] shop))
+        (deftest early (is :harmless))
+        ;;- test/b_test.clj
+        (ns b-test (:require [clojure.test :refer :all] [clojure.spec.alpha :as s] shop))
+        (deftest orders (is (zero? @shop/orders)))
+        (deftest specs (is (nil? (s/get-spec :left/behind))))
+        (deftest properties (is (nil? (System/getProperty "left"))))
+        (deftest futures (is @(future true)))
+        "#,
+        &[
+            ("test/a_test.clj", ":harmless", "(swap! shop/orders inc)"),
+            ("test/a_test.clj", ":harmless", "(s/def :left/behind int?)"),
+            ("test/a_test.clj", ":harmless", r#"(nil? (System/setProperty "left" "behind"))"#),
+            ("test/a_test.clj", ":harmless", "(nil? (shutdown-agents))"),
+        ],
+    );
+    for (reply, test) in replies.iter().zip(["orders", "specs", "properties", "futures"]) {
+        assert_has(reply, &[&format!(" b-test/{test} ")]);
+    }
+    assert_has(&replies[0], &["FAILED: 2 tests,", "Warm JVM"]);
+}
+
+#[test]
+fn a_changed_test_runs_after_those_that_leave_state_for_it() {
+    each_change_fails(
+        "
+        ;;- src/shop.clj
+        (ns shop) (def orders (atom 0))
+        ;;- test/a_test.clj
+        (ns a-test (:require [clojure.test :refer :all] shop)) (deftest orders (is (swap! shop/orders inc)))
+        ;;- test/b_test.clj
+        (ns b-test (:require [clojure.test :refer :all] shop)) (deftest counts (is :harmless))
+        ",
+        &[("test/b_test.clj", ":harmless", "(zero? @shop/orders)")],
+    );
+}
+
+#[test]
+fn shutdown_agents_fails_later_tests_in_a_managed_repl_as_in_a_new_jvm() {
+    let world = project(";;- test/a_test.clj\n(ns a-test (:use clojure.test)) (deftest stops (shutdown-agents))");
+    test_file(&world, "b", "", "(deftest futures (is @(future true)))");
+    let client = &mut world.client();
+    client.start_repl();
+    assert_has(&failing(client, json!({"repl": "default"})), &["ERROR b-test/futures", "RejectedExecutionException"]);
+    assert!(!in_new_jvm(&world).has_passed);
+    assert_eq!(client.eval("@(future 1)"), "1");
+}
+
+#[test]
+fn a_function_that_is_held_or_cached_is_changed_in_the_warm_jvm() {
+    let world = project(
+        r#"
+        ;;- src/shop.clj
+        (ns shop (:require cache))
+        (defn kept [{:keys [n]} & more] 2) (def table {:f kept})
+        (defn put-off [] 3) (def later (let [f put-off] (delay (f))))
+        (defn costly [] 4)
+        (defn method [] 5) (defmulti m identity) (let [once (memoize method)] (defmethod m :a [_] (once)))
+        (defn renamed "Old." [a] 6)
+        ;;- test/shop_test.clj
+        (ns shop-test (:require [clojure.test :refer :all] cache shop))
+        (deftest all
+          (is (identical? shop/kept (:f shop/table)))
+          (is (= [2 3 4 5 6] [((:f shop/table) {:n 1} 2) @shop/later (cache/call #'shop/costly) (shop/m :a) (shop/renamed 1)])))
+        ;;- test/apart_test.clj
+        (ns apart-test (:require [clojure.test :refer :all] shop)) (deftest apart (is (map? shop/table)))
+        "#,
+    );
+    let (mut world, changes) = (world, [("] 2)", "] (count more))"), ("] 3", "] 0"), ("] 4", "] 0"), ("] 5", "] 0")]);
+    let (library, jar) = (world.home.join("cache.clj"), world.home.join("cache.jar"));
+    world.write(&library, "(ns cache) (def call (memoize (fn [f] (f))))");
+    Ran::of(world.program("python3").args(["-m", "zipfile", "-c"]).arg(&jar).arg(library), b"").ok();
+    world.write("deps.edn", format!("{{:paths [\"src\" {}]}}", json!(jar)));
+    world.set_env("JARS", jar);
+    let changes = changes.into_iter().chain([(r#""Old." [a] 6"#, r#""New." ([b] 0) ([] 1)"#)]);
+    let replies = each_change_fails_in(&world, &Vec::from_iter(changes.map(|(old, new)| ("src/shop.clj", old, new))));
+    replies
+        .iter()
+        .for_each(|reply| assert_has(reply, &["FAILED: 1 test, 2 assertions, 1 failure,", "Warm JVM, 1 form"]));
 }
 
 #[test]
@@ -72,19 +247,19 @@ fn what_is_reached_by_no_require_is_followed() {
 }
 
 #[test]
-fn a_function_that_the_load_ran_or_kept_is_no_local_change() {
+fn what_the_load_ran_or_read_is_no_local_change() {
     each_change_fails(
-        "
+        r#"
         ;;- src/shop.clj
         (ns shop)
         (defn ran [] 1) (defn through [] (ran)) (def made (through))
-        (defn kept [] 2) (def table {:f kept})
+        (defn told "Two" [] 0) (def table {:f (constantly (count (:doc (meta #'told))))})
         (defn slow [] 3) (def cache (atom nil)) (defn cached [] (or @cache (reset! cache (slow))))
         ;;- test/shop_test.clj
         (ns shop-test (:require [clojure.test :refer :all] shop))
-        (deftest all (is (= [1 2 3] [shop/made ((:f shop/table)) (shop/cached)])))
-        ",
-        &[("src/shop.clj", "[] 1", "[] 0"), ("src/shop.clj", "[] 2", "[] 0"), ("src/shop.clj", "[] 3", "[] 0")],
+        (deftest all (is (= [1 3 3] [shop/made ((:f shop/table)) (shop/cached)])))
+        "#,
+        &[("src/shop.clj", "[] 1", "[] 0"), ("src/shop.clj", "Two", "Three"), ("src/shop.clj", "[] 3", "[] 0")],
     );
 }
 
@@ -102,6 +277,31 @@ fn a_spare_hides_no_library_that_is_not_required() {
     assert_has(&passing(client, json!({"target": "all"})), &["Passed: 1 test", "New JVM."]);
     world.write("test/sets_test.clj", world.read("test/sets_test.clj").replace(" clojure.set)", ")"));
     assert_has(&failing(client, json!({})), &["Loading sets-test failed", "clojure.set"]);
+}
+
+#[test]
+fn a_spare_that_started_while_a_folder_was_away_is_not_used() {
+    let mut world = World::with_files(";;- test/a_test.clj\n(ns a-test (:use clojure.test)) (deftest runs (is true))");
+    // The second JVM is the spare. It starts as if in the middle of a checkout.
+    let script = r#"echo >> "$HOME/starts"
+        [ "$(wc -l < "$HOME/starts")" = 2 ] || exec /usr/bin/java "$@"
+        mv test "$HOME/away"
+        /usr/bin/java "$@" | while IFS= read -r line; do
+          case $line in *:ready*) mv "$HOME/away" test; touch "$HOME/back";; esac
+          printf '%s\n' "$line"
+        done"#;
+    world.set_env(
+        "JAVA_CMD",
+        world.write_script(
+            world.home.join("java"),
+            &format!("until [ -e \"$HOME/go\" ] || [ ! -e \"$HOME/starts\" ]; do sleep 0.05; done\n{script}"),
+        ),
+    );
+    let client = &mut world.client();
+    passing(client, json!({}));
+    world.write(world.home.join("go"), "");
+    eventually("the spare to start", || world.home.join("back").exists().then_some(()));
+    assert_has(&passing(client, json!({"target": "all"})), &["Passed: 1 test"]);
 }
 
 #[test]
@@ -251,7 +451,7 @@ fn a_working_repl_is_neither_used_nor_touched() {
 
 #[test]
 fn libraries_failures_keep_what_it_takes_to_repeat_them() {
-    // The records and the metadata are those of matcher-combinators, which Debian lacks.
+    // Debian lacks matcher-combinators, so this reports what its `match?` was seen to report.
     let world = project(
         r#"
         ;;- test/matcher_combinators/model.clj
@@ -263,12 +463,13 @@ fn libraries_failures_keep_what_it_takes_to_repeat_them() {
         (deftest matches
           (println "\u001b[31mred\u001b[0m")
           (do-report {:type :fail
-                      :actual (with-meta {:match-result {:matcher-combinators.result/value (conj (vec (range 400)) (model/->Mismatch 1 2))}}
+                      :actual (with-meta {:match-result {:matcher-combinators.result/value (conj (vec (range 400)) (model/->Mismatch 1 2) {:a (model/->Mismatch (list 'pred odd?) 2)})}}
                                 {:type :matcher-combinators.clj-test/mismatch})}))
         "#,
     );
     let command = r#"["java" "-cp" "test:/usr/share/java/clojure.jar:/usr/share/java/test.check.jar" "clojure.main"]"#;
     let reply = failing(&mut world.client_with(&[":test-command", command]), json!({}));
     assert_has(&reply, &["seed: 7", "smallest: [[", "mismatch at [400]: expected 1, actual 2", "output: red"]);
+    assert_has(&reply, &["mismatch at [401 :a]: expected what its predicate accepts, actual 2"]);
     assert_lacks(&reply, &["\u{1b}"]);
 }

@@ -1,0 +1,245 @@
+(ns clj-mcp.state
+  "The state of a JVM that has loaded a project: what a test leaves behind in it, and how to set it back.
+  It is all that the vars of the project and its libraries hold, and a few facts of the process."
+  (:require [clj-mcp.heap :as heap])
+  (:import (clojure.lang Agent Atom Delay IObj IRef IType MultiFn Namespace Ref Var Volatile)
+           (java.lang.reflect Field Modifier)
+           (java.util Collection HashMap IdentityHashMap Locale Map Set)
+           (java.util.concurrent ConcurrentHashMap)))
+
+(def ^:private object-limit 300000)
+(def ^:private shared "The holder of state that any test can reach." "")
+
+(def ^:private unchanging
+  (memoize (fn [^Class type]
+             (or (.isEnum type)
+                 (re-find #"(?x) ^java\.(math|time|text|nio\.charset|lang\.reflect)\. | ^sun\.nio\.(cs|fs)\. | Logger
+                            | ^java\.lang\.(Object|Integer|Short|Byte|Float)$ | ^java\.(io\.File|net\.UR[IL])$
+                            | ^java\.util\.(regex\.Pattern|UUID|Locale|Date)$ | ^org\.joda\.time\. | \.jackson\.
+                            | ^clojure\.lang\.(BigInt|Ratio|Var\$Unbound|TaggedLiteral|ReaderConditional|MethodImplCache)$"
+                          (.getName type))))))
+
+(defn- kind
+  "A :cell can be set back. A :watched object can only be seen to have changed, and an :unknown one not even that."
+  [value]
+  (cond
+    (or (instance? Atom value) (instance? Ref value) (instance? Volatile value)) :cell
+    (delay? value) (if (realized? value) :holder :cell)
+    (or (heap/pending? value) (heap/cell? value) (instance? MultiFn value)) :watched
+    (or (coll? value) (fn? value)) :holder
+    (or (unchanging (class value)) (instance? Throwable value)) :leaf
+    (or (instance? IType value) (instance? IObj value) (.isArray (class value))
+        (instance? Map value) (instance? Collection value)
+        (re-find #"^java\.(util\.concurrent\.atomic\.Atomic|lang\.StringBu)" (.getName (class value)))) :watched
+    :else :unknown))
+
+(defn- changeable [fields]
+  (remove #(or (Modifier/isFinal (.getModifiers ^Field %)) (Modifier/isStatic (.getModifiers ^Field %))) fields))
+
+(defn- process-facts []
+  [(into {} (remove #(re-find #"^(sun|jdk|jna)\.|^user\.timezone$" (str (key %)))) (.clone (System/getProperties)))
+   (Locale/getDefault) System/out System/err
+   Agent/soloExecutor Agent/pooledExecutor (.isShutdown Agent/soloExecutor)])
+
+(defn- contents
+  "What a watched object holds now, in a form that can be compared."
+  [value]
+  (let [identities (fn [values] (mapv #(if (or (number? %) (char? %)) % (System/identityHashCode %)) values))]
+    (cond
+      (= ::process value) (process-facts)
+      (instance? Namespace value) (count (.getMappings ^Namespace value))
+      (instance? clojure.lang.IPending value) (realized? value)
+      (heap/cell? value) (identities [@value])
+      (instance? MultiFn value) [(methods value) (prefers value)]
+      (or (instance? IType value) (instance? IObj value))
+      (identities (map #(.get ^Field % value) (changeable (heap/fields (class value)))))
+      (instance? Map value) (identities (concat (.toArray (.keySet ^Map value)) (.toArray (.values ^Map value))))
+      (or (instance? Collection value) (.isArray (class value))) (identities (take object-limit value))
+      :else (str value))))
+
+(defn- cell-value [cell]
+  (cond
+    (instance? Var cell) (.getRawRoot ^Var cell)
+    (instance? Delay cell) (realized? cell)
+    :else @cell))
+
+(defn- delay-fields
+  "Each field that forcing a delay changes, with its object and its value. The delay's function clears its own."
+  [pending]
+  (let [saved (fn [object fields] (mapv #(vector % object (.get ^Field % object)) (changeable fields)))
+        own (saved pending (map #(doto ^Field % (.setAccessible true)) (.getDeclaredFields Delay)))]
+    (into own (mapcat #(saved % (heap/fields (class %))) (filter fn? (map peek own))))))
+
+(defn- hash-table? [value]
+  (or (identical? HashMap (class value)) (identical? ConcurrentHashMap (class value))))
+
+;;; Taking a snapshot
+
+(defn- track
+  "Notes the state under `root`, and gives whether all of it can be followed. A change to it is put down to `holder`.
+  A library's state is followed only as far as it can be set back, or is a multimethod."
+  [{:keys [^Map cells ^Map watched ^Map saved ^Map holders ^Set own seen] :as snapshot} root holder own? limit]
+  (let [known? (volatile! true)
+        deeper (fn [values] (doseq [value values] (when-not (track snapshot value holder own? limit) (vreset! known? false))))
+        note (fn [^Map table value state]
+               (.put table value state)
+               (when own? (.add own value))
+               (some->> (if (instance? MultiFn value) (or holder shared) holder) (.put holders value)))
+        visit (fn [value]
+                (case (kind value)
+                  :cell (do (note cells value (cell-value value))
+                            (when (delay? value)
+                              (.put saved value (delay-fields value))
+                              (deeper (filter fn? (map peek (.get saved value)))))
+                            true)
+                  :watched (do (when (or own? (hash-table? value) (instance? MultiFn value))
+                                 (note watched value (contents value)))
+                               (when (hash-table? value) (.put saved value (HashMap. ^Map value)))
+                               (when (instance? MultiFn value)
+                                 (deeper (cons (.dispatchFn ^MultiFn value) (vals (methods value)))))
+                               (or own? (not (instance? Collection value))))
+                  :holder true
+                  :leaf false
+                  :unknown (vreset! known? false)))]
+    (and (heap/walk root seen limit visit) @known?)))
+
+(defn- own-function?
+  "Whether a var holds the function that a plain `defn` of it makes, which closes over nothing."
+  [^Var var]
+  (= (some-> (.getRawRoot var) class .getName) (str (namespace-munge (.ns var)) "$" (munge (str (.sym var))))))
+
+(defn- track-libraries
+  "A cell that a library's var holds is state for others to see, unless it only counts. What lies deeper is a cache."
+  [{:keys [^Map cells ^Map holders ^Set seen] :as snapshot} namespaces]
+  (let [limit (+ (.size seen) object-limit)]
+    (doseq [ns namespaces
+            ^Var var (heap/own-vars ns)
+            :when (not (#{#'defn #'clojure.core/*loaded-libs*} var))
+            :let [root (.getRawRoot var)]]
+      (.put cells var root)
+      (.put holders var shared)
+      (when-not (and (fn? root) (own-function? var))
+        (try (track snapshot root nil false limit) (catch Exception _))
+        (when (and (heap/cell? root) (.containsKey cells root) (not (number? @root)))
+          (.putIfAbsent holders root shared))))))
+
+(defn- lasting-threads []
+  (set (remove (fn [^Thread thread] (or (.isDaemon thread) (.startsWith (.getName thread) "clojure-agent-")))
+               (keys (Thread/getAllStackTraces)))))
+
+(defn snapshot
+  "The project's `namespaces` come in the order of their loading, so state is put down to the var that made it."
+  [namespaces]
+  (let [snapshot {:cells (IdentityHashMap.) :watched (IdentityHashMap.) :saved (IdentityHashMap.)
+                  :holders (IdentityHashMap.) :own (heap/identity-set) :seen (heap/identity-set)}
+        {:keys [^Map cells ^Map watched ^Map holders ^Set own ^Set seen]} snapshot
+        loaded (keep (comp find-ns symbol) (distinct namespaces))
+        vars (mapcat #(sort-by (comp :line meta) (heap/own-vars %)) loaded)
+        ;; A function that the walk meets all the same is held by something other than its var.
+        functions (set (filter own-function? vars))
+        follow #(try (track snapshot %1 %2 true object-limit) (catch Exception _ false))
+        follow-var (fn [var]
+                     (let [holder (subs (str var) 2)]
+                       (.put cells var (cell-value var))
+                       (.put holders var holder)
+                       (.add own var)
+                       (mapv #(follow % holder) [(when-not (functions var) (cell-value var)) (:test (meta var))])))
+        followed (into (mapv follow-var vars) (map #(vector (follow (meta %) shared))) loaded)]
+    (doseq [subject (cons ::process loaded)]
+      (.put watched subject (contents subject))
+      (.put holders subject shared)
+      (.add own subject))
+    (track-libraries snapshot (remove (some-fn (set loaded) #(.startsWith (str %) "clj-mcp.")) (all-ns)))
+    (assoc snapshot
+           :is-whole (and (every? #(every? identity %) followed) (not (:direct-linking *compiler-options*)))
+           :libs (loaded-libs)
+           :threads (lasting-threads)
+           :free-functions (atom (set (remove #(.contains seen (cell-value %)) functions))))))
+
+(defn note-definition
+  "Takes a var that has just been compiled for part of what the load left."
+  [{:keys [^Map cells ^Map watched ^Map holders ^Set own]} ns var]
+  (when var
+    (.put cells var (cell-value var))
+    (.put holders var (subs (str var) 2))
+    (.add own var))
+  (.put watched ns (contents ns)))
+
+;;; What a test leaves behind
+
+(defn- values-of ^objects [^objects cells]
+  (let [values (object-array (alength cells))]
+    (dotimes [index (alength cells)]
+      (aset values index (cell-value (aget cells index))))
+    values))
+
+(defn- alike? [one other]
+  (and (or (counted? one) (string? one) (number? one)) (try (= one other) (catch Throwable _ false))))
+
+(defn observer
+  "Gives a function that calls `work`, and gives the holders whose state that changed.
+  Watched objects take longer to compare, so they count only when it is `thorough?`."
+  [{:keys [^Map cells ^Map watched ^Map holders]}]
+  (let [held (fn [^Map table] (filterv #(.containsKey holders %) (.toArray (.keySet table))))
+        ^objects cells (object-array (held cells))
+        watched (held watched)]
+    (fn [thorough? work]
+      (let [look #(when thorough? (mapv (fn [value] (try (contents value) (catch Exception e e))) watched))
+            before (values-of cells)
+            watched-before (look)
+            _ (work)
+            found (volatile! (vec (keep identity (map #(when (not= %2 %3) %1) watched watched-before (look)))))]
+        (dotimes [index (alength cells)]
+          (let [was (aget before index) is (cell-value (aget cells index))]
+            (when-not (or (identical? was is) (alike? was is))
+              (vswap! found conj (aget cells index)))))
+        (set (map #(.get holders %) @found))))))
+
+;;; Setting it back
+
+(defn- changed [^Map table same? read]
+  (into [] (comp (remove #(same? (val %) (read (key %)))) (map key)) table))
+
+(defn- plain?
+  "Whether what a cell or a table now holds can be dropped. A server that a test left running cannot."
+  [{:keys [^Set seen]} place]
+  (let [plain (volatile! true)
+        value (cond (delay? place) (try @place (catch Throwable _))
+                    (hash-table? place) (vec (.values ^Map place))
+                    :else (cell-value place))
+        visit #(when-not (.contains seen %)
+                 (case (kind %)
+                   (:cell :holder) true
+                   :leaf false
+                   (when-not (seq? %) (vreset! plain false))))]
+    (and (heap/walk value (heap/identity-set) object-limit visit) @plain)))
+
+(defn- changed-places
+  "A library's delay that has made something lasting, such as a thread pool, stays as it is."
+  [{:keys [cells watched ^Set own] :as snapshot}]
+  (remove #(and (delay? %) (not (.contains own %)) (not (plain? snapshot %)))
+          (concat (changed cells identical? cell-value) (changed watched = contents))))
+
+(defn restorable? [{:keys [^Map cells ^Map holders ^Set own is-whole libs threads] :as snapshot}]
+  (let [settable? #(or (hash-table? %)
+                       (and (.containsKey cells %) (or (not (instance? IRef %)) (empty? (.getWatches ^IRef %)))))
+        ;; A library that a test loaded cannot be unloaded, so what it registered with another must stay.
+        droppable? #(or (not (.containsKey holders %))
+                        (and (or (.contains own %) (= libs (loaded-libs))) (plain? snapshot %)))]
+    (and is-whole
+         (every? threads (lasting-threads))
+         (every? #(and (settable? %) (droppable? %)) (changed-places snapshot)))))
+
+(defn restore [{:keys [^Map cells ^Map watched ^Map saved] :as snapshot}]
+  (doseq [place (vec (changed-places snapshot))
+          :let [value (.get cells place)]]
+    (cond
+      (var? place) (alter-var-root place (constantly value))
+      (delay? place) (doseq [[^Field field object value] (.get saved place)] (.set field object value))
+      (hash-table? place) (.put watched place (contents (doto ^Map place (.clear) (.putAll ^Map (.get saved place)))))
+      (instance? Atom place) (reset! place value)
+      (instance? Ref place) (dosync (ref-set place value))
+      :else (vreset! place value))))
+
+(defn restored? [snapshot]
+  (empty? (changed-places snapshot)))

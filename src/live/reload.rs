@@ -105,6 +105,8 @@ pub struct Holder {
     pub namespaces: Vec<String>,
     /// It holds instances of the earlier classes of these records and types.
     pub types: Vec<String>,
+    /// It is a system that was built before these namespaces or files changed.
+    pub inputs: Vec<String>,
     pub library: Option<String>,
     pub restart: Option<String>,
 }

@@ -97,7 +97,7 @@ pub(super) fn warnings(Reloaded { account, gaps, old_code, .. }: &Reloaded) -> V
     old_code.holders.iter().take(MAX_HOLDERS).map(holder_note).chain(notes.into_iter().flatten()).collect()
 }
 
-fn holder_note(Holder { var, namespaces, types, library, restart }: &Holder) -> String {
+fn holder_note(Holder { var, namespaces, types, inputs, library, restart }: &Holder) -> String {
     let code = (!namespaces.is_empty()).then(|| format!("old code of {}", text::list(namespaces, MAX_NAMED)));
     let instances = (!types.is_empty()).then(|| format!("instances of the old {}", text::list(types, MAX_NAMED)));
     let held = code.into_iter().chain(instances).collect::<Vec<_>>().join(", and ");
@@ -109,6 +109,10 @@ fn holder_note(Holder { var, namespaces, types, library, restart }: &Holder) -> 
         }
         (None, _) => "Stop it if it runs, and make its value anew.".into(),
     };
+    if held.is_empty() {
+        let inputs = text::list(inputs, MAX_HOLDERS);
+        return format!("{subject} may have been built from the old {inputs}, though it holds no old code. {advice}");
+    }
     format!("{subject} still holds {held}. {advice}")
 }
 

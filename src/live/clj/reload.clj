@@ -23,6 +23,12 @@
       (:clj-reload/no-reload (meta ns))
       (some-> (find-ns 'clj-reload.core) (ns-resolve '*config*) deref :no-reload set (contains? (ns-name ns)))))
 
+(defn- call-hook
+  "Calls a namespace's function that clj-reload would call around a reload, if the project uses that library."
+  [^Namespace ns kind]
+  (when-let [hook (some->> (some-> (find-ns 'clj-reload.core) (ns-resolve '*config*) deref kind) (.findInternedVar ns))]
+    (hook)))
+
 (defn survey []
   {:roots (map loaded/shown-path (loaded/class-folders))
    :unfinished (vec @unfinished)
@@ -333,7 +339,10 @@
         relative (str (loaded/stem ns-sym) (re-find #"\.cljc?$" (str file)))
         path (if (= file (loaded/file-at relative)) relative (str file))]
     (if-let [ns (find-ns ns-sym)]
-      (load-again ns file path disk step all-methods)
+      (do (call-hook ns :unload-hook)
+          (let [deed (load-again ns file path disk step all-methods)]
+            (call-hook ns :reload-hook)
+            deed))
       (try
         (load-forms file path (constantly nil))
         (some-> (find-ns ns-sym) (loaded/record! file disk))

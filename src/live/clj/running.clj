@@ -12,6 +12,11 @@
 (defonce ^{:private true :doc "By var: an Integrant system, and the namespaces whose methods built it before a reload."}
   outdated (atom {}))
 
+(defonce ^{:private true :doc "By var: a system, and the namespaces reloaded since, whose values it may be made from."}
+  predating (atom {}))
+
+(defonce ^:private resource-times (atom {}))
+
 (defn note-reload [ns]
   (swap! reloads assoc (namespace-munge ns) {:namespace (str ns) :counter (RT/nextID)}))
 
@@ -49,6 +54,9 @@
 (defn system? [var]
   (or (integrant? (content var)) (component? (content var))))
 
+(defn- has-lifecycle-library? []
+  (some find-ns '[integrant.core com.stuartsierra.component mount.core]))
+
 (defn- candidates
   "The vars of the project and of the REPL's own namespaces, and those in which libraries keep a system."
   []
@@ -59,19 +67,38 @@
                        (or (instance? MultiFn value) (and (map? value) (not (sorted? value)) (:method-builders value))))
                     (mapcat heap/own-vars (filter own? (remove #(= 'mount.core (ns-name %)) (all-ns))))))))
 
-(defn note-systems
+(defn- note-integrant
   "A system that Integrant built keeps what the old methods made of it, even if it holds none of their code."
-  [namespaces]
-  (when-let [init-key (some-> (loaded-var 'integrant.core/init-key) deref)]
-    (doseq [var (candidates)
-            :let [system (content var)]
-            :when (integrant? system)
-            key (keys system)
-            :let [method (get-method init-key (if (vector? key) (peek key) key))
+  [var namespaces]
+  (let [system (content var)]
+    (doseq [key (keys system)
+            :let [method (get-method @(loaded-var 'integrant.core/init-key) (if (vector? key) (peek key) key))
                   namespace (namespaces (:namespace (some-> method class origin)))]
             :when namespace]
       (swap! outdated update var #(-> (if (identical? system (:system %)) % {:system system})
                                       (update :namespaces conj namespace))))))
+
+(defn note-systems
+  "`namespaces` have just been reloaded. Those that build a system were, if anything that they require was."
+  [namespaces]
+  (when (has-lifecycle-library?)
+    (doseq [^Var var (filter system? (candidates))
+            :let [builders (hash-set (str (.ns var)) "user" "dev")]]
+      (when (integrant? (content var)) (note-integrant var namespaces))
+      (when (some builders namespaces)
+        (swap! predating assoc var {:system (content var) :inputs (sort (or (seq (remove builders namespaces)) namespaces))})))))
+
+(defn- changed-resources
+  "The EDN files on the classpath that have changed since the last time, since a system's config is often one."
+  []
+  (let [times (into {} (for [folder (loaded/class-folders)
+                             ^java.io.File file (take 20000 (file-seq folder))
+                             :when (.endsWith (.getName file) ".edn")]
+                         [(loaded/shown-path file) (.lastModified file)]))
+        [known] (reset-vals! resource-times times)]
+    (sort (for [[path time] times
+                :when (if (known path) (not= time (known path)) (> time (loaded/started-at)))]
+            path))))
 
 (defn- restart-call [^Var var]
   (let [call (fn [& names] (when (every? loaded-var names) (apply str (interpose " " (map #(str "(" % ")") names)))))
@@ -89,26 +116,39 @@
           (str "(" (if (heap/cell? @var) "swap! " "alter-var-root #'") (subs (str var) 2)
                " (fn [old] (integrant.core/halt! old) (integrant.core/init (:integrant.core/origin (meta old)))))")))))
 
-(defn- server-thread? [^Thread thread]
-  (re-find #"^(qtp\d+-\d+-acceptor|server-loop|XNIO-\d+ Accept|aleph-(netty-)?server|HTTP-Dispatcher)" (.getName thread)))
+(defn- running-servers
+  "How many servers run, as far as their threads' names tell them apart."
+  []
+  (let [server #(re-find #"^(?:qtp\d+(?=-\d+-acceptor)|server-loop|XNIO-\d+ Accept|aleph-(?:netty-)?server|HTTP-Dispatcher)" %)]
+    (count (set (keep #(server (.getName ^Thread %)) (keys (Thread/getAllStackTraces)))))))
 
 (defn holders
-  "The vars that hold old code. It :is-unsure when a server runs that we could not look into."
+  "The vars that hold old code, and once, the systems that may be made from :inputs that have changed.
+  It :is-unsure when a server runs that we could not look into."
   []
   (swap! outdated #(into {} (filter (fn [[var {:keys [system]}]] (identical? system (content var))) %)))
-  (if (empty? @reloads)
+  (if (and (empty? @reloads) (not (has-lifecycle-library?)))
     {:holders [] :is-unsure false :is-cut false}
     (let [old-code (memoize old-code)
           seen (heap/identity-set)
           whole? (volatile! true)
-          server-seen? (volatile! false)
+          servers (heap/identity-set)
+          earlier (first (swap-vals! predating empty))
+          resources (volatile! (delay (changed-resources)))
+          inputs (fn [var]
+                   (concat (when (identical? (content var) (:system (earlier var) ::none)) (:inputs (earlier var)))
+                           (cond
+                             (system? var) @@resources
+                             ;; One call restarts all of Mount's states, so one of them stands for the others.
+                             (mount-state? var) (let [changed @@resources] (vreset! resources (delay nil)) changed))))
           server? (memoize #(re-find #"jetty\.server\.Server$|httpkit\.server\.HttpServer$|undertow\.Undertow$" (.getName ^Class %)))
           look (fn [^Var var]
                  (let [found (volatile! (mapv #(vector :namespaces %) (:namespaces (@outdated var))))
                        root (.getRawRoot var)
+                       changed (vec (inputs var))
                        old-values (volatile! [])
                        visit (fn [value]
-                               (when (server? (class value)) (vreset! server-seen? true))
+                               (when (server? (class value)) (.add servers value))
                                (when-let [old (old-code (class value))]
                                  (vswap! old-values conj value)
                                  ;; A function that was typed at the REPL is as new as it can be.
@@ -119,8 +159,9 @@
                    (when-not (heap/walk root seen object-limit visit) (vreset! whole? false))
                    ;; Another var may hold the same old function, and must be named too.
                    (run! #(.remove seen %) @old-values)
-                   (when (seq @found)
+                   (when (or (seq @found) (seq changed))
                      {:var (subs (str var) 2)
+                      :inputs changed
                       :namespaces (named :namespaces)
                       :types (named :types)
                       :library (cond (integrant? (content var)) "Integrant"
@@ -131,4 +172,4 @@
           found (into [] (keep look) (sort-by (complement system?) (candidates)))]
       {:holders found
        :is-cut (not @whole?)
-       :is-unsure (boolean (and (not @server-seen?) (some server-thread? (keys (Thread/getAllStackTraces)))))})))
+       :is-unsure (and (some? (seq @reloads)) (< (.size servers) (running-servers)))})))

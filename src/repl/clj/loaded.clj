@@ -125,7 +125,7 @@
 
 (defonce ^:private packaged (atom #{}))
 
-(defn- started-at []
+(defn started-at []
   (.getStartTime (java.lang.management.ManagementFactory/getRuntimeMXBean)))
 
 (defn- adopt

@@ -417,3 +417,95 @@ fn says_when_a_running_jetty_serves_old_code() {
         Started the system with user/start."#]],
     );
 }
+
+#[test]
+fn clj_reloads_marks_and_hooks_are_honoured() {
+    // The stand-in has the var in which clj-reload keeps what `init` was given, with its defaults.
+    let Project { world, client, .. } = &mut attached(
+        Runtime::OldJvm,
+        "
+        ;;- src/clj_reload/core.clj
+        (ns clj-reload.core)
+        (def ^:dynamic *config* '{:no-reload #{listed} :unload-hook before-ns-unload :reload-hook after-ns-reload})
+        ;;- src/listed.clj
+        (ns listed) (def n 1)
+        ;;- src/marked.clj
+        (ns ^:clj-reload/no-reload marked) (def n 1)
+        ;;- src/kept.clj
+        (ns kept)
+        ^:clj-reload/keep (def form 1) (def ^:clj-reload/keep named 1) (def n 1)
+        ^:clj-reload/keep (defrecord Box []) (defonce box (->Box))
+        (defn before-ns-unload [] (println 'before n)) (defn after-ns-reload [] (println 'after n))
+        ",
+    );
+    client.eval("(require 'clj-reload.core 'listed 'marked 'kept)");
+    for path in ["src/listed.clj", "src/marked.clj", "src/kept.clj"] {
+        world.write(path, world.read(path).replace('1', "2"));
+    }
+    assert_masked(
+        reload(client),
+        expect![[r#"
+        Reloaded kept.
+        Changed, but marked not to be reloaded: listed, marked.
+        Output:
+        before 1
+        after 2"#]],
+    );
+    assert_eq!(
+        client.eval("[listed/n marked/n kept/form kept/named kept/n (= kept/box (kept/->Box))]"),
+        "[1 1 1 1 2 true]"
+    );
+}
+
+#[test]
+fn says_when_a_system_holds_old_code_or_was_built_from_old_values() {
+    // The stand-ins have the marks by which the real libraries' systems were seen to be known.
+    let Project { world, client, .. } = &mut attached(
+        Runtime::OldJvm,
+        "
+        ;;- src/integrant/core.clj
+        (ns integrant.core)
+        (defmulti init-key (fn [key _] key))
+        (defn init [config] (with-meta (into {} (for [[key value] config] [key (init-key key value)])) {::origin config}))
+        ;;- src/com/stuartsierra/component.clj
+        (ns com.stuartsierra.component) (defrecord SystemMap [])
+        ;;- src/system.edn
+        1
+        ;;- src/config.clj
+        (ns config) (def port 1)
+        ;;- src/parts.clj
+        (ns parts (:require [integrant.core :as ig]))
+        (defmethod ig/init-key :port [_ port] (+ port 1)) (defrecord Store [])
+        ;;- src/dev.clj
+        (ns dev (:require config parts [integrant.core :as ig] [com.stuartsierra.component :as component]))
+        (def keyed nil) (def mapped nil)
+        (defn reset []
+          (alter-var-root #'keyed (constantly (ig/init {:port config/port})))
+          (alter-var-root #'mapped (constantly (component/map->SystemMap {:store (parts/->Store)}))))
+        ",
+    );
+    client.eval("(require 'dev) (dev/reset)");
+    let mut change = |path: &str| {
+        world.write(path, world.read(path).replace('1', "2"));
+        let reply = reload(client);
+        client.eval("(dev/reset)");
+        reply
+    };
+    assert_masked(
+        ["src/parts.clj", "src/config.clj", "src/system.edn"].map(&mut change).join("\n--\n"),
+        expect![[r#"
+        Reloaded parts, dev.
+        Kept the value of dev/keyed, dev/mapped.
+        dev/keyed (Integrant) still holds old code of parts. To restart, evaluate (dev/reset)
+        dev/mapped (Component) still holds instances of the old parts.Store. To restart, evaluate (dev/reset)
+        --
+        Reloaded config, dev.
+        Kept the value of dev/keyed, dev/mapped.
+        dev/keyed (Integrant) may have been built from the old config, though it holds no old code. To restart, evaluate (dev/reset)
+        dev/mapped (Component) may have been built from the old config, though it holds no old code. To restart, evaluate (dev/reset)
+        --
+        Nothing to reload: no loaded namespace has changed on disk.
+        dev/keyed (Integrant) may have been built from the old src/system.edn, though it holds no old code. To restart, evaluate (dev/reset)
+        dev/mapped (Component) may have been built from the old src/system.edn, though it holds no old code. To restart, evaluate (dev/reset)"#]],
+    );
+}

@@ -16,6 +16,7 @@ mod repair;
 mod scratch_pad;
 mod startup;
 mod table;
+mod testing;
 
 use table::Bench;
 
@@ -26,6 +27,8 @@ const AREAS: &[Area] = &[
     ("eval", eval::run),
     ("files", files::run),
     ("live", live::run),
+    ("tests", testing::run),
+    ("reload", testing::reload),
     ("check", check::run),
     ("clients", clients::run),
     ("agents", agents::run),

@@ -63,7 +63,7 @@ pub enum Event {
     /// These functions ran during the load.
     Loaded(Vec<String>),
     Began(String),
-    Failed(Failure),
+    Failed(Box<Failure>),
     Ended(TestEnd),
     NamespaceEnded(NamespaceEnd),
     Left(Leftover),
@@ -216,7 +216,7 @@ impl Report {
             }
             Event::Failed(failure) => self
                 .failures
-                .push(Failure { lines: failure.lines.iter().map(|it| without_colour(it)).collect(), ..failure }),
+                .push(Failure { lines: failure.lines.iter().map(|it| without_colour(it)).collect(), ..*failure }),
             Event::Ended(TestEnd { counts, lines, millis }) => {
                 self.timings.note(self.current.as_deref(), millis);
                 self.counts.add(counts);

@@ -37,7 +37,7 @@ pub use form::Form;
 pub use header::{Header, Import, Refer, Require};
 pub use lint_config::LintConfig;
 pub use platform::Platform;
-pub use repair_evidence::{RepairEvidence, repair_alone};
+pub use repair_evidence::{RepairEvidence, repair_alone, repair_observed};
 pub use scope::{Meaning, Scope};
 pub use uses::{Local, Role, Target, Usage, Uses};
 pub use world::{Namespace, World};

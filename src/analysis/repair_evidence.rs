@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::java::ClassLookup;
 use super::{Declarations, LintConfig, Meaning, Namespace, Platform, Role, Scope, Target, Uses, World, builtin};
-use crate::syntax::parse;
-use crate::syntax::repair::{Evidence, Function, LooseEnds, Refusal, Repaired, Setting, repair};
+use crate::syntax::repair::{Evidence, Function, LooseEnds, Refusal, Repaired, Setting, SignObserver, repair};
+use crate::syntax::{Tree, parse};
 
 pub struct RepairEvidence<'w> {
     world: &'w dyn World,
@@ -29,20 +29,33 @@ struct CoreAlone(LintConfig);
 
 /// Repairs a text by what it says itself, and by what comes with Clojure. Only the extension of `path` counts.
 pub fn repair_alone(path: &Path, text: &str) -> Result<Option<Repaired>, Refusal> {
+    repair_observed(path, text, None)
+}
+
+/// Does as [`repair_alone`], but with an observer the signs of missing code go to it, and refuse nothing.
+pub fn repair_observed(
+    path: &Path,
+    text: &str,
+    observe_signs: Option<SignObserver<'_>>,
+) -> Result<Option<Repaired>, Refusal> {
     let (world, is_data) = (CoreAlone::default(), path.extension().is_some_and(|extension| extension == "edn"));
-    let is_needed = !is_data && !parse(text).errors().is_empty();
-    let evidence = is_needed.then(|| RepairEvidence::new(text, Platform::of_file(path)[0], &world));
-    repair(text, &Setting { evidence: evidence.as_ref().map(|it| it as &dyn Evidence), ..Setting::default() })
+    let tree = parse(text);
+    let is_needed = !is_data && !tree.errors().is_empty();
+    let evidence = is_needed.then(|| RepairEvidence::new(&tree, Platform::of_file(path)[0], &world));
+    repair(
+        &tree,
+        &Setting { evidence: evidence.as_ref().map(|it| it as &dyn Evidence), observe_signs, ..Setting::default() },
+    )
 }
 
 impl<'w> RepairEvidence<'w> {
     /// `file` is the text that the code belongs to, be it broken or from before the edit.
-    pub fn new(file: &str, platform: Platform, world: &'w dyn World) -> Self {
-        let mut declarations = Declarations::of(&parse(file), platform);
+    pub fn new(file: &Tree<'_>, platform: Platform, world: &'w dyn World) -> Self {
+        let mut declarations = Declarations::of(file, platform);
         let is_whole = declarations.header.namespace.is_some() && !declarations.header.is_part;
         // Wrong closers hide no definition, though they may nest one in another.
         let is_broken = std::mem::take(&mut declarations.is_broken);
-        let (length, live) = (file.len(), FxHashMap::default());
+        let (length, live) = (file.text().len(), FxHashMap::default());
         Self { world, file: declarations.into(), length, is_whole, is_broken, live, doubts_all_names: false }
     }
 }

@@ -28,13 +28,16 @@ pub fn for_file(
     code: &str,
     new_part: Option<Range<usize>>,
 ) -> Result<Option<Repaired>, Refusal> {
-    if parse(code).errors().is_empty() {
+    let code = parse(code);
+    if code.errors().is_empty() {
         return Ok(None);
     }
-    let place = (!fs::has_extension(path, "edn")).then(|| call.view().place_of(&Source::with_text(path, file, None)));
-    let evidence = place.as_deref().map(|world| RepairEvidence::new(file, Platform::of_file(path)[0], world));
+    let other = (file != code.text()).then(|| parse(file));
+    let tree = other.as_ref().unwrap_or(&code);
+    let place = (!fs::has_extension(path, "edn")).then(|| call.view().place_of(&Source::with_tree(path, tree)));
+    let evidence = place.as_deref().map(|world| RepairEvidence::new(tree, Platform::of_file(path)[0], world));
     let evidence = evidence.as_ref().map(|evidence| evidence as &dyn Evidence);
-    repair(code, &Setting { evidence, new_part, runs_unseen: false })
+    repair(&code, &Setting { evidence, new_part, ..Setting::default() })
 }
 
 /// This is code to evaluate, which may need repair once its REPL is known.
@@ -77,10 +80,11 @@ impl Code {
         let live = if can_answer { arities::of(&evaluator.runtime, symbols, &namespace).await.ok() } else { None };
         call.with_view(move |view| {
             let (world, in_namespace) = (view.root_place(), format!("(in-ns '{namespace})\n{code}"));
-            let mut evidence = RepairEvidence::new(&in_namespace, platform, &*world);
+            let mut evidence = RepairEvidence::new(&parse(&in_namespace), platform, &*world);
             (evidence.doubts_all_names, evidence.live) = (live.is_none(), live.unwrap_or_default());
-            let setting = Setting { evidence: Some(&evidence), new_part: None, runs_unseen: true };
-            let Some(repaired) = repair(&code, &setting).context("The code does not read, so nothing ran")? else {
+            let setting = Setting { evidence: Some(&evidence), runs_unseen: true, ..Setting::default() };
+            let Some(repaired) = repair(&parse(&code), &setting).context("The code does not read, so nothing ran")?
+            else {
                 return Ok((code, None));
             };
             let shown = text::shorten(repaired.text.trim_end(), SHOWN_CODE_BYTES);

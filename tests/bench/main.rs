@@ -39,6 +39,9 @@ const AREAS: &[Area] = &[
 
 fn main() {
     let mut words: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    if words == ["repair-signs"] {
+        return repair::print_signs();
+    }
     let peer = words.iter().position(|word| word == "--peer").map(|at| words.drain(at..at + 2).next_back().unwrap());
     let names: Vec<&str> = AREAS.iter().map(|area| area.0).collect();
     assert!(words.iter().all(|word| names.contains(&word.as_str())), "the areas are {names:?}");

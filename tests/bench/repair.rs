@@ -1,6 +1,9 @@
 //! Delimiter repair in process, with no transport around it.
 
-use clj_mcp::analysis::repair_alone;
+use std::cell::RefCell;
+use std::io::BufRead;
+
+use clj_mcp::analysis::{repair_alone, repair_observed};
 
 use crate::table::{Bench, cell, sample, timed};
 
@@ -32,5 +35,16 @@ pub fn run(_: &Bench) {
             "| {label} | {} |",
             cell(sample(|| timed(|| assert!(matches!(repair_alone("a.clj".as_ref(), &text), Ok(Some(_)))))))
         );
+    }
+}
+
+/// Serves `fit_signs.py`. For each text of the input it prints a line of signs for each broken form, and the repaired
+/// text. A NUL ends each text, and the signs.
+pub fn print_signs() {
+    for text in std::io::stdin().lock().split(0) {
+        let (text, lines) = (text.unwrap(), RefCell::new(Vec::new()));
+        let observe = |signs: &[String]| lines.borrow_mut().push(signs.join(" "));
+        let repaired = repair_observed("a.clj".as_ref(), &String::from_utf8_lossy(&text), Some(&observe));
+        print!("{}\0{}\0", lines.take().join("\n"), repaired.ok().flatten().map(|it| it.text).unwrap_or_default());
     }
 }

@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::analysis::{Declarations, Platform, Uses, World};
 use crate::fs::{self, Document};
 use crate::os::Stamp;
-use crate::syntax::parse;
+use crate::syntax::{Tree, parse};
 
 /// A larger file is data, or generated.
 const MAX_SOURCE_BYTES: u64 = 8 << 20;
@@ -48,17 +48,19 @@ impl Source {
         Self { kept_text: Some(text.into()), ..Self::analyse(path, text, earlier) }
     }
 
+    /// Likewise, for a text that has been parsed already.
+    pub fn with_tree(path: &Path, tree: &Tree<'_>) -> Self {
+        let source = Self::of_sides(path, xxh3_64(tree.text().as_bytes()), sides_of(path, tree));
+        Self { kept_text: Some(tree.text().into()), ..source }
+    }
+
     fn analyse(path: &Path, text: &str, earlier: Option<&Self>) -> Self {
         let hash = xxh3_64(text.as_bytes());
-        let sides =
-            earlier.filter(|earlier| earlier.hash == hash).map(|same| same.sides.clone()).unwrap_or_else(|| {
-                let tree = parse(text);
-                let side = |platform: &Platform| Side {
-                    declarations: Declarations::of(&tree, *platform).into(),
-                    uses: Mutex::default(),
-                };
-                Platform::of_file(path).iter().map(side).collect()
-            });
+        let same = earlier.filter(|earlier| earlier.hash == hash);
+        Self::of_sides(path, hash, same.map_or_else(|| sides_of(path, &parse(text)), |same| same.sides.clone()))
+    }
+
+    fn of_sides(path: &Path, hash: u64, sides: Arc<[Side]>) -> Self {
         let declarations = sides[0].declarations.clone();
         Self { path: path.into(), hash, declarations, sides, kept_text: None, stamp: Stamp::Unsettled }
     }
@@ -124,6 +126,12 @@ impl Source {
         let stem = resource_stem(self.namespace()?);
         self.path.with_extension("").ends_with(&stem).then(|| self.path.ancestors().nth(stem.split('/').count()))?
     }
+}
+
+fn sides_of(path: &Path, tree: &Tree<'_>) -> Arc<[Side]> {
+    let side =
+        |platform: &Platform| Side { declarations: Declarations::of(tree, *platform).into(), uses: Mutex::default() };
+    Platform::of_file(path).iter().map(side).collect()
 }
 
 /// Gives `my_shop/cart` for `my-shop.cart`.

@@ -10,7 +10,11 @@ pub struct Setting<'a> {
     pub new_part: Option<Range<usize>>,
     /// The result will run before anyone sees it, so the likeliest of several fitting readings is not enough.
     pub runs_unseen: bool,
+    /// This is shown each broken form's signs of missing code, which then refuse nothing. It serves to fit their weights.
+    pub observe_signs: Option<SignObserver<'a>>,
 }
+
+pub type SignObserver<'a> = &'a dyn Fn(&[String]);
 
 pub trait Evidence {
     /// Says what is known of the function that a symbol names, if it names one.

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
+use rustc_hash::FxHashSet;
 use similar::{Algorithm, DiffTag};
 
 use super::causes::Refusal;
@@ -56,6 +57,18 @@ pub fn ensure_nothing_doubled(text: &str) -> Result<(), Refusal> {
         }
     }
     Ok(())
+}
+
+/// Gives a keyword that some map of `code` has as two of its keys. Such a map does not read, so lines were doubled.
+pub fn doubled_key(code: &str) -> Option<String> {
+    let tree = parse(code);
+    let is_splice = |kind| matches!(kind, Kind::UnquoteSplicing | Kind::SplicingConditional | Kind::Conditional);
+    tree.root().descendants().filter(|node| node.kind() == Kind::Map).find_map(|map| {
+        let mut seen = FxHashSet::default();
+        let mut keys = map.forms().take_while(|form| !is_splice(form.kind())).step_by(2);
+        keys.find(|key| key.kind() == Kind::Keyword && !seen.insert(key.text()))
+            .map(|key| text::shorten(key.text(), 80))
+    })
 }
 
 /// Refuses a `broken` text whose missing delimiters went with some code that the text `before` it had.

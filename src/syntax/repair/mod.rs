@@ -5,8 +5,8 @@
 //!
 //! [`regions`] finds the broken forms and [`tokens`] splits each up. [`search`] tries readings, which
 //! [`typo_costs`], [`layout`], [`shapes`] and [`names`] judge. [`rivals`] weighs the best again by the
-//! caller's [`evidence`]. [`lost_code`] and [`signs`] look for faults that are not of closers at all. [`edits`] applies
-//! a reading, or [`causes`] refuses.
+//! caller's [`evidence`]. [`lost_code`] and [`signs`] look for faults that are not of closers at all, on which
+//! [`verdict`] rules. [`edits`] applies a reading, or [`causes`] refuses.
 
 mod arg_kinds;
 mod causes;
@@ -16,6 +16,7 @@ mod frame;
 mod indent_style;
 mod layout;
 mod lost_code;
+mod name_signs;
 mod names;
 mod regions;
 mod rivals;
@@ -24,10 +25,11 @@ mod shapes;
 mod signs;
 mod tokens;
 mod typo_costs;
+mod verdict;
 
-use super::{ErrorKind, Kind, Lexer, Position, SyntaxError, TextEdit, TextEdits, parse};
+use super::{ErrorKind, Kind, Lexer, Position, SyntaxError, TextEdit, TextEdits, Tree, parse};
 pub use causes::Refusal;
-pub use evidence::{Evidence, Function, LooseEnds, Setting};
+pub use evidence::{Evidence, Function, LooseEnds, Setting, SignObserver};
 use indent_style::IndentStyle;
 pub use lost_code::ensure_nothing_lost;
 use names::Names;
@@ -63,8 +65,8 @@ impl Repaired {
 }
 
 /// Gives `Ok(None)` when the text has no delimiter error and is to be left alone.
-pub fn repair(text: &str, setting: &Setting<'_>) -> Result<Option<Repaired>, Refusal> {
-    let tree = parse(text);
+pub fn repair(tree: &Tree<'_>, setting: &Setting<'_>) -> Result<Option<Repaired>, Refusal> {
+    let text = tree.text();
     let is_ours = |error: &SyntaxError| !matches!(error.kind, ErrorKind::MissingForm | ErrorKind::Unreadable);
     if !tree.errors().iter().any(is_ours) {
         return Ok(None);
@@ -79,7 +81,7 @@ pub fn repair(text: &str, setting: &Setting<'_>) -> Result<Option<Repaired>, Ref
         let advice = format!("More than {MAX_BROKEN_FORMS} forms are unbalanced, which is too many to repair");
         return Err(causes::in_form(text, regions[0].range.clone(), &advice));
     }
-    let names = Names::gather(&tree, &regions, setting.evidence);
+    let names = Names::gather(tree, &regions, setting.evidence);
     let mut budget = MAX_STEPS;
     let mut edits = TextEdits::default();
     for region in &regions {
@@ -143,17 +145,25 @@ fn repair_region(
     let edits = edits::of_reading(&tokens, best);
     causes::ensure_no_lost_opener(text, &tokens, &edits)?;
     let code = code_of(best);
+    if let Some(key) = lost_code::doubled_key(&code) {
+        return Err(refuse(&format!("Lines may be doubled: once it is balanced, a map has the key {key} twice")));
+    }
     let loose_ends = setting.evidence.map(|evidence| evidence.loose_ends(&code)).unwrap_or_default();
     let written = match &setting.new_part {
         Some(part) => text[part.clone()].trim(),
         None if setting.runs_unseen => code.trim(),
         // An expression that is piped in ends in a line feed. So does a definition whose other lines are lost.
-        None if text.starts_with('(') && !text.starts_with("(def") => text.trim_end(),
+        None if text.starts_with('(') && !starts_definition(text) => text.trim_end(),
         None => text,
     };
     let is_one_liner = !written.contains('\n');
-    let case = signs::Case { text, tokens: &tokens, reading: best, code: &code, is_one_liner, loose_ends: &loose_ends };
-    if let Some(signs) = signs::of_missing_code(&case) {
+    let lead = readings.get(1).map_or(Cost::MAX, |next| next.cost - best.cost);
+    let case =
+        signs::Case { text, tokens: &tokens, reading: best, lead, code: &code, is_one_liner, loose_ends: &loose_ends };
+    let signs = signs::gather(&case);
+    if let Some(observe) = setting.observe_signs {
+        observe(&signs.0);
+    } else if let Some(signs) = verdict::of_missing_code(&signs) {
         let line = Position::of(text, edits.first().map_or(region.range.start, |edit| edit.range.start)).line;
         let signs = if signs.is_empty() { signs } else { format!(": {signs}") };
         return Err(refuse(&format!(
@@ -162,4 +172,13 @@ fn repair_region(
         )));
     }
     Ok(edits)
+}
+
+/// The text may have been cut within the definition's first word.
+fn starts_definition(text: &str) -> bool {
+    let mut words = text.trim_start_matches('(').split_whitespace();
+    let name = words.next().and_then(|head| head.rsplit('/').next()).unwrap_or_default();
+    name == "ns"
+        || ["def", "extend-"].iter().any(|start| name.starts_with(start))
+        || ("def".starts_with(name) && words.next().is_none())
 }

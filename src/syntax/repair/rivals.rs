@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::names::{Names, is_threaded};
 use super::search::Reading;
+use super::shapes::MALFORMED;
 use super::tokens::Tokens;
 use super::{Cost, Evidence, edits};
 use crate::syntax::{TextEdits, parse};
@@ -15,6 +16,8 @@ const UNKNOWN_NAME: Cost = 30;
 const UNUSED_NAME: Cost = 12;
 /// A reading fits as well as another if, typos aside, it is no odder than this.
 const AS_FITTING: Cost = 30;
+/// One with a likelier typo fits unless a form in it is malformed, or a line is outside its form.
+const AS_FITTING_IF_PLAINER: Cost = MALFORMED - 1;
 
 /// Gives the text of a broken form as a reading would have it.
 pub fn code_of(text: &str, form: &Range<usize>, tokens: &Tokens, reading: &Reading) -> String {
@@ -47,10 +50,12 @@ pub fn weigh_names(readings: &mut [Reading], code_of: impl Fn(&Reading) -> Strin
 pub fn other_fitting(readings: &[Reading], code_of: impl Fn(&Reading) -> String, names: &Names<'_>) -> Option<String> {
     let (best, others) = readings.split_first()?;
     let (own_calls, _) = calls(&code_of(best), names);
+    // Closers at the very end are what the writer is likeliest to have left out, however the code then looks.
     let is_as_plain = |other: &&Reading| {
+        let tolerance = if other.has_fewer_typos_than(best) { AS_FITTING_IF_PLAINER } else { AS_FITTING };
         !other.lacks_opener()
             && other.fixes.len() <= best.fixes.len() + 1
-            && other.oddness() <= best.oddness() + AS_FITTING
+            && other.oddness() <= best.oddness() + tolerance
     };
     let is_rival = |code: &String| matches!(calls(code, names), (other_calls, true) if other_calls != own_calls);
     others.iter().filter(is_as_plain).filter(|other| other.adds_no_more_than(best)).map(code_of).find(is_rival)
@@ -60,10 +65,11 @@ pub fn other_fitting(readings: &[Reading], code_of: impl Fn(&Reading) -> String,
 fn calls(code: &str, names: &Names<'_>) -> (Vec<usize>, bool) {
     let (tree, mut own, mut all_fit) = (parse(code), Vec::new(), true);
     for list in tree.root().descendants() {
-        if let Some(function) = list.head().and_then(|head| names.function(head)) {
+        if let Some((head, function)) = list.head().and_then(|head| Some((head, names.function(head)?))) {
             let count = list.forms().count() - 1 + usize::from(is_threaded(list));
             all_fit &= function.accepts(count);
-            own.extend(function.is_own.then_some(count));
+            // Without its `:append true`, `spit` empties the file.
+            own.extend((function.is_own || head == "spit").then_some(count));
         }
     }
     (own, all_fit)

@@ -50,6 +50,10 @@ impl Reading {
         self.typo_cost <= other.typo_cost + typo_costs::ONE_MORE_SLIP
     }
 
+    pub fn has_fewer_typos_than(&self, other: &Self) -> bool {
+        self.typo_cost < other.typo_cost
+    }
+
     pub fn lacks_opener(&self) -> bool {
         self.fixes.iter().any(|(_, fix)| matches!(fix, Fix::Opener(_)))
     }

@@ -132,6 +132,10 @@ pub fn listed(symbol: &str) -> Option<&'static Shape> {
     TABLE.by_name.get(name).map(|&row| &TABLE.shapes[row])
 }
 
+pub fn starts_a_name(part: &str) -> bool {
+    TABLE.by_name.keys().any(|name| name.starts_with(part))
+}
+
 /// A static method is like `System/getenv`.
 pub fn is_static_method(symbol: &str) -> bool {
     let (class, name) = symbol.rsplit_once('/').unwrap_or_default();

@@ -1,41 +1,23 @@
-//! Judges whether the best reading mends a slip of closers, or only hides a line that was lost or cut off.
+//! Gathers the signs that tell a slip of closers from a line that was lost or cut off.
 //!
 //! Either leaves the same imbalance. But a slip leaves sound code behind, and a lost line leaves signs, which
-//! `config/repair-signs.txt` weighs.
-
-use std::ops::Range;
-use std::sync::LazyLock;
+//! [`super::verdict`] weighs.
 
 use rustc_hash::FxHashSet;
 
 use super::frame::Frame;
 use super::lost_code::surplus;
 use super::search::{Fix, Reading};
-use super::tokens::{Class, FormToken, Place, Tokens};
-use super::{Cost, LooseEnds};
-use crate::syntax::{Kind, Node, parse};
-
-/// Only these signs show that a single line was cut off.
-const ON_ONE_LINE: [&str; 4] = ["lacks-a-part", "only-signature", "ends-on-opener", "ends-long-text"];
-
-/// A row has a sign's name, its weights when closers are missing and when they are spare, and its meaning.
-type Row = (&'static str, [Cost; 2], &'static str);
-
-static TABLE: LazyLock<Vec<Row>> = LazyLock::new(|| {
-    let row = |line: &'static str| {
-        let (numbers, meaning) = line.split_once(" : ")?;
-        let mut fields = numbers.split_whitespace();
-        Some((fields.next()?, [fields.next()?.parse().ok()?, fields.next()?.parse().ok()?], meaning))
-    };
-    let lines = include_str!("../../../config/repair-signs.txt").lines().filter(|line| !line.starts_with('#'));
-    lines.map(|line| row(line).expect("the table is well formed")).collect()
-});
+use super::tokens::{Class, FormToken, Place, Prefix, Tokens};
+use super::{Cost, LooseEnds, name_signs, shapes};
 
 /// This is one broken form, and its best reading.
 pub struct Case<'a> {
     pub text: &'a str,
     pub tokens: &'a Tokens,
     pub reading: &'a Reading,
+    /// The next reading costs this much more.
+    pub lead: Cost,
     /// This is the form as the reading has it.
     pub code: &'a str,
     /// What was written is one line, as at a REPL, and not one line that is left of a file's form.
@@ -43,19 +25,51 @@ pub struct Case<'a> {
     pub loose_ends: &'a LooseEnds,
 }
 
+/// A sign is a name, or `name=value`.
 #[derive(Default)]
-struct Signs(Vec<&'static str>);
+pub struct Signs(pub Vec<String>);
 
 impl Signs {
-    fn note(&mut self, sign: &'static str, is_there: bool) {
-        if is_there && !self.0.contains(&sign) {
-            self.0.push(sign);
+    pub fn has(&self, sign: &str) -> bool {
+        self.0.iter().any(|it| it == sign)
+    }
+
+    pub(super) fn note(&mut self, sign: &str, is_there: bool) {
+        if is_there && !self.has(sign) {
+            self.0.push(sign.into());
         }
     }
 
+    /// Notes a word of the code, if it is one that says something in any project.
+    pub(super) fn word(&mut self, sign: &str, word: &str) {
+        let name = word.rsplit('/').next().unwrap_or(word);
+        let is_common =
+            shapes::listed(name).is_some() || matches!(word, ":require" | ":import" | ":use" | "(" | "[" | "{");
+        let kind = match name {
+            _ if is_common => name,
+            "" => "nothing",
+            _ if word.starts_with(':') => "keyword",
+            _ if word.starts_with('"') => "string",
+            _ if word.starts_with('.') => "method",
+            _ if word.ends_with('.') => "constructor",
+            _ if name.starts_with("def") => "definer",
+            _ if name.ends_with('!') => "effect",
+            _ if name.ends_with('?') => "predicate",
+            _ if word.contains('/') => "qualified",
+            _ => "other",
+        };
+        self.note(&format!("{sign}={kind}"), true);
+    }
+
     /// Notes each sign whose bound `amount` reaches.
-    fn grade(&mut self, amount: Cost, signs: &[(Cost, &'static str)]) {
+    pub(super) fn grade(&mut self, amount: Cost, signs: &[(Cost, &str)]) {
         signs.iter().for_each(|(least, sign)| self.note(sign, amount >= *least));
+    }
+
+    /// Notes `sign>bound` for each bound that `amount` is over.
+    pub(super) fn measure(&mut self, sign: &str, amount: impl TryInto<Cost>, bounds: &[Cost]) {
+        let amount = amount.try_into().unwrap_or(Cost::MAX);
+        bounds.iter().filter(|bound| amount > **bound).for_each(|bound| self.note(&format!("{sign}>{bound}"), true));
     }
 }
 
@@ -80,29 +94,25 @@ struct Open<'t> {
     has_deep_line: bool,
     has_default: bool,
     vectors: usize,
+    /// Its latest two children start alike.
+    is_repeating: bool,
+    /// This many children had the last of its collections that ended.
+    last_size: Option<usize>,
 }
 
-/// Gives the strongest signs in words, if they say that code is missing.
-pub fn of_missing_code(case: &Case<'_>) -> Option<String> {
+pub fn gather(case: &Case<'_>) -> Signs {
     let balance = case.tokens.gaps[0].balance_after - case.tokens.gaps[0].closers.len() as i32;
-    let side = usize::from(balance < 0);
     let mut signs = Signs::default();
     signs.note("always", true);
+    signs.note("missing", balance > 0);
+    signs.note("spare", balance < 0);
     signs.note("wrong-type", balance == 0);
-    signs.note("few-lines", case.code.trim().lines().nth(3).is_none());
+    signs.note("one-liner", case.is_one_liner);
     signs.note("several-places", case.reading.fixes.len() > 1);
+    signs.measure("lead", case.lead, &[12, 25, 45]);
     let left_open = go_through(case, &mut signs);
-    weigh_names(case, &left_open, &mut signs);
-    let mut rows: Vec<&Row> = TABLE.iter().filter(|row| signs.0.contains(&row.0)).collect();
-    // No line can be lost from a one-liner, and slips there are many.
-    let is_exempt = case.is_one_liner && !signs.0.iter().any(|sign| ON_ONE_LINE.contains(sign));
-    let is_likely = rows.iter().map(|row| row.1[side]).sum::<Cost>() > 0;
-    rows.retain(|row| row.1[side] > 0 && row.2 != "-");
-    rows.sort_by_key(|row| -row.1[side]);
-    let mut reasons: Vec<&str> = Vec::new();
-    rows.iter().for_each(|row| reasons.extend((!reasons.contains(&row.2)).then_some(row.2)));
-    reasons.truncate(2);
-    (is_likely && !is_exempt).then(|| reasons.join(", and "))
+    name_signs::gather(case, &left_open, &mut signs);
+    signs
 }
 
 /// Gives the indexes, among the form's openers, of those that the reading had to close.
@@ -122,6 +132,7 @@ fn go_through(case: &Case<'_>, signs: &mut Signs) -> Vec<usize> {
         shift += closed.len() as i32 - written.len() as i32;
         let Some(inner) = open.last_mut() else { break };
         if meant.is_some() {
+            judge_setting(case, signs, index, inner, &closed);
             let blanks = &text[gap.start..token.map_or(text.len(), |token| token.start)];
             let line =
                 &text[tokens.list.get(line_start).map_or(gap.start, |first| first.start.min(gap.start))..gap.start];
@@ -134,8 +145,7 @@ fn go_through(case: &Case<'_>, signs: &mut Signs) -> Vec<usize> {
                 _ => signs.grade(off_by, &[(2, "two-within")]),
             }
             left_open.extend(closed.iter().rev().skip(written.len()).map(|it| it.number));
-            let ends_text = token.is_none() && blanks.trim_start_matches([')', ']', '}']).trim().is_empty();
-            signs.note("ends-long-text", ends_text && text[..gap.start].matches("\n(").nth(4).is_some());
+            signs.note("ends-long-text", signs.has("ends-text") && text[..gap.start].matches("\n(").nth(4).is_some());
             signs.note("deep-line-here", closed.iter().any(|it| it.has_deep_line) || inner.has_deep_line);
             if written.len() >= depth && closed.len() < depth {
                 let head = open.get(1).map_or("", |top| top.head);
@@ -148,6 +158,7 @@ fn go_through(case: &Case<'_>, signs: &mut Signs) -> Vec<usize> {
             }
         }
         let (Some(token), Some(inner)) = (token, open.last_mut()) else { break };
+        inner.last_size = closed.first().map(|it| it.children).or(inner.last_size);
         if token.starts_line {
             (line_start, shift) = (index, if index > 0 { 0 } else { shift });
         }
@@ -155,6 +166,9 @@ fn go_through(case: &Case<'_>, signs: &mut Signs) -> Vec<usize> {
         let is_near = reading.fixes.iter().any(|(at, _)| *at == index);
         signs.grade(cost, &[(40, "odd-place"), (70, "very-odd-place")]);
         signs.grade(if is_near { cost } else { 0 }, &[(20, "odd-next")]);
+        signs.measure("next-cost", if is_near { cost } else { 0 }, &[5, 40]);
+        let before = reading.fixes.first().is_some_and(|(at, _)| index < *at);
+        signs.measure(if before { "odd-above" } else { "odd-below" }, cost, &[30, 55]);
         let column = token.column + shift;
         if inner.opener.is_some() && token.starts_line {
             let is_deep = column > inner.inside + 1 && !inner.columns.contains(&column);
@@ -178,8 +192,9 @@ fn go_through(case: &Case<'_>, signs: &mut Signs) -> Vec<usize> {
         inner.columns.extend((inner.children < 16).then_some(column));
         inner.children += 1;
         let word = |token: &FormToken| &text[token.start..token.end];
-        inner.latest =
+        let latest =
             Some((token.class, word(tokens.list.get(index + 1).filter(|_| token.opens.is_some()).unwrap_or(token))));
+        inner.is_repeating = std::mem::replace(&mut inner.latest, latest) == latest;
         inner.vectors += usize::from(token.class == Class::Vector);
         inner.has_default |= inner.children % 2 == 0 && (token.class == Class::Keyword || word(token) == "true");
         if let Some(class) = token.opens {
@@ -200,6 +215,86 @@ fn go_through(case: &Case<'_>, signs: &mut Signs) -> Vec<usize> {
         reading.first_shift > 0 && text[tokens.list.first().map_or(0, |first| first.start)..].starts_with("(def"),
     );
     left_open
+}
+
+/// Notes where the gap at `index` lies. `closed` end there, the innermost last, and `around` goes on.
+fn judge_setting(case: &Case<'_>, signs: &mut Signs, index: usize, around: &Open<'_>, closed: &[Open<'_>]) {
+    let Case { text, tokens, .. } = *case;
+    let (gap, next) = (&tokens.gaps[index], tokens.list.get(index));
+    let Some(last) = index.checked_sub(1).map(|last| &tokens.list[last]) else { return };
+    let written = tokens.written(gap);
+    signs.note("form-end", gap.place == Place::FormEnd);
+    signs.note("no-closer", written.is_empty());
+    signs.measure("closers", written.len(), &[1, 2, 4]);
+    signs.measure("depth", closed.len(), &[1, 2, 3, 5]);
+    let form_start = tokens.list[..index].iter().rposition(|it| it.column <= tokens.margin).unwrap_or(0);
+    signs.measure("line", last.line - tokens.list[form_start].line + 1, &[1, 2, 3, 5, 8, 15, 30]);
+    signs.note(&format!("ends-on={:?}", last.class).to_lowercase(), true);
+    signs.note("ends-on-sugar", text[last.start..last.end].ends_with(['^', ':', '#', '&']));
+    signs.note("ends-on-head", index > 1 && tokens.list[index - 2].opens == Some(Class::List));
+    let line_start = tokens.list[..index].iter().rposition(|it| it.starts_line).unwrap_or(0);
+    signs.measure("words", index - line_start, &[1, 2, 4, 8]);
+    name_signs::judge_last_word(text, last.start..last.end, written.is_empty(), signs);
+
+    // A slip at the end of a form leaves its last line closing what the lines above opened, or at least trying to.
+    let line_opens = closed.iter().filter(|it| it.opener.is_some_and(|opener| opener.line == last.line)).count();
+    signs.measure("reaches-up", closed.len() - line_opens, &[0, 1, 2, 3]);
+    signs.note("even-end", gap.place == Place::FormEnd && line_opens == written.len());
+    signs.note("only-word", index - line_start == 1 && written.is_empty());
+    let after = &text[gap.start..next.map_or(text.len(), |next| next.start)];
+    signs.note("comment-below", after.lines().skip(1).any(|line| line.contains(';')));
+    signs.note("comment-beside", after.lines().next().is_some_and(|line| line.contains(';')));
+    signs.note("blank-below", after.matches('\n').nth(1).is_some());
+    let rest = &text[last.end..];
+    if rest.trim_start_matches([')', ']', '}']).trim().is_empty() {
+        signs.note("ends-text", true);
+        signs.measure("forms-above", text.matches("\n(").count(), &[0, 2, 10, 25]);
+        name_signs::judge_promises(text, signs);
+    }
+    if let Some(next) = next.filter(|next| next.starts_line && gap.place == Place::LineEnd) {
+        signs.note(&format!("next={:?}", next.class).to_lowercase(), true);
+        signs.measure("next-indent", next.column - tokens.list[line_start].column, &[-5, -1, 0]);
+        signs.word("around", around.head);
+    }
+
+    let added = &closed[..closed.len().saturating_sub(written.len())];
+    added.iter().for_each(|it| signs.word("in", it.head));
+    signs.note("in-vector", added.iter().any(|it| it.frame.closer == b']'));
+    signs.note("in-map", added.iter().any(|it| it.frame.closer == b'}'));
+    let outer = closed.get(added.len());
+    signs.word("after", outer.map_or("", |it| it.head));
+    signs.measure("after-size", outer.map_or(0, |it| it.children), &[1, 2, 3]);
+    let Some((innermost, others)) = added.split_last() else { return };
+    let kind = |it: &Open<'_>| {
+        if it.frame.closer == b')' { None } else { Some(if it.frame.closer == b']' { "[" } else { "{" }) }
+    };
+    let parent = others.last().unwrap_or(around);
+    let is_conditional = innermost.opener.is_some_and(|opener| opener.prefix == Prefix::Conditional);
+    let holds_whole_forms = others.is_empty() && around.opener.is_none() && innermost.children % 2 == 0;
+    signs.note(
+        "whole-conditional",
+        is_conditional && holds_whole_forms && (!written.is_empty() || last.class == Class::Opaque),
+    );
+    signs.word("closes", kind(innermost).unwrap_or(innermost.head));
+    signs.word("under", kind(parent).unwrap_or(parent.head));
+    signs.measure("size", innermost.children, &[1, 2, 3, 4, 6]);
+    signs.measure("rows", innermost.lines, &[0, 2, 4]);
+    signs.note("half-pair", innermost.children % 2 == usize::from(innermost.frame.closer != b')'));
+    signs.note("closer-expected", written.is_empty() && innermost.frame.close() <= 0);
+    signs.word("second", others.len().checked_sub(2).map_or("", |outer| others[outer].head));
+    signs.note("repeating", innermost.is_repeating);
+    signs.note("outer-repeating", others.iter().any(|it| it.is_repeating));
+    signs.note("takes-body", innermost.frame.takes_body());
+    signs.note("opened-here", innermost.opener.is_some_and(|opener| opener.line == last.line));
+    signs.measure("unfinished", innermost.frame.close(), &[-1, 5, 9, 15, 39, 70]);
+    if let Some((class, head)) = innermost.latest.filter(|(class, _)| class.is_collection()) {
+        signs.note(&format!("last-part={class:?}").to_lowercase(), true);
+        signs.word("last-call", if class == Class::List { head } else { "" });
+    }
+    if let Some(size) = parent.last_size.filter(|_| parent.is_repeating || innermost.frame.closer != b')') {
+        signs.note("shorter-than-sibling", innermost.children < size);
+        signs.note("as-long-as-sibling", innermost.children == size);
+    }
 }
 
 /// Says whether the tokens from `index` on name a parameter of the function that the form defines.
@@ -227,6 +322,8 @@ fn judge_gap(
     signs.note("mid-line", place == Place::MidLine);
     signs.note("line-end", place == Place::LineEnd);
     signs.note("line-left-open", line_surplus > 0);
+    signs.measure("line-opens", line_surplus, &[1, 2]);
+    signs.measure("line-closes", -line_surplus, &[1, 2]);
     signs.note("line-is-even", line_surplus == 0);
     signs.note("even-line-within", line_surplus == 0 && place == Place::LineEnd);
     signs.note("closes-others", line_surplus < 0);
@@ -294,42 +391,4 @@ fn judge_closed(signs: &mut Signs, closed: &[Open<'_>], written: &[u8], last: Op
         "short-chain",
         added.iter().any(|it| ends_in_effect(it) && it.children <= 2 + usize::from(it.head.ends_with('>'))),
     );
-}
-
-fn weigh_names(case: &Case<'_>, left_open: &[usize], signs: &mut Signs) {
-    let (tree, LooseEnds { unknown, unbound, unused }) = (parse(case.code), case.loose_ends);
-    let symbols: Vec<Node<'_>> = tree.root().descendants().filter(|node| node.is_leaf()).collect();
-    let at = |range: &Range<usize>| symbols.get(symbols.partition_point(|it| it.start() < range.start)).copied();
-    let is_head =
-        |node: &Node<'_>| node.parent().is_some_and(|it| it.head().is_some() && it.forms().next() == Some(*node));
-    let values: Vec<&str> = unknown.iter().filter_map(at).filter(|node| !is_head(node)).map(Node::text).collect();
-    signs.note("unknown-short", values.iter().any(|name| name.len() <= 3));
-    signs.note("unknown-name", !values.is_empty());
-    // A function may well be called before it is written, but a name that ends the text may have been cut.
-    let code_end = case.code.trim_end_matches(|it: char| it.is_whitespace() || ")]}".contains(it)).len();
-    signs.note("unbound-name", unbound.iter().filter_map(at).any(|node| !is_head(&node) || node.end() == code_end));
-
-    let openers: Vec<Node<'_>> = symbols.iter().copied().filter(|leaf| leaf.kind() == Kind::Open).collect();
-    let left_open: Vec<Node<'_>> = left_open.iter().filter_map(|number| openers.get(*number)?.parent()).collect();
-    let mut in_earnest = 0;
-    // A caller dictates these parameters, so they often go unused.
-    let is_customary = |name: &str| matches!(name, "this" | "args" | "req" | "request");
-    for name in unused.iter().filter_map(at).filter(|name| !is_customary(name.text())) {
-        let is_let = |head: &str| head.contains("let") || matches!(head, "loop" | "for" | "doseq" | "with-open");
-        let binder = name.ancestors().find(|it| matches!(it.kind(), Kind::List | Kind::Fn));
-        let head = binder.and_then(|it| it.head().or_else(|| it.parent()?.head())).unwrap_or_default();
-        let is_parameter = matches!(head, "defn" | "defn-" | "defmacro");
-        signs.note("unused-local", is_let(head));
-        signs.note("unused-parameter", is_parameter && !case.code.contains("(throw"));
-        signs.note("unused-argument", head == "fn" && name.parent() != binder);
-        let is_here = binder.is_some_and(|binder| left_open.contains(&binder));
-        signs.note("unused-local-here", is_here && is_let(head));
-        signs.note("unused-here", is_here);
-        signs.note(
-            "unused-whole",
-            name.parent().is_some_and(|it| it.parent() == binder) && (is_let(head) || is_parameter),
-        );
-        in_earnest += Cost::from(is_let(head) || is_parameter);
-    }
-    signs.grade(in_earnest, &[(2, "unused-names")]);
 }

@@ -27,6 +27,9 @@ fn a_doubled_line_is_refused() {
     for lines in ["(defn size [cart]\n", "  (let [prices (map :price cart)]\n    (prn prices)\n"] {
         assert_has(&refusal(&CART.replace(lines, &lines.repeat(2))), &["Without the copy"]);
     }
+    let entries =
+        [":a {:level :off}", ":b {:level :on}}", ":c {:level :off}", ":b {:level :on}}"].join("\n           ");
+    assert_has(&refusal(&format!("(def config\n  {{:rules {{{entries}\n   :x 1}})\n")), &["the key :b twice"]);
 }
 
 #[test]
@@ -34,7 +37,7 @@ fn a_lost_line_is_refused() {
     assert_reply(
         refusal("(deftest a\n  (async done\n    (go)))\n  (async done\n    (go2)))"),
         expect![
-            "line 5, column 11: `)` closes nothing. Code may be lost or cut off at or before line 3: the form is whole before its last lines, and a form lacks a part that it usually has. If none is, `)` at line 3, column 10 is extra"
+            "line 5, column 11: `)` closes nothing. Code may be lost or cut off at or before line 3: the form is whole before its last lines. If none is, `)` at line 3, column 10 is extra"
         ],
     );
     refusal("(defn a []\n  (println 1))\n  (println 2))\n");
@@ -56,6 +59,31 @@ fn code_that_was_cut_off_is_refused() {
     for rest in ["ce cart)]", "ces)\n", "uce + ", "  (count"] {
         refusal(&CART[..CART.find(rest).unwrap()]);
     }
+}
+
+#[test]
+fn a_definition_by_a_librarys_macro_is_judged_as_a_defn_is() {
+    refusal("(s/defn total :- s/Int\n  \"Sums a cart.\"\n  [cart :- Cart]\n");
+    refusal("(s/defn total :- s/I\n");
+    check(&["(s/defn total :- s/Int\n  [cart :- Cart]\n  (reduce + (map :price cart))«)»\n"]);
+}
+
+#[test]
+fn short_code_that_lacks_its_last_closers_is_not_taken_for_a_cut() {
+    check(&[
+        "(defn add [a b]\n  (+ a b)«)»\n",
+        "(defn add [a b]\n  (+ a b«))»\n",
+        "(defn greet [name]\n  (println \"Hello\" name)«)»\n",
+        "(ns a)\n\n(defn f [x]\n  (let [y (inc x)]\n    (* y 2)«))»\n",
+        "(ns a\n  (:require [clojure.string :as str])«)»\n\n(def x 1)\n",
+        "(deftest adds\n  (is (= 3 (add 1 2)))«)»\n",
+        "(defn sign [n]\n  (cond\n    (pos? n) 1\n    (neg? n) -1\n    :else 0)«)»\n",
+        "(defn size [xs]\n  (if (empty? xs)\n    0\n    (inc (size (rest xs))))«)»\n",
+        "(defn names [users]\n  (->> users\n       (filter :active)\n       (map :name))«)»\n",
+        "(def config\n  {:port 80\n   :host \"h\"}«)»\n",
+        "(defn f []\n  42«)»\n",
+        "(ns a«)»\n\n(def x 1)\n",
+    ]);
 }
 
 #[test]
@@ -191,5 +219,12 @@ fn the_arities_of_the_repl_decide_what_runs_and_nothing_runs_if_two_readings_fit
         (map inc (stale-ids @db))
         => (2)"#]],
     );
+    for code in [
+        "(defn pick [a & more] a) (pick (pick (swap! runs inc) 2)",
+        "(spit \"log\" (str (swap! runs inc) :append true)",
+    ] {
+        assert_has(&run(both, code), &["two readings fit"]);
+    }
+    assert_has(&run(both, "(spit \"log\" (str 1 2)"), &["(str 1 2))"]);
     assert_eq!(client.eval("@runs"), "0");
 }

@@ -20,6 +20,7 @@ mod custom;
 mod definition;
 mod deps;
 pub mod edit_refusals;
+mod elisions;
 mod file_edit;
 mod file_write;
 pub mod findings;

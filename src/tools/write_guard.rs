@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 
 use super::read_file::NUMBERING;
 use super::writing::{Access, Draft};
@@ -13,8 +13,7 @@ use crate::config::WriteGuard;
 use crate::edit::{Line, MAX_LISTED_CHARACTERS, Transaction, TransactionError, Unread};
 use crate::fs::{AllowedPath, Document, diff};
 use crate::session::Call;
-use crate::syntax::forms::{Form, top_level};
-use crate::syntax::{Kind, LineIndex, Node, parse};
+use crate::syntax::LineIndex;
 
 const MAX_RUNS_LISTED: usize = 6;
 const MAX_QUOTED_BYTES: usize = 4000;
@@ -88,27 +87,6 @@ pub fn replaced_lines(old: &str, draft: &Draft) -> Vec<Range<usize>> {
     let index = LineIndex::new(old);
     let lines_of = |range: &Range<usize>| index.line(range.start) - 1..index.line(range.end - 1);
     draft.replaced.iter().filter(|range| !range.is_empty()).map(lines_of).collect()
-}
-
-/// An outline shows `...` for a body. Sent back, that is a slip, and would erase the body.
-pub fn ensure_no_body_is_elided(old: &str, new: &str) -> Result<()> {
-    let count = |text: &str| memchr::memmem::find_iter(text.as_bytes(), "...").count();
-    if count(new) <= count(old) {
-        return Ok(());
-    }
-    let is_elided = |form: &Form<'_>| {
-        let is_data = |node: Node<'_>| matches!(node.kind(), Kind::Quote | Kind::SyntaxQuote | Kind::Discard);
-        let is_in_list = |node: Node<'_>| node.parent().is_some_and(|parent| parent.kind() == Kind::List);
-        form.node.descendants().any(|node| node.text() == "..." && is_in_list(node) && !node.ancestors().any(is_data))
-    };
-    let name = |form: &Form<'_>| Some(format!("{} {}", form.head()?, form.identifier()?));
-    let (old, new) = (parse(old), parse(new));
-    let whole: Vec<String> = top_level(&old).iter().filter(|form| !is_elided(form)).filter_map(name).collect();
-    let lost =
-        top_level(&new).into_iter().filter(is_elided).filter_map(|form| name(&form)).find(|it| whole.contains(it));
-    lost.map_or(Ok(()), |name| {
-        Err(anyhow!("The new `{name}` has `...` in place of code, as an outline does. Send all of it."))
-    })
 }
 
 fn runs(lines: impl Iterator<Item = usize>) -> Vec<Range<usize>> {

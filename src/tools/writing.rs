@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Reply, findings, repairing, write_guard};
+use super::{Reply, elisions, findings, repairing, write_guard};
 use crate::base::text::{self, Rows};
 use crate::config::Formatting;
 use crate::edit::{FileChange, Seen, Transaction, TransactionError};
@@ -131,8 +131,11 @@ pub async fn write(
         ensure!(draft.text.len() as u64 <= MAX_DOCUMENT_BYTES, TransactionError::TooLarge(path.clone()));
         let (is_clojure, was_edited) = (fs::is_clojure(&path, &draft.text), draft.text != old.text());
         write_guard::ensure_shown(call, &path, old, &draft, access)?;
+        if existed {
+            elisions::ensure_no_comment_stands_for_code(old.text(), &draft.text).map_err(unchanged)?;
+        }
         if is_clojure {
-            write_guard::ensure_no_body_is_elided(old.text(), &draft.text).map_err(unchanged)?;
+            elisions::ensure_no_body_is_elided(old.text(), &draft.text).map_err(unchanged)?;
         }
         let was_formatted = is_clojure && draft.format(&path, call);
         let bytes = draft.style.as_ref().unwrap_or(old).encode(&draft.text).map_err(unchanged)?.into_owned();
@@ -168,6 +171,10 @@ fn begin<'c>(call: &'c Call, path: &AllowedPath, access: Access, dry_run: DryRun
     let mut transaction = Transaction::begin(std::slice::from_ref(path), &call.reads)?;
     match transaction.document(path) {
         Some(document) => fs::ensure_text(document.bytes(), path)?,
+        // Its folders would be made anew, and the work would lie where nobody looks for it.
+        None if path.starts_with(call.root()) && !call.root().exists() => {
+            bail!("The project's folder, {}, was deleted or moved, so nothing was written.", call.root().display())
+        }
         None if access == Access::Overwrite => {}
         // Opening the file says best why it is not there.
         None => return Err(fs::open_regular(path).err().unwrap_or(TransactionError::Missing(path.clone()).into())),

@@ -116,11 +116,14 @@ impl<'t> Run<'t> {
 
     /// Says whether the comment lines directly above are about the whole file, as a licence is.
     fn is_under_header(self, source: &str) -> bool {
-        const LEGAL_WORDS: [&str; 5] = ["copyright", "licence", "license", "spdx-", "©"];
+        const LEGAL_WORDS: [&str; 10] =
+            ["copyright", "copying", "licence", "license", "spdx-", "©", "(c)", "all rights", "-*-", "do not edit"];
         let above = source[comments_start(self.first)..self.first.start()].to_lowercase();
         let is_legal = || LEGAL_WORDS.iter().any(|word| above.contains(word));
         let is_first = || self.first.preceding().all(|node| node.kind().is_trivia());
-        !above.is_empty() && (self.first.without_meta().head() == Some("ns") || (is_legal() && is_first()))
+        !above.is_empty()
+            && (matches!(self.first.without_meta().head(), Some("ns" | "in-ns" | "defproject"))
+                || (is_legal() && is_first()))
     }
 
     /// Gives a line break that leads to the run's column.

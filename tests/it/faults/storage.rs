@@ -169,6 +169,10 @@ fn a_deleted_project_gives_clear_errors_until_it_is_back() {
         expect![[r#"
             {"schemaVersion":1,"error":"The folder <root>/home/doomed is gone, so no REPL was started."}"#]],
     );
+    assert_masked(
+        client.err("file_write", json!({"file_path": "src/lost.txt", "content": "x"})),
+        expect!["The project's folder, <root>/home/doomed, was deleted or moved, so nothing was written."],
+    );
     world.client().ok("scratch_pad", pad_write("works", true));
     std::fs::create_dir(&elsewhere).unwrap();
     client.ok("file_write", json!({"file_path": "back.txt", "content": "x"}));

@@ -74,6 +74,31 @@ fn the_dots_of_an_outline_never_replace_a_body() {
 }
 
 #[test]
+fn nothing_that_only_points_at_code_replaces_it() {
+    let mut desk = Desk::with(&[":write-file-guard", "false"]);
+    desk.open("(def limits {:low 1 :high 2})\n\n(defn f [x]\n  (prn x)\n  (inc x))\n\n(defn g [x]\n  (dec x))\n");
+    assert_reply(
+        desk.then_refused(replace("defn", "f", "(defn f [x]\n  ;; ... existing code ...\n  (+ x 2))")),
+        expect![[r#"
+        `;; ... existing code ...` stands where code was, and that code would be lost. Send all of it, or a smaller edit.
+        Nothing was written to <root>/project/a.clj."#]],
+    );
+    for comment in
+        ["; ...", ";; … rest of the file …", ";; The rest of the file is unchanged.", ";; other functions..."]
+    {
+        assert_has(&desk.then_refused(write(&format!("(def limits {{}})\n\n{comment}\n"))), &["stands where code was"]);
+    }
+    for edit in [replace("defn", "f", "(defn f [x] …)"), replace("def", "limits", "(def limits {:low 0 ... ...})")] {
+        assert_has(&desk.then_refused(edit), &["in place of code"]);
+    }
+    // A comment that replaces no code, or speaks of something else, is only a comment.
+    desk.check("(f)\n(g)\n", text("(g)", ";; ...\n(g)"), "(f)\n;; ...\n(g)\n");
+    desk.check("(f)\n(g)\n", text("(g)", ";; Wait for it..."), "(f)\n;; Wait for it...\n");
+    desk.path = "a.js";
+    assert_has(&desk.refused("a();\nb();\n", write("a();\n// ... rest unchanged\n")), &["stands where code was"]);
+}
+
+#[test]
 fn a_stale_read_is_refused_with_what_changed() {
     let mut desk = Desk::new();
     desk.open(TWO);
@@ -234,6 +259,7 @@ fn a_leading_comment_leaves_the_header_of_a_file() {
         sexp("(def a 1)", "; two\n(def a 2)"),
         format!("{header}; two\n(def a 2)\n"),
     );
+    desk.check("; MPL\n(in-ns 'a)\n", sexp("(in-ns 'a)", "; b\n(in-ns 'b)"), "; MPL\n; b\n(in-ns 'b)\n");
 }
 
 #[test]

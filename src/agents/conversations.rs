@@ -17,7 +17,7 @@ use super::catalogue::Secrets;
 use super::memory::{Memory, Message};
 use crate::base::text;
 use crate::fs::{self, Document};
-use crate::os::home;
+use crate::os::{birth_of, home};
 use crate::session::Call;
 
 /// ClojureMCP and clj-mcp 0.1.0 saved conversations in this folder of the project.
@@ -90,8 +90,10 @@ pub fn import(call: &Call) -> Result<String> {
     Ok(format!("{}\nThis project's conversations are in {}.", lines.join("\n"), folder(call).display()))
 }
 
+/// A later clone at the project's path gets another folder.
 fn folder(call: &Call) -> PathBuf {
-    let project = xxh3_128(call.root().as_os_str().as_encoded_bytes());
+    let birth = birth_of(call.root()).unwrap_or_default().to_le_bytes();
+    let project = xxh3_128(&[call.root().as_os_str().as_encoded_bytes(), &birth].concat());
     call.client.shared.home.conversations().join(format!("{project:032x}"))
 }
 

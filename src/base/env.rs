@@ -7,6 +7,12 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
+/// Each child of ours has this variable, since a model may have chosen what it runs.
+const CHILD_MARK: &str = "CLJ_MCP_CHILD";
+/// Assistants set these in the shells that they give their models.
+const ASSISTANT_MARKS: [&str; 6] =
+    [CHILD_MARK, "CLAUDECODE", "CODEX_SANDBOX", "CODEX_THREAD_ID", "CURSOR_AGENT", "GEMINI_CLI"];
+
 #[derive(Clone, Default)]
 pub struct Env(Arc<BTreeMap<String, String>>);
 
@@ -25,6 +31,11 @@ impl Env {
     /// An empty variable counts as unset.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    /// Says whether the process seems to have been started for a model.
+    pub fn is_assistants(&self) -> bool {
+        ASSISTANT_MARKS.iter().any(|name| self.get(name).is_some())
     }
 
     pub fn pairs(&self) -> impl Iterator<Item = (String, String)> {
@@ -51,7 +62,7 @@ impl Env {
     /// A child with these variables and none of the daemon's, and with no input. Its file names are UTF-8.
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().envs(self.0.iter()).stdin(Stdio::null());
+        command.env_clear().envs(self.0.iter()).env(CHILD_MARK, "1").stdin(Stdio::null());
         // Some clients pass on no locale, and a JVM then cannot name a file such as `café`.
         let is_chosen = self.get("LC_ALL").or(self.get("LC_CTYPE")).is_some();
         if !is_chosen && matches!(self.get("LANG"), None | Some("C" | "POSIX")) {

@@ -156,8 +156,10 @@ fn only_repl(flags: &SessionFlags) -> Result<String> {
 }
 
 fn list(flags: &SessionFlags, all: bool) -> Result<()> {
-    let repls = repls(flags, all)?;
-    if repls.is_empty() {
+    let (everywhere, repls) = (repls(flags, true)?, repls(flags, all)?);
+    if repls.is_empty() && !everywhere.is_empty() {
+        say("No REPLs in this project. `--all` lists those of others, and `clj-mcp repl start` launches one.")?;
+    } else if repls.is_empty() {
         say("No REPLs. `clj-mcp repl start` launches one.")?;
     }
     repls.iter().try_for_each(|repl| say(status::row(repl)))

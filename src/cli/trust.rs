@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 
 use super::remote::SessionFlags;
 use super::say;
+use crate::base::Env;
 use crate::base::wire::{Command, TrustAction};
 
 /// Let a project's config run commands, loosen guards and speak to the model, as it now stands
@@ -39,7 +40,13 @@ impl Arguments {
         if self.show {
             return Ok(());
         }
-        if !is_empty && !self.yes && std::io::stdin().is_terminal() {
+        // A model that reads of this command would run it to get on with its task.
+        let (needs_answer, can_ask) = (Env::of_process().is_assistants(), std::io::stdin().is_terminal());
+        ensure!(
+            is_empty || can_ask || !needs_answer,
+            "nothing was approved, since this is an assistant's shell. Ask the user to run this in their own terminal"
+        );
+        if !is_empty && can_ask && (needs_answer || !self.yes) {
             write!(std::io::stderr(), "Approve? [y/N] ")?;
             let answer = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
             ensure!(matches!(&*answer.trim().to_lowercase(), "y" | "yes"), "nothing was approved");

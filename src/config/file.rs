@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use super::settings::{self, TrustClass};
 use super::shape::{self, Fault};
-use crate::os::{Stamp, platform};
+use crate::os::{Stamp, birth_of, platform};
 use crate::syntax::edn::{self, Edn};
 use crate::syntax::{Position, parse};
 
@@ -31,13 +31,15 @@ pub struct ConfigFile {
     stamp: Option<Stamp>,
     /// The text of an absent file is empty.
     text: Option<Result<String, String>>,
+    /// The same text in another folder has no approval yet.
+    birth: Option<i64>,
     pub last_good: Option<Edn>,
     pub problem: Option<String>,
 }
 
 impl ConfigFile {
     pub fn new(path: PathBuf, origin: Origin) -> Self {
-        Self { path, origin, must_be_own: false, stamp: None, text: None, last_good: None, problem: None }
+        Self { path, origin, must_be_own: false, stamp: None, text: None, birth: None, last_good: None, problem: None }
     }
 
     /// Says whether the file changed. A file that is there and did not change costs one `stat`.
@@ -48,9 +50,11 @@ impl ConfigFile {
             return false;
         }
         self.stamp = stamp.filter(|stamp| *stamp != Stamp::Unsettled);
+        let birth = found.is_ok().then(|| birth_of_config(&self.path)).flatten();
+        let is_elsewhere = std::mem::replace(&mut self.birth, birth) != birth;
         let text = self.read(found);
         if self.text.as_ref() == Some(&text) {
-            return false;
+            return is_elsewhere;
         }
         match text.clone().and_then(|text| read_settings(&text, self.origin)) {
             Ok(settings) => (self.last_good, self.problem) = (Some(settings), None),
@@ -77,6 +81,11 @@ impl ConfigFile {
                 .map_err(|error| error.to_string()),
         }
     }
+}
+
+/// Gives the birth of the folder that a config file is for.
+pub fn birth_of_config(file: &Path) -> Option<i64> {
+    birth_of(file.ancestors().nth(2)?)
 }
 
 /// Says whether the file or its folder is a link to nothing. Ignoring it would drop its restrictions.

@@ -1,4 +1,7 @@
 //! The grants that the user has approved. Only their digests are kept, since a setting may hold a key.
+//!
+//! An approval holds for the folder that it was given in, and not for a later clone at that path: the same command
+//! would run other code there.
 
 use std::path::PathBuf;
 
@@ -6,6 +9,7 @@ use anyhow::Result;
 use tokio::sync::watch;
 
 use super::Grant;
+use super::file::birth_of_config;
 use crate::store::Store;
 
 #[derive(Clone)]
@@ -21,12 +25,13 @@ impl Trust {
 
     /// This blocks.
     pub fn approves(&self, grant: &Grant) -> Result<bool> {
-        self.store.has_approval(&grant.file, &grant.digest())
+        self.store.has_approval(&grant.file, &grant.digest(), birth_of_config(&grant.file))
     }
 
     /// Makes `grants` all that is approved in `files`. This blocks.
     pub fn replace(&self, files: &[PathBuf], grants: &[Grant]) -> Result<()> {
-        self.store.replace_approvals(files, grants.iter().map(|grant| (&*grant.file, grant.digest())))?;
+        let approvals: Vec<_> = grants.iter().map(|it| (&*it.file, it.digest(), birth_of_config(&it.file))).collect();
+        self.store.replace_approvals(files, approvals.into_iter())?;
         self.changes.send_replace(());
         Ok(())
     }

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 /// This is what macOS allows a socket's path, less the longest name that we add.
 const MAX_PATH_BYTES: usize = 103 - "/repls/99999/nrepl".len();
-const DEFAULT_DIR: &str = ".local/state/clj-mcp";
+pub const DEFAULT_DIR: &str = ".local/state/clj-mcp";
 
 #[derive(Clone, Debug)]
 pub struct Home(PathBuf);

@@ -16,4 +16,4 @@ pub use in_place::finish_interrupted_writes;
 pub use login_env::login_env;
 pub use real_path::real_path;
 pub use rotating_log::RotatingLog;
-pub use stamp::{FileId, Stamp, changed_at, has_hard_links};
+pub use stamp::{FileId, Stamp, birth_of, changed_at, has_hard_links};

@@ -64,3 +64,12 @@ impl FileId {
 pub fn has_hard_links(file: &Metadata) -> bool {
     file.nlink() > 1
 }
+
+/// Gives the time at which a folder was made, in nanoseconds, if its file system keeps that.
+///
+/// This tells it from an earlier folder at its path for good: an inode is soon used again, and a device's number may
+/// change at a reboot.
+pub fn birth_of(folder: &Path) -> Option<i64> {
+    let age = folder.metadata().ok()?.created().ok()?.duration_since(SystemTime::UNIX_EPOCH).ok()?;
+    i64::try_from(age.as_nanos()).ok().filter(|nanoseconds| *nanoseconds > 0)
+}

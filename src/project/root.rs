@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::module::has_build_file;
 use crate::config;
-use crate::os::platform;
+use crate::os::{home, platform};
 
 /// With the build files that we read, these mark the top of a project.
 const OTHER_MARKS: [&str; 3] = ["nbb.edn", "basilisp.edn", ".nrepl-port"];
@@ -12,11 +12,15 @@ const OTHER_MARKS: [&str; 3] = ["nbb.edn", "basilisp.edn", ".nrepl-port"];
 /// The nearest folder at or above `dir` that is marked as a project, or else `dir` itself.
 ///
 /// Desktop programs start their servers in `/` or in the home folder. Those hold the user's own trusted config, and so
-/// are no project.
+/// are no project. Nor is a folder that would open our state, with its token and approvals.
 pub fn root_of(dir: &Path, home: &Path) -> Option<PathBuf> {
     let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
     let (dir, users_config) = (real(dir), real(home).join(config::FOLDER));
-    let can_be_project = |folder: &Path| !users_config.starts_with(folder) && real(&users_config) != folder;
+    let state = real(&home.join(home::DEFAULT_DIR));
+    let can_be_project = |folder: &Path| {
+        let opens_state = state.starts_with(folder) || folder.starts_with(&state);
+        !users_config.starts_with(folder) && real(&users_config) != folder && !opens_state
+    };
     if !can_be_project(&dir) {
         return None;
     }

@@ -25,7 +25,7 @@ const ID_BLOCK: i64 = 1000;
 
 pub struct Pool {
     home: Home,
-    store: Store,
+    pub(super) store: Store,
     repls: Mutex<Vec<Arc<Repl>>>,
     /// This is held from the check that a name is free until its REPL is listed. No project's path is touched under it.
     adding: tokio::sync::Mutex<()>,

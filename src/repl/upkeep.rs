@@ -14,7 +14,7 @@ const FOLDER_INTERVAL: Duration = Duration::from_secs(5);
 /// A folder on a hung mount gives no answer.
 const FOLDER_TIMEOUT: Duration = Duration::from_secs(1);
 /// An ended REPL's log, and the name of a server that is down, are kept for this long.
-const DEAD_LIFETIME: Duration = Duration::from_secs(24 * 3600);
+const DEAD_LIFETIME_MS: i64 = 24 * 3600 * 1000;
 
 impl Pool {
     /// Ends the managed REPLs that run in some other folder than the one that is at the project's path now.
@@ -60,14 +60,17 @@ impl Pool {
     /// Drops the REPLs that have long been dead. One with no name goes as soon as it is dead and not selected.
     pub async fn prune(self: &Arc<Self>, is_selected: impl Fn(&Repl) -> bool) {
         self.check_folders().await;
-        let is_old = |repl: &Repl| repl.since.lock().elapsed() > DEAD_LIFETIME;
+        // The database keeps the time, since a daemon may not last a day.
+        let is_old = async |repl: &Repl, is_dead| {
+            self.store.note_death(repl.id, is_dead).await.is_ok_and(|dead_for| dead_for > DEAD_LIFETIME_MS)
+        };
         let is_idle = |repl: &Repl| matches!(repl.state(), State::Unreachable(_)) && !is_selected(repl);
         for repl in self.all() {
             let is_dead = match &repl.origin {
-                Origin::Managed(..) => repl.has_ended() && is_old(&repl),
+                Origin::Managed(..) => repl.has_ended() && is_old(&repl, true).await,
                 Origin::Attached { host, port } => {
                     // A session may take it up while we wait for the port.
-                    let may_go = (repl.is_unnamed() || is_old(&repl)) && is_idle(&repl);
+                    let may_go = (repl.is_unnamed() || is_old(&repl, is_idle(&repl)).await) && is_idle(&repl);
                     may_go && !port_file::accepts(host, *port).await && is_idle(&repl)
                 }
             };

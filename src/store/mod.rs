@@ -20,7 +20,12 @@ use rusqlite::{Connection, ErrorCode, Params, ffi};
 pub use sessions::SessionRow;
 
 /// Entry `n` takes format `n` to format `n + 1`.
-const MIGRATIONS: &[&str] = &[include_str!("format1.sql"), include_str!("format2.sql"), include_str!("format3.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("format1.sql"),
+    include_str!("format2.sql"),
+    include_str!("format3.sql"),
+    include_str!("format4.sql"),
+];
 
 /// The result of queries that are already on their way. They run in order, whether or not this is awaited.
 pub type Queued<T> = BoxFuture<'static, Result<T>>;

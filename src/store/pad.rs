@@ -54,6 +54,21 @@ impl PadRows {
         })
     }
 
+    /// Gives the birth of the folder that the pad was last used in.
+    pub fn birth(&self) -> Result<Option<i64>> {
+        let select = "SELECT birth FROM pad_folders WHERE project = ?";
+        self.store.with(|db| db.prepare_cached(select)?.query_row([&self.project], |row| row.get(0)).optional())
+    }
+
+    pub fn set_birth(&self, birth: i64) -> Result<()> {
+        let insert = "INSERT OR REPLACE INTO pad_folders (project, birth) VALUES (?, ?)";
+        self.store.with(|db| db.execute(insert, (&self.project, birth)).map(drop))
+    }
+
+    pub fn forget_files(&self) -> Result<()> {
+        self.store.with(|db| db.execute("DELETE FROM pad_files WHERE project = ?", [&self.project]).map(drop))
+    }
+
     /// Says whether the file had this hash when the pad was last loaded from it or saved to it.
     pub fn knows_file(&self, file: &Path, hash: [u8; 16]) -> Result<bool> {
         let select = "SELECT 1 FROM pad_files WHERE project = ? AND file = ? AND hash = ?";

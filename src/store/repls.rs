@@ -1,6 +1,8 @@
 //! The tables of REPLs, of the nREPL sessions in them (`links`), and of evaluation ids.
 
-use super::{Queued, Store};
+use rusqlite::OptionalExtension;
+
+use super::{Queued, Store, now};
 
 #[derive(Clone, Default)]
 pub struct ReplRow {
@@ -59,6 +61,16 @@ impl Store {
 
     pub fn set_repl_dialect(&self, id: i64, dialect: &'static str) -> Queued<()> {
         self.execute("UPDATE repls SET dialect = ?2 WHERE id = ?1", (id, dialect))
+    }
+
+    /// Notes whether the REPL is dead, and gives the milliseconds since it was first found so.
+    pub fn note_death(&self, id: i64, is_dead: bool) -> Queued<i64> {
+        let note = "UPDATE repls SET dead_since = ?2 WHERE id = ?1 AND (dead_since IS NULL) = (?2 IS NOT NULL)";
+        let measure = "SELECT coalesce(?2 - dead_since, 0) FROM repls WHERE id = ?1";
+        self.queue(move |db| {
+            db.prepare_cached(note)?.execute((id, is_dead.then(now)))?;
+            Ok(db.prepare_cached(measure)?.query_row((id, now()), |row| row.get(0)).optional()?.unwrap_or(0))
+        })
     }
 
     pub fn delete_repl(&self, id: i64) -> Queued<()> {

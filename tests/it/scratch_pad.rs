@@ -199,3 +199,18 @@ fn a_file_outside_the_allowed_directories_is_neither_loaded_nor_overwritten() {
     );
     assert_eq!(world.read(outside), r#"{"secret" 1}"#);
 }
+
+#[test]
+fn the_notes_of_an_earlier_folder_at_the_path_are_set_aside_and_reach_no_file() {
+    let world = World::new();
+    for task in ["first", "second"] {
+        set(&mut world.client(), json!(["plan"]), json!(task));
+        world.clone_anew();
+    }
+    let client = &mut world.client_with(&MIRRORED);
+    assert_eq!(get(client, json!(["plan"])), "nil");
+    assert_eq!(get(client, json!(["earlier-folder-1", "plan"])), r#""first""#);
+    assert_eq!(get(client, json!(["earlier-folder-2"])), r#"{"plan" "second"}"#);
+    set(client, json!(["plan"]), json!("third"));
+    assert_eq!(world.read(FILE), r#"{"plan" "third"}"#);
+}

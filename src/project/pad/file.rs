@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use xxhash_rust::xxh3::xxh3_128;
 
+use super::earlier::is_earlier;
 use super::{MAX_PAD_BYTES, Pad};
 use crate::os::write_atomically;
 use crate::syntax::edn::{self, Edn};
@@ -36,7 +37,9 @@ impl Pad {
             "{} holds something that was not loaded into the pad. Remove it, or choose another name.",
             file.display()
         );
-        let text = self.text()?;
+        // The file may be committed, and another project's notes must not be.
+        let own: Vec<String> = self.rows.entries()?.into_iter().filter(|entry| !is_earlier(entry)).collect();
+        let text = format!("{{{}}}", own.join(", "));
         std::fs::create_dir_all(file.parent().unwrap_or(file))
             .and_then(|()| write_atomically(file, text.as_bytes()))
             .with_context(|| format!("cannot write {}", file.display()))?;

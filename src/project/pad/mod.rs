@@ -2,6 +2,7 @@
 //!
 //! A write that has been answered survives `kill -9`, and costs as much as the entry that it changes.
 
+mod earlier;
 mod file;
 pub mod nested;
 
@@ -35,6 +36,7 @@ pub async fn with<T: Send + 'static>(
         let settings = &workspace.config.pad;
         let mut pad =
             Pad { rows: PadRows { store, project: project.root.to_string_lossy().into() }, is_changed: false };
+        pad.follow_folder(&project.root)?;
         let mirror = settings.mirrored.then(|| {
             let file = workspace.config.confine(&settings.file)?;
             // A clone can bring a link, and so choose which of the user's other files is overwritten.

@@ -57,6 +57,11 @@ fn run_child(dir: &ReplDir, launch: &Launch, record: &mut KeeperRecord) -> Resul
         if record.proxy_port.is_none() {
             record.proxy_port = Some(port_proxy::open(dir.socket())?);
         }
+        command.env("CLJ_MCP_NREPL_PORT", record.proxy_port.unwrap_or_default().to_string());
+        if let Some(script) = &launch.node_script {
+            let own = std::env::var("NODE_OPTIONS").unwrap_or_default();
+            command.env("NODE_OPTIONS", format!("--require {} {own}", serde_json::to_string(script)?));
+        }
     }
     record.log_start = dir.log().metadata().map_or(0, |log| log.len());
     let mut child = command.spawn().with_context(|| format!("cannot run {program}"))?;

@@ -19,6 +19,8 @@ pub struct Launch {
     pub dir: PathBuf,
     /// It listens on the folder's socket, and the keeper offers the loopback port.
     pub private: bool,
+    /// Node is to load this first. It cannot be in the command, which is stored, as it joins the client's own options.
+    pub node_script: Option<String>,
     /// The port that a user's command is known to take.
     pub port: Option<u16>,
     /// Its input stays open and silent, for a command that may exit at end of input.

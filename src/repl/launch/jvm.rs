@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::{LaunchContext, LaunchOptions, Launcher, path_text};
-use crate::os::home::{self, Home};
+use crate::os::home::Home;
 use crate::project::build::{Alias, Build, BuildFile, BuildTool};
 use crate::project::toolchain::{SYSTEM_JARS, clojure_cli, clojure_jars, java, local_jar};
 use crate::syntax::edn::{self, Edn};
@@ -119,7 +119,5 @@ pub(super) fn options_of(command: &[String]) -> LaunchOptions {
 
 /// Writes out the main program of a JVM whose launch is `private`, and gives its path.
 fn serve_script(home: &Home) -> Result<String> {
-    let path = home.dir().join("serve.clj");
-    home::write_private(&path, include_bytes!("../clj/serve.clj"))?;
-    Ok(path_text(&path))
+    super::script(home, "serve.clj", include_bytes!("../clj/serve.clj"))
 }

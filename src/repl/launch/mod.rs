@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::os::home::Home;
+use crate::os::home::{self, Home};
 use crate::project::Workspace;
 use crate::project::build::{Build, BuildTool};
 use crate::repl::keeper::Launch;
@@ -174,17 +174,28 @@ impl LaunchContext<'_> {
             Launcher::Bb => plain("bb", None, "nrepl-server 127.0.0.1:0")?,
             Launcher::Nbb => plain("nbb", Some("node_modules/.bin"), "nrepl-server :host 127.0.0.1 :port 0")?,
             Launcher::ShadowCljs => plain("shadow-cljs", Some("node_modules/.bin"), "server")?,
-            // Python holds back what it prints to a pipe, the banner included.
+            // Python holds back what it prints to a pipe.
             Launcher::Basilisp => [
                 vec!["/usr/bin/env".into(), "PYTHONUNBUFFERED=1".into()],
-                plain("basilisp", Some(".venv/bin"), "nrepl-server --host 127.0.0.1 --port 0")?,
+                plain("basilisp", Some(".venv/bin"), "run -c")?,
+                vec![include_str!("../clj/serve.lpy").into()],
             ]
             .concat(),
         };
-        let private = takes_aliases || launcher == Launcher::Java;
+        let node_script =
+            (launcher == Launcher::Nbb).then(|| script(self.home, "serve.cjs", include_bytes!("../clj/serve.cjs")));
+        let (node_script, private) =
+            (node_script.transpose()?, !matches!(launcher, Launcher::Bb | Launcher::ShadowCljs));
         let holds_input = launcher == Launcher::ShadowCljs;
-        Ok(Launch { private, holds_input, command, dir: self.dir.into(), ..Launch::default() })
+        Ok(Launch { private, node_script, holds_input, command, dir: self.dir.into(), ..Launch::default() })
     }
+}
+
+/// Writes out a program that makes a REPL listen on its private socket, and gives its path.
+fn script(home: &Home, name: &str, source: &[u8]) -> Result<String> {
+    let path = home.dir().join(name);
+    home::write_private(&path, source)?;
+    Ok(path_text(&path))
 }
 
 /// Gives a path as a word of a command.

@@ -223,3 +223,14 @@ fn an_answer_or_an_error_past_the_limit_is_refused_and_not_asked_for_again() {
         assert_eq!(setup.server.requests().len(), 1);
     }
 }
+
+#[test]
+fn another_clone_at_the_same_path_resumes_nothing() {
+    let mut setup = Setup::new();
+    setup.world.set_env("OPENAI_API_KEY", "sk-openai-key");
+    setup.world.set_env("OPENAI_BASE_URL", setup.server.url.clone());
+    setup.server.will([Chat.says("Yes.")]);
+    setup.world.run(&["prompt", "-p", "There?", "-m", ":openai/not-listed"]).ok();
+    setup.world.clone_anew();
+    assert_has(&setup.world.run(&["prompt", "-r", "-p", "Go on"]).err, &["no conversation to resume"]);
+}

@@ -318,3 +318,36 @@ fn a_project_cannot_move_shell_commands_from_where_the_user_put_them() {
         assert_has(&world.run(&["trust", "--show"]).ok(), &["changes where shell commands run"]);
     }
 }
+
+#[test]
+fn another_clone_at_the_same_path_has_no_approval() {
+    let world = World::new();
+    world.write(CONFIG, "{:write-file-guard false}");
+    world.write("a.txt", "a");
+    world.run(&["trust"]).ok();
+    let mut client = world.client();
+    let mut overwrite = |name: &str| {
+        world.write(name, "unread");
+        client.call("file_write", json!({"file_path": name, "content": "b"})).is_error
+    };
+    assert!(!overwrite("a.txt"));
+    world.clone_anew();
+    assert!(overwrite("b.txt"), "even a client that stayed loses it");
+    assert_has(&world.run(&["trust", "--show"]).ok(), &["(new)"]);
+    world.run(&["trust"]).ok();
+    assert!(!overwrite("c.txt"));
+}
+
+#[test]
+fn a_model_cannot_approve_from_its_shell() {
+    let world = World::new();
+    world.write(CONFIG, "{:write-file-guard false}");
+    let command = format!("'{}' trust --yes", env!("CARGO_BIN_EXE_clj-mcp"));
+    let mut client = world.client_with(&[":allowed-directories", ":all"]);
+    let refusal = "nothing was approved, since this is an assistant's shell";
+    assert_has(&client.ok("bash", json!({"command": command})), &["Exit code: 1", refusal]);
+    for mark in ["CLAUDECODE", "CODEX_THREAD_ID", "CURSOR_AGENT", "GEMINI_CLI"] {
+        assert_has(&Ran::of(world.command(&["trust"]).env(mark, "1"), b"y\n").err, &[refusal]);
+    }
+    assert_has(&Ran::of(world.command(&["trust", "--show"]).env("CLAUDECODE", "1"), b"").ok(), &["(new)"]);
+}

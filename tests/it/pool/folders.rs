@@ -49,6 +49,8 @@ fn a_project_is_found_from_below_but_not_across_a_checkout_or_the_home_folder() 
         (world.home.clone(), nowhere),
         (world.home.join(".clojure-mcp"), nowhere),
         (world.home.parent().unwrap().into(), nowhere),
+        (world.home.join(".local"), nowhere),
+        (world.state(), nowhere),
     ] {
         assert_eq!(&project_of(&mut Shim::start(world.command(&["stdio"]).current_dir(&dir))), expected, "{dir:?}");
     }
@@ -144,6 +146,38 @@ fn dead_records_never_keep_out_a_live_server() {
     client.tools();
     client.ok("clojure_repl", json!({"action": "attach", "port": fake_nrepl(|_, _| false)}));
     assert_eq!(world.status()["repls"].as_array().unwrap().len(), 256);
+}
+
+#[test]
+fn a_dead_repl_is_dropped_after_a_day_however_often_the_daemon_restarts() {
+    let world = world_with_cheap_repls();
+    start_in(&world, &project_beside(&world, "alive"), "alive");
+    world.write_script(world.home.join("bin/bb"), "exit 1");
+    for name in ["old", "recent"] {
+        assert_eq!(run_in(&world, &project_beside(&world, name), &["repl", "start", name]).code, 1);
+    }
+    let listed = || world.status()["repls"].as_array().unwrap().clone();
+    let database = rusqlite::Connection::open(world.state().join("state.db")).unwrap();
+    database.busy_timeout(std::time::Duration::from_secs(30)).unwrap();
+    // Each new session has the daemon look for the dead.
+    let mut names = (0..).map(|number| format!("s{number}"));
+    let mut look = || drop(world.client_with(&[":session", &names.next().unwrap()]).call("runtime_status", json!({})));
+    eventually("both deaths to be on record", || {
+        look();
+        let count = database.query_row("SELECT count(dead_since) FROM repls", [], |row| row.get::<_, i64>(0));
+        (count.unwrap() == 2).then_some(())
+    });
+    world.kill_daemon();
+    for (name, hours) in [("old", 25), ("recent", 23)] {
+        let age = "UPDATE repls SET dead_since = dead_since - ? * 3600000 WHERE name = ?";
+        database.execute(age, (hours, name)).unwrap();
+    }
+    eventually("the old one to go", || {
+        look();
+        (listed().len() < 3).then_some(())
+    });
+    assert_eq!(listed().iter().map(|repl| &repl["name"]).collect::<Vec<_>>(), ["alive", "recent"]);
+    assert_has(&world.run(&["repl", "list"]).ok(), &["No REPLs in this project. `--all`"]);
 }
 
 #[test]

@@ -35,20 +35,23 @@ fn editors_share_a_managed_jvm() {
 }
 
 #[test]
-fn another_user_cannot_evaluate_in_a_managed_jvm() {
+fn another_user_cannot_evaluate_in_a_managed_repl() {
     as_root(|| {
-        let world = World::new();
-        let mut client = world.client();
-        client.start_repl();
-        let port = world.read(".nrepl-port");
-        let define_as = |user: u32, value: u8| {
-            let script = format!(
-                "exec 3<>/dev/tcp/127.0.0.1/{port}; printf 'd2:op4:eval4:code14:(def shared {value})e' >&3; head -c 1 <&3"
-            );
-            Ran::of(world.program("bash").args(["-c", &script]).current_dir("/").uid(user), b"").out
-        };
-        assert_eq!((define_as(0, 7), define_as(65534, 8)), ("d".into(), String::new()));
-        assert_eq!(client.eval("shared"), "7");
+        for file in [None, Some("nbb.edn"), Some("basilisp.edn")] {
+            let world = if file.is_some() { World::new().with_runtimes() } else { World::new() };
+            file.inspect(|file| drop(world.write(file, "{}")));
+            let mut client = world.client();
+            let port = client.start_repl()["port"].to_string();
+            assert_eq!(world.status()["repls"][0]["private"], true, "{file:?}");
+            let define_as = |user: u32, value: u8| {
+                let script = format!(
+                    "exec 3<>/dev/tcp/127.0.0.1/{port}; printf 'd2:op4:eval4:code14:(def shared {value})e' >&3; head -c 1 <&3"
+                );
+                Ran::of(world.program("bash").args(["-c", &script]).current_dir("/").uid(user), b"").out
+            };
+            assert_eq!((define_as(0, 7), define_as(65534, 8)), ("d".into(), String::new()), "{file:?}");
+            assert_eq!(client.eval("shared"), "7");
+        }
     });
 }
 
@@ -203,7 +206,10 @@ fn nbb_and_basilisp_projects_start_their_own_runtimes() {
         let world = World::new().with_runtimes();
         world.write(file, "{}");
         let mut client = world.client();
-        assert_eq!(client.start_repl()["dialect"], dialect);
+        let started = client.start_repl();
+        assert_eq!(started["dialect"], dialect);
+        assert_eq!(world.status()["repls"][0]["private"], true);
+        assert_eq!(world.read(".nrepl-port").trim(), started["port"].to_string());
         client.eval("(def kept 5)");
         world.kill_daemon();
         assert_eq!(client.eval("kept"), "5");

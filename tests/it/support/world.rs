@@ -90,6 +90,20 @@ impl World {
         path
     }
 
+    /// Puts a new folder with the same files at the project's path, as a new clone would.
+    pub fn clone_anew(&self) {
+        let old = tempfile::tempdir_in(self.project.parent().unwrap()).unwrap();
+        let (old, birth) = (old.path().join("old"), |path: &Path| path.metadata().unwrap().created().unwrap());
+        std::fs::rename(&self.project, &old).unwrap();
+        // The file system's clock must have ticked.
+        eventually("a later folder", || {
+            let _ = std::fs::remove_dir(&self.project);
+            std::fs::create_dir(&self.project).unwrap();
+            (birth(&self.project) != birth(&old)).then_some(())
+        });
+        Ran::of(self.program("cp").arg("-r").arg(old.join(".")).arg("."), b"").ok();
+    }
+
     pub fn read(&self, path: impl AsRef<Path>) -> String {
         std::fs::read_to_string(self.project.join(path)).unwrap()
     }

@@ -92,6 +92,19 @@
                   (doseq [[value others] (prefers old) other others] (prefer-method fresh value other)))
               (.bindRoot multi-var old))))))))
 
+(defn- eval-ns
+  "Most of an `ns` form is calls on quoted data. To make them takes a fraction of the time that compiling them does."
+  [[_ ns-sym :as form]]
+  (let [plain? (fn [[head & arguments]]
+                 (and (#{`in-ns `refer `require `use} head) (every? #(and (seq? %) (= 'quote (first %))) arguments)))
+        call (fn [[head & arguments]] (apply (resolve head) (map second arguments)))]
+    (doseq [[head & calls :as step] (try (rest (macroexpand-1 form)) (catch Exception _ [form]))]
+      (cond
+        (plain? step) (call step)
+        (and (= `with-loading-context head) (every? plain? calls)) (run! call calls)
+        (= 'if head) (dosync (commute loaded/libs conj ns-sym))
+        :else (eval step)))))
+
 (defn- holds-state?
   "Whether this is a `(def system nil)` or a `(def server (atom nil))` whose var has since been given something."
   [[_ var-name & more]]
@@ -114,6 +127,7 @@
     (cond
       (and head (marked-to-keep? form)) nil
       (and (= 'def head) (holds-state? form)) (note :kept (str *ns* "/" (second form)))
+      (is? #'ns) (eval-ns form)
       (is? #'defprotocol) (eval-defprotocol form)
       (is? #'defmulti) (eval-defmulti form)
       :else (eval form))))

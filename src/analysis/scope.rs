@@ -151,11 +151,18 @@ impl<'a> Scope<'a> {
                 let is_global = name.contains('.') || matches!(name, "Infinity" | "-Infinity" | "NaN" | "Object");
                 match self.imported(name) {
                     Some(class) => Meaning::Class(class.into()),
-                    None if is_global || self.headers().any(is_module) => Meaning::Other,
+                    None if is_global || self.headers().any(is_module) || self.is_from_nbb(name) => Meaning::Other,
                     None => Meaning::Unresolved,
                 }
             }
         }
+    }
+
+    /// nbb has many vars that only Clojure's core has, such as `all-ns`.
+    fn is_from_nbb(&self, name: &str) -> bool {
+        let requires_nbb = |header: &Header| header.requires.iter().any(|it| it.namespace.starts_with("nbb."));
+        builtin::namespace("clojure.core", Platform::Clj).is_some_and(|core| core.definition(name).is_some())
+            && (self.headers().any(requires_nbb) || self.world.is_for_nbb())
     }
 
     fn imported(&self, name: &str) -> Option<&str> {

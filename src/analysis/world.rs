@@ -24,6 +24,10 @@ pub trait World {
 
     fn config(&self) -> &LintConfig;
 
+    fn is_for_nbb(&self) -> bool {
+        false
+    }
+
     /// Advice draws on these.
     fn project_files(&self, platform: Platform) -> Vec<&Declarations>;
 }

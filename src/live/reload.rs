@@ -24,8 +24,11 @@ const TIMEOUT: Duration = Duration::from_secs(10 * 60);
 const DECLARING: [&str; 10] =
     ["ns", "in-ns", "comment", "declare", "require", "import", "use", "set!", "derive", "use-fixtures"];
 
+static PRINTING: Helper = Helper { name: "clj-mcp.printing", source: include_str!("clj/printing.clj"), needs: &[] };
+static FAILURE_LINES: Helper =
+    Helper { name: "clj-mcp.failure-lines", source: include_str!("clj/failure_lines.clj"), needs: &[&PRINTING] };
 pub(super) static FAILURES: Helper =
-    Helper { name: "clj-mcp.failures", source: include_str!("clj/failures.clj"), needs: &[] };
+    Helper { name: "clj-mcp.failures", source: include_str!("clj/failures.clj"), needs: &[&FAILURE_LINES] };
 static HEAP: Helper = Helper { name: "clj-mcp.heap", source: include_str!("clj/heap.clj"), needs: &[] };
 static RUNNING: Helper =
     Helper { name: "clj-mcp.running", source: include_str!("clj/running.clj"), needs: &[&HEAP, &LOADED] };
@@ -36,6 +39,8 @@ static SURVEY: Function<[(); 0], InJvm> = Function::new(&RELOAD, "survey");
 type RunArguments = (Vec<Step>, Option<String>, Option<String>);
 static RUN: Function<RunArguments, Account> = Function::new(&RELOAD, "run");
 static HOLDERS: Function<[(); 0], OldCode> = Function::new(&RUNNING, "holders");
+static INTERPRETER_RELOAD: Helper =
+    Helper { name: "clj-mcp.interpreter-reload", source: include_str!("clj/interpreter_reload.cljc"), needs: &[] };
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -181,9 +186,14 @@ impl Account {
 }
 
 impl Jvm {
+    fn function<Arguments, Answer>(&self, on_jvm: &Function<Arguments, Answer>) -> Function<Arguments, Answer> {
+        on_jvm.or_of(&INTERPRETER_RELOAD, self.evaluator.runtime.capabilities().runs_interpreter_helpers)
+    }
+
     pub async fn load_state(&self) -> Result<LoadState> {
         let (project, runtime) = (self.workspace.project.clone(), self.evaluator.runtime.clone());
-        let InJvm { roots, mut loaded, unfinished, changed_builds } = runtime.call(&SURVEY, [], ANSWER_TIMEOUT).await?;
+        let InJvm { roots, mut loaded, unfinished, changed_builds } =
+            runtime.call(&self.function(&SURVEY), [], ANSWER_TIMEOUT).await?;
         blocking(move || {
             let (base, index) = (runtime.local_folder(&project.root), project.index());
             loaded.iter_mut().for_each(|namespace| namespace.path = base.join(&namespace.path));
@@ -206,14 +216,16 @@ impl Jvm {
             self.evaluator.job.progress.report(format!("Loading {}", text::count(steps.len(), "namespace")));
             let config = &self.workspace.config;
             let arguments = (steps, config.reload_stop_fn.clone(), config.reload_start_fn.clone());
-            let evaluation =
-                self.evaluator.call(&RUN, arguments, EvalRequest::new(Purpose::ReloadAndTest, TIMEOUT)).await?;
+            let evaluation = self
+                .evaluator
+                .call(&self.function(&RUN), arguments, EvalRequest::new(Purpose::ReloadAndTest, TIMEOUT))
+                .await?;
             if evaluation.has_failed() {
                 return Ok(Reloaded { evaluation: Some(evaluation), ..reloaded });
             }
             (reloaded.account, reloaded.evaluation) = (RUN.answer(evaluation.value().as_deref())?, Some(evaluation));
         }
-        let old_code = self.evaluator.runtime.call(&HOLDERS, [], ANSWER_TIMEOUT).await;
+        let old_code = self.evaluator.runtime.call(&self.function(&HOLDERS), [], ANSWER_TIMEOUT).await;
         reloaded.old_code = old_code.unwrap_or_else(|error| {
             tracing::warn!("cannot look for old code: {error:#}");
             OldCode { is_cut: true, ..OldCode::default() }

@@ -240,6 +240,13 @@ impl World for Place {
         &self.config
     }
 
+    fn is_for_nbb(&self) -> bool {
+        self.source_root
+            .ancestors()
+            .take_while(|dir| dir.starts_with(&self.module.root))
+            .any(|dir| dir.join("nbb.edn").is_file())
+    }
+
     fn project_files(&self, platform: Platform) -> Vec<&Declarations> {
         self.snapshot.sources.iter().filter_map(|source| Some(&**source.on(platform)?)).collect()
     }

@@ -30,6 +30,12 @@ pub struct Capabilities {
     pub interrupt_spoils_session: bool,
     /// It is a JVM, where our `.clj` helpers load.
     pub runs_helpers: bool,
+    /// It is Babashka or nbb, where the helpers that are written for interpreters load.
+    pub runs_interpreter_helpers: bool,
+    /// It has no `namespace-not-found` status, and says this of the namespace instead.
+    pub missing_namespace_text: Option<&'static str>,
+    /// This code prints what its own report of `*e` leaves out, and changes nothing in the session.
+    pub error_detail: Option<&'static str>,
     /// This code gives its folder and its process id.
     pub process_info: Option<&'static str>,
     /// This code makes `repl` an alias of its own exploring functions.
@@ -47,6 +53,9 @@ const UNKNOWN: Capabilities = Capabilities {
     limits_printing: false,
     interrupt_spoils_session: false,
     runs_helpers: false,
+    runs_interpreter_helpers: false,
+    missing_namespace_text: None,
+    error_detail: None,
     process_info: None,
     alias_repl: None,
     classpath: None,
@@ -78,6 +87,9 @@ impl Dialect {
             Self::Babashka => Capabilities {
                 name: "bb",
                 version_key: "babashka",
+                runs_interpreter_helpers: true,
+                missing_namespace_text: Some("No namespace: {} found"),
+                error_detail: Some(include_str!("clj/error_detail.bb")),
                 process_info: JVM.process_info,
                 alias_repl: JVM.alias_repl,
                 classpath: Some(include_str!("clj/classpath.bb")),
@@ -91,7 +103,13 @@ impl Dialect {
                 ..INTERPRETER
             },
             // All of nbb's clients share one `*1`, which any question of ours would overwrite.
-            Self::Nbb => Capabilities { name: "nbb", version_key: "nbb-nrepl", takes_namespace: false, ..INTERPRETER },
+            Self::Nbb => Capabilities {
+                name: "nbb",
+                version_key: "nbb-nrepl",
+                takes_namespace: false,
+                runs_interpreter_helpers: true,
+                ..INTERPRETER
+            },
             Self::Scittle => Capabilities { name: "scittle", version_key: "sci-nrepl", ..INTERPRETER },
             Self::Unknown => UNKNOWN,
         }

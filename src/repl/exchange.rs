@@ -142,7 +142,31 @@ impl Exchange {
             message = message.with("nrepl.middleware.caught/caught", "clj-mcp.runtime/caught");
         }
         self.replies = Some(self.channel.connection.send(message).await?);
-        self.absorb_until_done().await
+        self.absorb_until_done().await?;
+        self.add_error_detail().await
+    }
+
+    async fn add_error_detail(&mut self) -> Result<()> {
+        let is_wanted = self.has_error_text && self.has_failed && self.request.is_for_model;
+        let Some(code) = self.channel.runtime.capabilities().error_detail.filter(|_| is_wanted) else { return Ok(()) };
+        let question = Message::op("eval").with("session", self.channel.nrepl_id.as_str()).with("code", code);
+        let mut replies = self.channel.connection.send(question).await?;
+        loop {
+            let reply = replies.next().await?;
+            if let Some(detail) = reply.text("out") {
+                self.record(Event::Err(detail.into())).await;
+            }
+            if reply.has_status("done") {
+                return Ok(());
+            }
+        }
+    }
+
+    fn tells_of_missing_namespace(&self, reply: &Message) -> bool {
+        let pattern = self.channel.runtime.capabilities().missing_namespace_text;
+        let text = pattern.zip(self.ns.as_deref()).map(|(pattern, ns)| pattern.replace("{}", ns));
+        let is_said = text.zip(reply.text("err")).is_some_and(|(text, errors)| errors.contains(&text));
+        reply.has_status("namespace-not-found") || (is_said && self.evaluation.value().is_none())
     }
 
     async fn absorb_until_done(&mut self) -> Result<()> {
@@ -156,7 +180,7 @@ impl Exchange {
     async fn absorb(&mut self, reply: &Message) -> Result<()> {
         self.is_done |= reply.has_status("done");
         ensure!(!reply.has_status("unknown-session"), "it no longer knows this session, so nothing ran");
-        if reply.has_status("namespace-not-found") {
+        if self.tells_of_missing_namespace(reply) {
             self.has_failed = true;
             let ns = self.ns.take().unwrap_or_default();
             self.record(Event::MissingNamespace { ns, was_requested: self.request.ns.is_some() }).await;
@@ -178,8 +202,9 @@ impl Exchange {
             self.record(Event::Value { printed, is_cut, ns, dialect, is_ns_news }).await;
         }
         if reply.reports_failure() && !self.is_stopping {
+            let is_explained = self.has_error_text || (self.has_failed && self.ns.is_none());
             self.has_failed = true;
-            if !self.has_error_text {
+            if !is_explained {
                 self.record(Event::SilentError(reply.text("ex").map(String::from))).await;
             }
         }

@@ -16,6 +16,9 @@ use crate::syntax::edn::{self, Edn};
 const LITERAL_BYTES: usize = 16 << 10;
 
 pub static RUNTIME: Helper = Helper { name: "clj-mcp.runtime", source: include_str!("clj/runtime.clj"), needs: &[] };
+/// This takes the place of [`RUNTIME`] under Babashka and nbb.
+pub static INTERPRETER: Helper =
+    Helper { name: "clj-mcp.interpreter", source: include_str!("clj/interpreter.cljc"), needs: &[] };
 pub static LOADED: Helper = Helper { name: "clj-mcp.loaded", source: include_str!("clj/loaded.clj"), needs: &[] };
 pub static BRIEF: Helper = Helper { name: "clj-mcp.brief", source: include_str!("clj/brief.clj"), needs: &[] };
 static SHAPE: Helper = Helper { name: "clj-mcp.shape", source: include_str!("clj/shape.clj"), needs: &[&BRIEF] };
@@ -46,6 +49,11 @@ impl Helper {
         self.needs.iter().map(|needed| needed.whole_loader()).chain([self.loader()]).collect()
     }
 
+    /// nbb loads code by a promise, which only a top-level form can await.
+    pub(super) fn nbb_loader(&self) -> String {
+        format!("(nbb.core/await (nbb.core/load-string {})) nil", string_code(self.source))
+    }
+
     /// Code that loads it, unless an earlier daemon loaded this same source.
     pub(super) fn loader(&self) -> String {
         let (name, hash) = (self.name, xxh3_64(self.source.as_bytes()));
@@ -58,6 +66,13 @@ pub struct Function<Arguments, Answer> {
     pub(super) helper: &'static Helper,
     name: &'static str,
     types: PhantomData<fn(Arguments) -> Answer>,
+}
+
+impl<Arguments, Answer> Function<Arguments, Answer> {
+    /// Gives this function, or its namesake in another runtime's helper.
+    pub fn or_of(&self, other: &'static Helper, is_other: bool) -> Self {
+        Self { helper: if is_other { other } else { self.helper }, ..*self }
+    }
 }
 
 impl<Arguments: Serialize, Answer: DeserializeOwned> Function<Arguments, Answer> {

@@ -151,10 +151,13 @@ impl Runtime {
     pub async fn load(&self, helper: &'static Helper) -> Result<()> {
         let loaded = self.helpers.lock().entry(helper.name).or_default().clone();
         let load = || async {
-            for needed in [&helper::RUNTIME].iter().chain(helper.needs).filter(|needed| needed.name != helper.name) {
+            let base =
+                if self.capabilities().runs_interpreter_helpers { &helper::INTERPRETER } else { &helper::RUNTIME };
+            for needed in [base].iter().chain(helper.needs).filter(|needed| needed.name != helper.name) {
                 Box::pin(self.load(needed)).await?;
             }
-            self.probe(&helper.loader(), LOAD_TIMEOUT).await.map(drop)
+            let code = if self.dialect == Dialect::Nbb { helper.nbb_loader() } else { helper.loader() };
+            self.probe(&code, LOAD_TIMEOUT).await.map(drop)
         };
         loaded.get_or_try_init(load).await.copied()
     }

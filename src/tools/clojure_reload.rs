@@ -13,7 +13,7 @@ const MAX_NAMED: usize = 20;
 const MAX_HOLDERS: usize = 5;
 const OUTPUT_BYTES: usize = 1500;
 
-/// Reload the loaded namespaces that changed on disk, and their dependents, in order (JVM). Keeps `defonce` values,
+/// Reload the loaded namespaces that changed on disk, and their dependents, in order. Keeps `defonce` values,
 /// removes deleted vars, stops at the first error, and says what still runs old code.
 #[derive(Deserialize, JsonSchema)]
 pub struct ClojureReload {
@@ -29,7 +29,14 @@ impl Tool for ClojureReload {
     const HINTS: Hints = Hints::DESTRUCTIVE;
 
     async fn run(self, call: &Call) -> Result<Reply> {
-        let jvm = resolve_jvm(call, self.repl, "use (require 'the.namespace :reload)").await?;
+        let evaluator = repl_choice::resolve(call, Target { name: self.repl, port: None }, ANSWER_TIMEOUT).await?;
+        let capabilities = evaluator.runtime.capabilities();
+        ensure!(
+            capabilities.runs_helpers || capabilities.runs_interpreter_helpers,
+            "The REPL is {}, where this tool cannot reload. With clojure_eval, use (require 'the.namespace :reload).",
+            capabilities.name
+        );
+        let jvm = Jvm { evaluator, workspace: call.workspace() };
         let state = jvm.load_state().await?;
         let plan = blocking(move || {
             let asked = self.namespaces.iter().flatten().map(|given| state.namespace_meant(given));

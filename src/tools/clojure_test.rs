@@ -8,16 +8,18 @@ use serde::Deserialize;
 use super::clojure_eval::LONGEST_TIMEOUT;
 use super::{Hints, Reply, Tool, advice, clojure_reload, test_report};
 use crate::base::blocking;
-use crate::live::testing::{self, Backend, NotStarted, Request, Run, Targets};
+use crate::live::ANSWER_TIMEOUT;
+use crate::live::testing::{self, Backend, Interpreter, NotStarted, Request, Run, Targets};
 use crate::live::trace::Options;
-use crate::session::{Call, repl_choice};
+use crate::session::Call;
+use crate::session::repl_choice::{self, Target};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 /// Many clients give up on a call after a minute, whatever progress it reports.
 const DEFAULT_WAIT: Duration = Duration::from_secs(50);
 const MAX_TARGET_BYTES: usize = 10_000;
 
-/// Run clojure.test tests as the project's own test command would, in a JVM of their own. Needs no REPL, and touches none.
+/// Run clojure.test tests as the project's own test command would, in a JVM, bb or nbb of their own. Needs no REPL, and touches none.
 #[derive(Deserialize, JsonSchema)]
 pub struct ClojureTest {
     /// `changed` (default: tests that changes can reach, or that still fail), `failed`, `all`, a namespace, ns/test, path
@@ -68,7 +70,7 @@ impl ClojureTest {
         let (run, is_collected, fallback_cause) = match testers.collect(session, &key) {
             Some(run) => (run, true, None),
             None => {
-                let (backend, cause) = self.backend(call).await?;
+                let (backend, cause) = self.backend(call, request.trace.is_some()).await?;
                 (testers.start(session, key, call.workspace(), backend, request.clone()), false, cause)
             }
         };
@@ -102,7 +104,7 @@ impl ClojureTest {
     }
 
     /// Also gives the reason why the tests run in a REPL although nobody asked for that.
-    async fn backend(&self, call: &Call) -> Result<(Backend, Option<String>)> {
+    async fn backend(&self, call: &Call, is_traced: bool) -> Result<(Backend, Option<String>)> {
         let is_fresh = self.fresh == Some(true);
         let name = self.repl.clone().or(call.config.testing.repl.clone().filter(|_| !is_fresh));
         ensure!(name.is_none() || !is_fresh, "`fresh` means a new JVM, so it cannot go with `repl`.");
@@ -111,6 +113,10 @@ impl ClojureTest {
             if let Some(advice) = call.config.trust_advice(key) {
                 anyhow::bail!("No test ran, since the project's config says how to run them. {advice}");
             }
+        }
+        if let Some(interpreter) = interpreter(call, name.clone()).await? {
+            ensure!(!is_traced, "Tracing needs a JVM, and these tests run under {}.", interpreter.name());
+            return Ok((Backend::Interpreter(interpreter), None));
         }
         let mut cause = None;
         if name.is_none() {
@@ -126,6 +132,16 @@ impl ClojureTest {
         let instead = "require the test namespace with :reload, and call the runtime's own run-tests";
         Ok((Backend::Repl(clojure_reload::resolve_jvm(call, name, instead).await?), cause))
     }
+}
+
+/// A REPL that is named tells only which interpreter is meant, since a new process costs next to nothing.
+async fn interpreter(call: &Call, repl: Option<String>) -> Result<Option<Interpreter>> {
+    if repl.is_some() {
+        let evaluator = repl_choice::resolve(call, Target { name: repl, port: None }, ANSWER_TIMEOUT).await?;
+        return Ok(Interpreter::of_dialect(evaluator.runtime.dialect));
+    }
+    let is_configured = call.config.testing.command.is_some() || call.config.testing.aliases.is_some();
+    call.blocking(move |call| Ok(Interpreter::of_project(call.root()).filter(|_| !is_configured))).await
 }
 
 /// Passes on a run's progress and the call's cancellation, and gives whether the run has finished.

@@ -151,6 +151,7 @@ async fn taps(repl: &Repl, session: Option<i64>) -> String {
 fn heading(evaluation: &Evaluation) -> String {
     let state = match evaluation.ending() {
         None => "is still running",
+        Some(_) if evaluation.transcript().has_ended_late => "ended late",
         Some(_) if evaluation.has_failed() => "failed",
         Some(_) => "finished",
     };

@@ -112,7 +112,7 @@ fn stop_cause(stop: &Stop, report: &Report, asked: &Asked<'_>) -> String {
         Stop::Exited { code, place: Some(place), .. } => {
             format!("FAILED: System/exit was called with {code} at {place}{during}.")
         }
-        Stop::Exited { code, .. } => format!("FAILED: the JVM exited with code {code}{during}."),
+        Stop::Exited { code, .. } => format!("FAILED: the process exited with code {code}{during}."),
         Stop::Broken(evaluation) => transcript::summary(evaluation),
     }
 }
@@ -121,7 +121,7 @@ fn unmatched(name: &str, workspace: &Workspace) -> String {
     let (index, namespace) = (workspace.project.index(), split_symbol(name).0.unwrap_or(name));
     let shown = text::shorten(name, 200);
     if index.of_namespace(namespace).next().is_some() || workspace.path(name).is_ok_and(|path| path.exists()) {
-        return format!("{shown} has no tests for the JVM, and no test depends on it.");
+        return format!("{shown} has no tests for this runtime, and no test depends on it.");
     }
     format!("The project has no namespace, test or path {shown}.{}", text::did_you_mean(namespace, index.namespaces()))
 }
@@ -129,6 +129,7 @@ fn unmatched(name: &str, workspace: &Workspace) -> String {
 fn venue_notes(outcome: &Outcome, asked: &Asked<'_>) -> Vec<String> {
     let note = |venue: &Venue| match venue {
         Venue::New => vec!["New JVM.".into()],
+        Venue::Interpreter(interpreter) => vec![format!("New {} process.", interpreter.name())],
         Venue::Warm { forms: 0 } => vec!["Warm JVM.".into()],
         Venue::Warm { forms } => vec![format!("Warm JVM, {} compiled.", text::count(*forms, "form"))],
         Venue::Repl { name, reloaded, redefined, .. } => {

@@ -1,8 +1,10 @@
 (ns clj-mcp.testing
   "Runs clojure.test, and tells what happens as a series of events. `Event` in testing/report.rs lists them.
   It requires nothing that clojure.test does not, so that it hides no missing `:require` of the project's."
-  (:require [clj-mcp.failures :as failures]
+  (:require [clj-mcp.failure-lines :as failure-lines]
+            [clj-mcp.failures :as failures]
             [clj-mcp.kaocha :as kaocha]
+            [clj-mcp.printing :as printing]
             [clojure.string :as str]
             [clojure.test :as test])
   (:import (clojure.lang MultiFn)
@@ -78,7 +80,7 @@
 ;;; Reporting
 
 (defn- tail-writer [^StringBuffer buffer]
-  (PrintWriter. (failures/writer-to (fn [^String text]
+  (PrintWriter. (printing/writer-to (fn [^String text]
                                       (when (> (.length (.append buffer text)) (* 2 output-kept))
                                         (.delete buffer 0 (int output-kept)))))))
 
@@ -94,7 +96,7 @@
         now (System/nanoTime)
         counts (select-keys @counters [:test :pass :fail :error])
         printed (str/trim (take-text output))
-        property (when failures (failures/printed-property-lines printed))
+        property (when failures (failure-lines/printed-property-lines printed))
         printed (if property (str/trim (str/replace printed #"(?s)\{:(?:result|shrunk) .*" "")) printed)
         cut (max 0 (- (count printed) output-shown))]
     (swap! state assoc :counted counts :failures nil :test nil :since now)

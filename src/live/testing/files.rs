@@ -24,6 +24,8 @@ pub struct Files {
     pub folders: Vec<PathBuf>,
     pub sources: BTreeMap<PathBuf, Arc<Source>>,
     pub others: Vec<PathBuf>,
+    /// The runtime loads files with these extensions, and prefers the earlier.
+    extensions: &'static [&'static str],
 }
 
 /// The hashes of files' contents, each kept for as long as its file is unchanged.
@@ -31,10 +33,10 @@ pub struct Files {
 pub struct Digests(FxHashMap<PathBuf, (Stamp, u64)>);
 
 impl Files {
-    pub fn scan(folders: Vec<PathBuf>, index: &Snapshot, earlier: &Self) -> Result<Self> {
+    pub fn scan(folders: Vec<PathBuf>, extensions: &'static [&str], index: &Snapshot, earlier: &Self) -> Result<Self> {
         let (mut sources, mut others) = (BTreeMap::new(), Vec::new());
         for path in list(&folders)? {
-            if has_extension(&path, "clj") || has_extension(&path, "cljc") {
+            if extensions.iter().any(|extension| has_extension(&path, extension)) {
                 let known = earlier.sources.get(&path);
                 let current = index.at(&path).or(known.filter(|source| source.is_as_on_disk())).cloned();
                 let source = current.unwrap_or_else(|| Source::read(&path, known.map(|it| &**it)).into());
@@ -44,7 +46,7 @@ impl Files {
                 others.push(path);
             }
         }
-        Ok(Self { folders, sources, others })
+        Ok(Self { folders, sources, others, extensions })
     }
 
     /// The file that `require` would load.
@@ -53,7 +55,7 @@ impl Files {
         let at = |extension| {
             self.folders.iter().find_map(|folder| self.sources.get(&folder.join(format!("{stem}.{extension}"))))
         };
-        at("clj").or_else(|| at("cljc"))
+        self.extensions.iter().find_map(at)
     }
 
     /// Clojure reads these as it starts.

@@ -1,12 +1,14 @@
 //! Runs a project's tests, and says as data what happened and what was left out.
 //!
 //! A project's runs take turns, and each is a task of its own, so it outlasts a caller who stops waiting.
-//! [`plan`] chooses the tests. A back end ([`own_jvm`] or [`in_repl`]) runs them, and answers with [`report`]'s events.
+//! [`plan`] chooses the tests. A back end ([`own_jvm`], [`interpreter`] or [`in_repl`]) runs them,
+//! and answers with [`report`]'s events.
 
 mod data_files;
 mod files;
 mod history;
 mod in_repl;
+mod interpreter;
 mod launch;
 mod leftovers;
 mod omissions;
@@ -28,6 +30,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+pub use interpreter::Interpreter;
 pub use omissions::Omission;
 pub use own_jvm::NotStarted;
 use parking_lot::Mutex;
@@ -63,6 +66,7 @@ pub struct Request {
 
 pub enum Backend {
     OwnJvm,
+    Interpreter(Interpreter),
     Repl(Jvm),
 }
 
@@ -70,6 +74,7 @@ pub enum Backend {
 pub enum Venue {
     New,
     Warm { forms: usize },
+    Interpreter(Interpreter),
     Repl { name: String, reloaded: Box<Reloaded>, redefined: Vec<String>, is_off_classpath: bool },
 }
 
@@ -121,6 +126,7 @@ pub struct Run {
 #[derive(Default)]
 struct ProjectTests {
     modules: BTreeMap<PathBuf, own_jvm::Module>,
+    interpreted: BTreeMap<Interpreter, Arc<Mutex<plan::Memory>>>,
     in_repls: in_repl::Memories,
 }
 
@@ -231,6 +237,10 @@ impl Testers {
         match backend {
             Backend::Repl(jvm) => {
                 runs.push(in_repl::run(&jvm, project.in_repls.of(&jvm.evaluator.runtime), &request).await?)
+            }
+            Backend::Interpreter(interpreter) => {
+                let memory = project.interpreted.entry(interpreter).or_default().clone();
+                runs.push(interpreter.run(&workspace, &self.home, memory, &request).await?);
             }
             Backend::OwnJvm => {
                 let targets = request.targets.clone();

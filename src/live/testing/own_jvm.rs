@@ -20,13 +20,14 @@ use super::rules::Declared;
 use super::selection::Target;
 use super::traced::Rerun;
 use super::{ModuleRun, Request, Venue};
+use crate::base::Job;
 use crate::live::trace;
 use crate::os::home::Home;
 use crate::project::Workspace;
 use crate::syntax::edn;
 
 /// A first start may download dependencies for minutes.
-const START_TIMEOUT: Duration = Duration::from_secs(600);
+pub(super) const START_TIMEOUT: Duration = Duration::from_secs(600);
 /// A run that is told to stop gets this long for its fixtures.
 const STOP_TIMEOUT: Duration = Duration::from_secs(3);
 /// Each patch leaves classes behind, and a copy of the program's outline.
@@ -70,12 +71,12 @@ struct Started {
     preloaded: Option<Vec<String>>,
 }
 
-/// A JVM did not start.
+/// A JVM or an interpreter did not start.
 #[derive(Debug, thiserror::Error)]
 #[error("No test ran, since `{command}` {cause}.")]
 pub struct NotStarted {
-    command: String,
-    cause: String,
+    pub(super) command: String,
+    pub(super) cause: String,
     pub log: String,
 }
 
@@ -128,7 +129,9 @@ impl Runner<'_> {
         }
         if let Some((patches, mut warm)) = patches.and_then(|patches| Some((patches, self.jvms.warm.take()?))) {
             let command = Command::Run { load: Vec::new(), patches: Some(&patches), order: &plan.order };
-            if let Some((report, done)) = self.follow(&mut warm.jvm, &command, self.request.timeout).await? {
+            if let Some((report, done)) =
+                follow(&self.workspace.job, &mut warm.jvm, &command, self.request.timeout).await?
+            {
                 warm.loaded.versions.push(plan.program.clone());
                 return self.finish(&launch, plan, warm, report, done, Venue::Warm { forms: patches.len() }).await;
             }
@@ -146,7 +149,7 @@ impl Runner<'_> {
             ready.loaded.iter().any(|name| name != "user" && plan.files.home(name).is_some());
         let load = plan.loaded_members().map(|member| member.namespace.as_str()).collect();
         let command = Command::Run { load, patches: None, order: &plan.order };
-        let run = self.follow(&mut jvm, &command, self.request.timeout).await?;
+        let run = follow(&self.workspace.job, &mut jvm, &command, self.request.timeout).await?;
         let (report, done) = run.ok_or_else(|| anyhow!("the test JVM refused to load the project"))?;
         let seeds = plan.loaded_members().map(|member| member.source.path.clone()).collect();
         let loaded = Loaded { versions: vec![plan.program.clone()], seeds, called_at_load: Default::default() };
@@ -215,53 +218,12 @@ impl Runner<'_> {
         self.start(launch).await
     }
 
-    /// Gives `None` if a warm JVM refuses its patches.
-    async fn follow(
-        &self,
-        jvm: &mut TestJvm,
-        command: &Command<'_>,
-        timeout: Duration,
-    ) -> Result<Option<(Report, Option<Done>)>> {
-        let (job, mut report, mut place) = (&self.workspace.job, Report::default(), None);
-        let mut deadline = Instant::now() + timeout;
-        if matches!(command, Command::Run { order, .. } | Command::Rerun(order) if order.trace.is_some()) {
-            jvm.send(&Command::Helpers(trace::TRACED_TESTS.sources()))?;
-        }
-        jvm.send(command)?;
-        loop {
-            let stop = tokio::select! {
-                biased;
-                () = job.cancel.cancelled(), if report.stop.is_none() => Stop::Cancelled,
-                () = sleep_until(deadline) => Stop::TimedOut,
-                message = jvm.next() => {
-                    match message {
-                        Message::Event(event) => match event? {
-                            Event::Refused if report.stop.is_none() => return Ok(None),
-                            Event::Done(done) => return Ok(Some((report, Some(done)))),
-                            Event::Exiting(at) => place = at,
-                            event => report.add(event),
-                        },
-                        Message::Exited(code) => {
-                            report.stop.get_or_insert(Stop::Exited { code, place, log: jvm.log() });
-                            return Ok(Some((report, None)));
-                        }
-                    }
-                    job.progress.report(report.progress());
-                    continue;
-                }
-            };
-            if report.stop.is_some() {
-                return Ok(Some((report, None)));
-            }
-            (report.stop, deadline) = (Some(stop), Instant::now() + STOP_TIMEOUT);
-            jvm.send(&Command::Stop)?;
-        }
-    }
-
     /// Runs quick tests that failed once more, traced. Gives whether the JVM may still serve.
     async fn explain(&self, jvm: &mut TestJvm, plan: &Plan, report: &mut Report) -> bool {
         let Some(rerun) = Rerun::choose(plan, report, self.workspace) else { return true };
-        let Ok(Some((second, done))) = self.follow(jvm, &Command::Rerun(&rerun.order), rerun.timeout).await else {
+        let Ok(Some((second, done))) =
+            follow(&self.workspace.job, jvm, &Command::Rerun(&rerun.order), rerun.timeout).await
+        else {
             return false;
         };
         rerun.compare(report, &second);
@@ -322,6 +284,49 @@ impl Runner<'_> {
             self.jvms.spare = Some(Spare { starting, start_inputs: Some(plan.spare_inputs), libraries });
         }
         Ok(ModuleRun { plan, report, venue: Some(venue), is_current, is_unsettled })
+    }
+}
+
+/// Gives `None` if a warm JVM refuses its patches.
+pub(super) async fn follow(
+    job: &Job,
+    jvm: &mut TestJvm,
+    command: &Command<'_>,
+    timeout: Duration,
+) -> Result<Option<(Report, Option<Done>)>> {
+    let (mut report, mut place) = (Report::default(), None);
+    let mut deadline = Instant::now() + timeout;
+    if matches!(command, Command::Run { order, .. } | Command::Rerun(order) if order.trace.is_some()) {
+        jvm.send(&Command::Helpers(trace::TRACED_TESTS.sources()))?;
+    }
+    jvm.send(command)?;
+    loop {
+        let stop = tokio::select! {
+            biased;
+            () = job.cancel.cancelled(), if report.stop.is_none() => Stop::Cancelled,
+            () = sleep_until(deadline) => Stop::TimedOut,
+            message = jvm.next() => {
+                match message {
+                    Message::Event(event) => match event? {
+                        Event::Refused if report.stop.is_none() => return Ok(None),
+                        Event::Done(done) => return Ok(Some((report, Some(done)))),
+                        Event::Exiting(at) => place = at,
+                        event => report.add(event),
+                    },
+                    Message::Exited(code) => {
+                        report.stop.get_or_insert(Stop::Exited { code, place, log: jvm.log() });
+                        return Ok(Some((report, None)));
+                    }
+                }
+                job.progress.report(report.progress());
+                continue;
+            }
+        };
+        if report.stop.is_some() {
+            return Ok(Some((report, None)));
+        }
+        (report.stop, deadline) = (Some(stop), Instant::now() + STOP_TIMEOUT);
+        jvm.send(&Command::Stop)?;
     }
 }
 

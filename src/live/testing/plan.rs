@@ -80,7 +80,7 @@ impl Memory {
         }
         let view = View::new(workspace, workspace.project.index(), layout.classpath.clone());
         let rules = Rules::read(&layout.dir, &layout.declared, &folders, &workspace.env);
-        let files = Arc::new(Files::scan(folders, &view.snapshot, &self.files)?);
+        let files = Arc::new(Files::scan(folders, layout.declared.extensions(), &view.snapshot, &self.files)?);
         let mut members = selection::members(&files, &rules);
         members.retain(|member| member.is_default || member.source.path.starts_with(&layout.dir));
         let seeds = files.home("user").into_iter().chain(members.iter().map(|member| &member.source));

@@ -1,6 +1,6 @@
-//! One test JVM: a child of the daemon, which takes requests on its input and ends when that closes.
+//! One test JVM, or an interpreter in its place: a child of the daemon, which takes requests on its input and ends when that closes.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
@@ -73,6 +73,8 @@ fn script() -> String {
         "(intern (create-ns 'clj-mcp.start) 'options *compiler-options*)",
         &link("assoc :direct-linking true"),
         RUNTIME.source,
+        include_str!("../clj/printing.clj"),
+        include_str!("../clj/failure_lines.clj"),
         include_str!("../clj/failures.clj"),
         include_str!("../clj/kaocha.clj"),
         include_str!("../clj/testing.clj"),
@@ -88,12 +90,17 @@ fn script() -> String {
 
 impl TestJvm {
     pub async fn start(launch: &TestLaunch, env: &Env, home: &Home) -> Result<Self> {
-        let (program, arguments) = launch.command.split_first().context("the test command is empty")?;
-        let (mut command, path) = (env.command(program), script_path(home));
-        lead_group(&mut command).args(arguments).current_dir(&launch.dir);
+        Self::spawn(&launch.command, &launch.dir, env, script_path(home), script()).await
+    }
+
+    /// Writes the main program to `path`, where the command expects it.
+    pub async fn spawn(words: &[String], dir: &Path, env: &Env, path: PathBuf, main_program: String) -> Result<Self> {
+        let (program, arguments) = words.split_first().context("the test command is empty")?;
+        let mut command = env.command(program);
+        lead_group(&mut command).args(arguments).current_dir(dir);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let spawn = move || {
-            home::write_private(&path, script().as_bytes())?;
+            home::write_private(&path, main_program.as_bytes())?;
             Ok(tokio::process::Command::from(command).spawn()?)
         };
         let mut child = blocking(spawn).await.with_context(|| format!("cannot run {program}"))?;

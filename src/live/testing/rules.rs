@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use fancy_regex::Regex;
 use serde::Serialize;
 
+use super::Interpreter;
 use crate::base::Env;
 use crate::project::build::Alias;
 use crate::syntax::edn::{self, Edn};
@@ -74,6 +75,8 @@ pub struct Group {
     patterns: Vec<Regex>,
     /// The folders hold scripts too, so only a file that plainly defines tests is loaded.
     pub needs_plain_tests: bool,
+    /// A file that it does not take, and that plainly defines no test, is not worth a mention.
+    pub has_scripts: bool,
     /// It runs only when it is named.
     pub is_skipped: bool,
     pub suite: Suite,
@@ -103,8 +106,23 @@ struct Filter {
 /// What the build tool says of the tests.
 #[derive(Clone)]
 pub enum Declared {
-    Leiningen { test_paths: Vec<String>, selectors: Option<String> },
+    Leiningen {
+        test_paths: Vec<String>,
+        selectors: Option<String>,
+    },
     Aliases(Vec<Alias>),
+    /// Babashka's task for tests is given as an alias.
+    Interpreted(Interpreter, Option<Alias>),
+}
+
+impl Declared {
+    pub fn extensions(&self) -> &'static [&'static str] {
+        match self {
+            Self::Interpreted(Interpreter::Babashka, _) => &["bb", "clj", "cljc"],
+            Self::Interpreted(Interpreter::Nbb, _) => &["cljs", "cljc", "clj"],
+            _ => &["clj", "cljc"],
+        }
+    }
 }
 
 impl Group {
@@ -117,7 +135,8 @@ impl Rules {
     /// `folders` are those of the classpath.
     pub fn read(dir: &Path, declared: &Declared, folders: &[PathBuf], env: &Env) -> Self {
         let mut rules = Self::default();
-        match kaocha_config(dir, env.get("CI") == Some("true")) {
+        let is_for_jvm = !matches!(declared, Declared::Interpreted(..));
+        match kaocha_config(dir, env.get("CI") == Some("true")).filter(|_| is_for_jvm) {
             Some(Ok(config)) => {
                 rules.read_kaocha(dir, &config);
                 return rules;
@@ -134,6 +153,15 @@ impl Rules {
                 Some(runner) => rules.read_test_runner(dir, runner),
                 None => rules.read_folders(dir, folders, aliases),
             },
+            Declared::Interpreted(_, Some(task)) if is_test_runner(task) => rules.read_test_runner(dir, task),
+            Declared::Interpreted(_, task) => {
+                // Among the tests there is mostly a script that runs them, and then exits.
+                let own: Vec<PathBuf> = folders.iter().filter(|folder| folder.starts_with(dir)).cloned().collect();
+                let patterns = rules.compile(["[-.]test$".into()]);
+                rules.groups.push(Group { folders: own.clone(), patterns, has_scripts: true, ..Group::default() });
+                rules.groups.push(Group { folders: own, needs_plain_tests: true, ..Group::default() });
+                rules.unhonoured.extend(task.iter().map(|task| format!("the code of the task {}", task.name)));
+            }
         }
         rules
     }
@@ -234,6 +262,7 @@ impl Rules {
                 folders: real(dir, &suite_paths(map)),
                 patterns: self.compile(patterns),
                 needs_plain_tests: false,
+                has_scripts: false,
                 is_skipped: map.get("kaocha.testable/skip") == Some(&Edn::Bool(true))
                     || shared("skip").contains(&id)
                     || (focuses_on_suites && !focus.contains(&id)),

@@ -121,7 +121,10 @@ pub fn members(files: &Files, rules: &Rules) -> Vec<Member> {
         let taking =
             holding().filter(|(_, it)| it.takes(namespace) && (!it.needs_plain_tests || defines_tests(source)));
         let taken = taking.min_by_key(|(_, group)| group.is_skipped);
-        if taken.is_some() || defines_tests(source) || holding().any(|(_, group)| !group.needs_plain_tests) {
+        if taken.is_some()
+            || defines_tests(source)
+            || holding().any(|(_, group)| !group.needs_plain_tests && !group.has_scripts)
+        {
             let (group, is_default) =
                 (taken.map(|(index, _)| index), taken.is_some_and(|(_, group)| !group.is_skipped));
             members.entry(namespace).or_insert(Member {

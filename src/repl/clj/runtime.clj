@@ -130,7 +130,11 @@
       (catch Throwable e
         (when (halted? (Thread/currentThread))
           (.put ^java.util.Map displaced e (.get ^ThreadLocal error-before)))
-        (throw e)))))
+        (throw e))
+      ;; Code may leave its own thread interrupted, on which nREPL before 1.3 ends the session's thread.
+      (finally
+        (when-not (halted? (Thread/currentThread))
+          (Thread/interrupted))))))
 
 (defonce ^{:doc "The threads that now evaluate or print for a client. A trace keeps its stand-ins out of their sight."}
   client-threads (atom #{}))

@@ -213,7 +213,7 @@ fn first_described(finder: &Finder, targets: &[Target], show: Show) -> Result<Op
 
 impl Live {
     async fn of(call: &Call, finder: &Finder) -> Option<Self> {
-        let live = repl_choice::current(call).await.filter(|live| live.runtime.has_helpers())?;
+        let live = repl_choice::current(call).await.filter(|live| lookup::can_answer(&live.runtime))?;
         let namespace = match &finder.file {
             Some(file) => file.namespace().map(String::from),
             None => live.repl.sessions.namespace(live.user.session),

@@ -18,6 +18,7 @@ const CASES: &[fn(&World, &mut Shim)] = &[
     asking_about_the_repl_leaves_the_session_alone,
     a_borrowed_namespace_lasts_for_one_call,
     a_client_holds_one_nrepl_session,
+    code_may_leave_its_thread_interrupted,
 ];
 
 #[test]
@@ -221,4 +222,9 @@ fn a_client_holds_one_nrepl_session(world: &World, witness: &mut Shim) {
     client.ok("list_nrepl_ports", json!({}));
     (0..200).for_each(|number| assert_eq!(client.eval(&number.to_string()), number.to_string()));
     assert_eq!(client.eval(&count), "1");
+}
+
+fn code_may_leave_its_thread_interrupted(_: &World, client: &mut Shim) {
+    client.eval("(.interrupt (Thread/currentThread))");
+    assert_eq!(client.eval("(Thread/sleep 1) :next"), ":next");
 }

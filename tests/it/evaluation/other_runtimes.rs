@@ -90,7 +90,7 @@ fn basilisp_goes_on_after_a_timeout_that_it_cannot_honour() {
     assert_masked(
         late,
         expect![[r#"
-            [Evaluation <id> failed: @go]
+            [Evaluation <id> ended late: @go]
             It ran on after the reply, and has now ended.
             => :at-last"#]],
     );

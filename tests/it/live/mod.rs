@@ -1,6 +1,7 @@
 //! Reload, test, look-up and ClojureScript.
 
 mod cljs;
+mod interpreters;
 mod lookup;
 mod reload;
 mod staleness;
@@ -107,16 +108,6 @@ fn other_runtimes_are_told_what_to_use_and_still_get_look_ups() {
     let _nbb = world.nrepl(Runtime::Nbb);
     let mut client = world.client_with(&[":add-tools", "[:clojurescript_eval]"]);
     assert_eq!(client.eval("(+ 1 2)"), "3");
-    assert_masked(
-        client.err("clojure_reload", json!({})),
-        expect![[r#"
-            This tool needs Clojure on the JVM, and the REPL is nbb, so nothing ran. With clojure_eval, use (require 'the.namespace :reload)."#]],
-    );
-    assert_masked(
-        client.err("clojure_test", json!({"repl": "default"})),
-        expect![[r#"
-            This tool needs Clojure on the JVM, and the REPL is nbb, so nothing ran. With clojure_eval, require the test namespace with :reload, and call the runtime's own run-tests."#]],
-    );
     assert_masked(
         client.err("clojurescript_eval", json!({"code": "1"})),
         expect![[r#"

@@ -44,7 +44,6 @@ fn a_managed_repl_is_started_shown_restarted_and_stopped() {
             [<id>] ann> (do (println "out") (+ 1 2))
             [<id>] out
             => 3
-            *======== user | clj ========*
             [<id>] cli> (/ 1 0)
             [<id>] ArithmeticException: Divide by zero
               at user/eval (REPL:1)

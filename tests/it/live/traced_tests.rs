@@ -19,6 +19,7 @@ const SHOP: &str = r#"
       (swap! sales inc)
       (reduce + (map price items)))
     (defn echo [n value] (if (zero? n) value (echo (dec n) value)))
+    (defn share [items] (/ 1 (total items)))
 
     ;;- test/shop_test.clj
     (ns shop-test (:require [clojure.test :refer :all] shop))
@@ -35,6 +36,10 @@ const SHOP: &str = r#"
     (deftest passes-next (is (< 1 (runs "a.count"))))
     (deftest throws-next (is (= 0 (/ 1 (- 2 (runs "b.count"))))))
     (deftest counts-on (is (= 0 (shop/echo 0 (runs "c.count")))))
+
+    ;;- test/share_test.clj
+    (ns share-test (:require [clojure.test :refer :all] shop))
+    (deftest of-nothing (shop/share []))
 
     ;;- test/large_test.clj
     (ns large-test (:require [clojure.test :refer :all] shop))
@@ -144,6 +149,20 @@ fn in_the_test_jvm() {
             (shop/echo 0 2) => 2"#]],
     );
     assert_eq!(world.read("a.count"), "xx");
+
+    assert_masked(
+        failing(client, json!({"target": "share-test"})),
+        expect![[r#"
+        FAILED: 1 test, 1 assertion, 0 failures, 1 error. 1 namespace in <seconds> s. New JVM.
+
+        ERROR share-test/of-nothing (test/share_test.clj:2)
+          threw: ArithmeticException: Divide by zero
+          at src/shop.clj:10
+          (/ 1 (total items)) at src/shop.clj:10 threw, as (/ 1 0)
+          the calls that led there:
+            (shop/share []) threw ArithmeticException
+              (shop/total []) => 0"#]],
+    );
 
     let large = failing(client, json!({"target": "large-test"}));
     let explained: usize = large.lines().filter(|line| line.starts_with("    ")).map(str::len).sum();

@@ -84,9 +84,26 @@
         (when (and (next causes) (= 1 (count elsewhere))) (first elsewhere))
         (some #(.get blames %) causes))))
 
+(defn- one-of-each [calls]
+  (map first (partition-by :name calls)))
+
+(defn- leading-to
+  "The call in which an expression threw, and its callers. Room that is left goes to the last calls that it had
+  finished, since the expression's values may be theirs."
+  [call all]
+  (let [chain (cons call (ancestry call))
+        chain (cond-> chain (> (count chain) explanation-size) one-of-each)
+        chain (if (> (count chain) explanation-size) (concat (take (dec explanation-size) chain) [(last chain)]) chain)
+        finished (filter #(and (identical? call (:parent %)) (contains? @(:outcome %) :result)) (reverse all))
+        ;; Calls that `vars` leaves out have no number, so all are numbered anew.
+        numbered (reductions (fn [parent call] (assoc call :id (inc (:id parent 0)) :parent parent)) nil (reverse chain))]
+    (concat (rest numbered)
+            (map-indexed #(assoc %2 :id (+ 1 explanation-size %1) :parent (last numbered))
+                         (reverse (take (- explanation-size (count chain)) (one-of-each finished)))))))
+
 (defn thrown
-  "The expression that threw, what it was given, and the calls that led there."
-  [trace e]
+  "The expression that threw, what it was given, and those of the calls that led there."
+  [trace e calls]
   (when-let [{[id [f :as callback] arguments] :site call :call} (blame trace e)]
     (let [{:keys [source line path label]} (some->> id (.get ^Map (:sites trace)))
           ^Throwable cause (last (runtime/causes e))
@@ -94,17 +111,12 @@
                      nil?
                      #(and (some? %) (str/includes? (first (str/split (str (.getMessage cause) " ") #" cannot be cast"))
                                                     (.getName (class %)))))
-          label (if callback (str/replace (brief/show f 60) #"^#fn\[(.*)\]$" "$1") label)
-          chain (when call (cons call (ancestry call)))
-          chain (if (> (count chain) explanation-size) (concat (take (dec explanation-size) chain) [(last chain)]) chain)]
+          label (if callback (str/replace (brief/show f 60) #"^#fn\[(.*)\]$" "$1") label)]
       {:expression (when id
                      {:source (some-> source source-text)
                       :place (str path ":" line)
                       :applied (when (not= "throw" label) (call-text label arguments 240 suspect?))})
-       :calls (rows (map-indexed #(assoc %2 :id (inc %1) :parent (reduce (fn [parent id] {:id id :parent parent})
-                                                                         nil (range 1 (inc %1))))
-                                 (reverse chain))
-                    140)})))
+       :calls (rows (when call (leading-to call calls)) 140)})))
 
 ;;; Wrong values
 
@@ -130,15 +142,26 @@
           values (rest (if (= 'not (first actual)) (second actual) actual))]
       (if (and (computed? (nth expected 1)) (not (computed? (nth expected 2)))) (reverse values) values))))
 
+(defn- words [text]
+  (set (re-seq #"[a-z]{2,}" (str/lower-case text))))
+
+(defn- affinities
+  "For each function, from 0 to 1, how far the test speaks of it in words that the other functions' names lack."
+  [functions text]
+  (let [own #(words (name (symbol %)))
+        asked (words text)
+        spread (frequencies (mapcat own functions))]
+    (zipmap functions (map #(min 1 (reduce + (for [word (own %) :when (asked word)] (/ 1.0 (spread word))))) functions))))
+
 (defn suspects
   "The few calls that most likely made an assertion fail. A call is suspect if it returned a part of the actual value
-  that the expected one lacks, more so if none of its own calls did, if passing assertions seldom use its function,
-  and if that function is long."
-  [calls event {:keys [passed uses sizes]} test-namespace]
+  that the expected one lacks, more so if none of its own calls did. So are its caller and its callees. It counts too
+  if passing assertions seldom use the function, if that is long, and if the test names it."
+  [calls event {:keys [passed uses sizes]} test]
   (let [[expected actual :as compared] (sides event)
         [expected? actual?] (map finder [expected actual])
         actual-text (brief/show actual 200)
-        own (remove #(str/starts-with? (:name %) (str test-namespace "/")) calls)
+        own (remove #(str/starts-with? (:name %) (str (namespace test) "/")) calls)
         calls (take 3000 (or (seq own) calls))
         wrong? (fn [call]
                  (let [outcome @(:outcome call)
@@ -151,8 +174,12 @@
         relaying (set (for [call calls :when (wrong (:id call)) caller (ancestry call)] (:id caller)))
         origin? #(and (wrong (:id %)) (not (relaying (:id %))))
         times (frequencies (map :name calls))
+        origins-callers (set (map (comp :id :parent) (filter origin? calls)))
+        affinity (affinities (keys times) (str (name test) " " (brief/show (:expected event) 1000)))
         score (fn [call]
                 (+ (cond (origin? call) 3 (wrong (:id call)) 2 (origin? (:parent call)) 1 :else 0)
+                   (if (origins-callers (:id call)) 1 0)
+                   (affinity (:name call))
                    (* 3 (- 1 (/ (get uses (:name call) 0) (+ 1.0 passed))))
                    (Math/log (inc (get sizes (:name call) 5)))
                    (* 0.01 (:depth call))

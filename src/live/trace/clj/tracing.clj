@@ -355,15 +355,15 @@
        :call-count (if (seq (:calls (first failures))) (count calls) (.get ^AtomicLong (:call-count trace)))
        :calls (if (:lists-calls options) (explain/tree calls) [])
        :most-called (vec (take 6 (sort-by (juxt (comp - second) first) (map vec (frequencies (map :name calls))))))
-       :thrown (some->> threw (explain/thrown trace))
+       :thrown (when threw (explain/thrown trace threw calls))
        :failures (vec (for [{:keys [test event calls]} failures
-                            :let [thrown (when (instance? Throwable (:actual event)) (explain/thrown trace (:actual event)))]]
+                            :let [thrown (when (instance? Throwable (:actual event)) (explain/thrown trace (:actual event) calls))]]
                         {:test test
                          :is-error (= :error (:type event))
                          :call-count (count calls)
                          :explanation (if (or (:expression thrown) (seq (:calls thrown)))
                                         thrown
-                                        {:calls (explain/suspects calls event tests (namespace (symbol test)))})}))
+                                        {:calls (explain/suspects calls event tests (symbol test))})}))
        :probe (when @probe (assoc (explain/hits @(:hits trace)) :before (some-> (:source @probe) explain/source-text)))
        :profile (some-> profile deref (profile/result @index))})
     (finally

@@ -47,8 +47,6 @@ pub struct Transcript {
     pub image: Option<Image>,
     /// These are the frames that the code was in when its time ran out, innermost first.
     pub whereabouts: Vec<String>,
-    /// This is there if the code was profiled.
-    pub profile: Option<super::profile::Profile>,
 }
 
 #[derive(Clone)]

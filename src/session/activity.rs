@@ -10,13 +10,15 @@ use serde_json::{Map, Value};
 use super::Call;
 use crate::base::text;
 use crate::edit::journal::Receipt;
-use crate::repl::Evaluation;
+use crate::repl::profile::Flame;
+use crate::repl::{Evaluation, Runtime};
 use crate::store::now;
 
 const MAX_ENTRIES: usize = 1000;
 const MAX_TEXT_BYTES: usize = 2 << 20;
 /// The latest image is kept whatever its size.
 const MAX_IMAGE_BYTES: usize = 4 << 20;
+const MAX_FLAMES: usize = 8;
 const MAX_ARGUMENTS: usize = 16;
 const NAME_BYTES: usize = 200;
 const ARGUMENT_BYTES: usize = 8 << 10;
@@ -28,6 +30,10 @@ pub struct Effects {
     /// The name of the REPL that it used.
     pub repl: OnceLock<String>,
     pub evaluation: OnceLock<Weak<Evaluation>>,
+    /// This JVM holds the values that the evaluation showed by their shapes.
+    pub runtime: OnceLock<Weak<Runtime>>,
+    /// Only the latest few calls keep theirs.
+    pub flame: Mutex<Option<Arc<Flame>>>,
     pub change: Receipt,
 }
 
@@ -132,6 +138,10 @@ impl Recording {
         });
         if image.is_some() {
             log.trim_images();
+        }
+        if self.call.effects.flame.lock().is_some() {
+            let profiled = log.entries.iter().rev().filter(|entry| entry.effects.flame.lock().is_some());
+            profiled.skip(MAX_FLAMES).for_each(|entry| *entry.effects.flame.lock() = None);
         }
     }
 }

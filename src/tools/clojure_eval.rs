@@ -123,6 +123,7 @@ impl ClojureEval {
         }
         let evaluation = evaluator.evaluate(code, request).await?;
         call.effects.evaluation.get_or_init(|| Arc::downgrade(&evaluation));
+        call.effects.runtime.get_or_init(|| Arc::downgrade(&evaluator.runtime));
         Ok(Evaluated { evaluator, evaluation, mode: mode.unwrap_or(Mode::Clojure), repair_note, mode_note })
     }
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::clojure_eval::LONGEST_TIMEOUT;
-use super::{Hints, Reply, Tool, advice, clojure_reload, test_report};
+use super::{Hints, Reply, Tool, advice, clojure_reload, clojure_trace, test_report};
 use crate::base::blocking;
 use crate::live::ANSWER_TIMEOUT;
 use crate::live::testing::{self, Backend, Interpreter, NotStarted, Request, Run, Targets};
@@ -84,9 +84,10 @@ impl ClojureTest {
             )
             .into());
         }
-        let workspace = call.workspace();
+        let (workspace, effects) = (call.workspace(), call.effects.clone());
         blocking(move || match run.result.get() {
             Some(Ok(outcome)) => {
+                clojure_trace::keep_flame(&effects, &outcome.report.recordings);
                 let is_outdated = outcome.is_outdated || (is_collected && !outcome.is_current());
                 let asked = test_report::Asked { request: &request, target: &target, fallback_cause, is_outdated };
                 Ok(test_report::reply(outcome, &asked, &workspace))

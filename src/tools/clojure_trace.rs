@@ -10,9 +10,10 @@ use super::clojure_test::ClojureTest;
 use super::repairing::Code;
 use super::{Hints, Reply, Tool, clojure_reload, trace_report, transcript};
 use crate::analysis::Platform;
-use crate::live::trace::{At, Options};
+use crate::live::trace::{At, Options, Recording};
 use crate::repl::{DEFAULT_TIMEOUT, Ending, EvalRequest, Purpose};
 use crate::session::Call;
+use crate::session::activity::Effects;
 
 const MAX_OPTION_BYTES: usize = 10_000;
 
@@ -64,6 +65,7 @@ impl Tool for ClojureTrace {
                 }
                 // What our own interrupt threw explains nothing.
                 recording.thrown.take_if(|_| evaluation.ending() != Some(Ending::Failed));
+                keep_flame(&call.effects, [&recording]);
                 trace_report::recording(&recording, &options)
             }
             Err(error) => format!("The trace is lost: {error:#}."),
@@ -71,6 +73,11 @@ impl Tool for ClojureTrace {
         let parts = [Some(result), Some(account), repair_note].into_iter().flatten().filter(|part| !part.is_empty());
         Ok(Reply { is_error: evaluation.has_failed(), ..parts.collect::<Vec<_>>().join("\n").into() })
     }
+}
+
+/// Keeps the first profile among these for the page.
+pub(super) fn keep_flame<'a>(effects: &Effects, recordings: impl IntoIterator<Item = &'a Recording>) {
+    *effects.flame.lock() = recordings.into_iter().find_map(|it| it.profile.as_ref()?.flame()).map(Arc::new);
 }
 
 impl ClojureTrace {

@@ -5,7 +5,7 @@ use std::net::TcpStream;
 
 use serde_json::Value;
 
-use crate::support::runtimes::tool;
+use crate::support::runtimes::{Runtime, tool};
 use crate::support::*;
 
 fn run_script(world: &World, script: &str, argument: &str) {
@@ -21,6 +21,30 @@ fn run_script(world: &World, script: &str, argument: &str) {
 #[test]
 fn a_person_watches_and_acts_in_chromium() {
     run_script(&World::new(), "watch.mjs", "");
+}
+
+/// `CLJ_MCP_SCREENSHOTS` names a folder for pictures of it.
+#[test]
+fn a_person_sees_taps_large_values_and_traces_and_leaves_repls() {
+    let world = World::with_files(
+        r#"
+        ;;- src/shop.clj
+        (ns shop)
+        (defn price [{:keys [each amount]}] (* each amount))
+        (defn total [items] (reduce + (map price items)))
+        (defn fetch-rates [] (Thread/sleep 2000))
+        (defn save-order [] (Thread/sleep 1000))
+        (defn checkout [] (fetch-rates) (save-order))
+
+        ;;- test/shop_test.clj
+        (ns shop-test (:require [clojure.test :refer [deftest is]] shop))
+        (deftest totals (is (= 5 (shop/total [{:each "<i>5</i>" :amount 1}]))))
+        (deftest adds (is (= 7 (shop/total [{:each 2 :amount 3}]))))
+        "#,
+    );
+    world.write(world.home.join(".clojure-mcp/config.edn"), "{:test-repl :default :test-trace-ms 170000}");
+    let _jvm = world.nrepl(Runtime::OldJvm);
+    run_script(&world, "inspect.mjs", &std::env::var("CLJ_MCP_SCREENSHOTS").unwrap_or_default());
 }
 
 #[test]

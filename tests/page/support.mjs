@@ -8,6 +8,7 @@ import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js"
 import { chromium } from "playwright-core";
 
 const PATIENCE = 120000;
+export const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
 const command = process.argv[2];
 
 export const cli = (...words) => execFileSync(command, words, { encoding: "utf8" }).trim();
@@ -34,6 +35,24 @@ export async function startRepl(call) {
     console.error(status);
     assert.ok(Date.now() < deadline);
   }
+}
+
+/** Gives the ways in which a person at the keyboard uses a tab. */
+export function controls(page) {
+  const see = (text, within = page) => within.getByText(text).filter({ visible: true }).first().waitFor();
+  const row = (text) => page.locator(".entry", { has: page.locator(":scope > summary", { hasText: text }) }).first();
+  const unfold = async (text) => {
+    await row(text).locator(":scope > summary").press("Enter");
+    return row(text).locator(".body");
+  };
+  const press = (name, within = page) => within.getByRole("button", { name, exact: true }).press("Enter");
+  const dialog = page.getByRole("dialog");
+  const agreeOn = async (card, verb, warning) => {
+    await press(verb, card);
+    await see(warning, dialog);
+    await press(verb, dialog);
+  };
+  return { see, row, unfold, press, dialog, agreeOn };
 }
 
 /** Runs `test` with a function that opens a tab. No tab may throw, break its policy, or reach another address. */

@@ -1,10 +1,9 @@
 // A person watches two assistants share one REPL, and uses each button.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { assistant, cli, inChromium, startRepl, write } from "./support.mjs";
+import { assistant, cli, controls, inChromium, PIXEL, startRepl, write } from "./support.mjs";
 
 const HOSTILE = "<img src=x onerror=alert(1)></pre><script>alert(2)</script>";
-const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
 const CART = "(ns cart)\n\n(defn total [prices]\n  (reduce + prices))\n";
 
 write("src/cart.clj", CART);
@@ -17,20 +16,9 @@ write("dot.png", Buffer.from(PIXEL, "base64"));
 await inChromium(async (open) => {
   const link = cli("ui", "--print");
   const page = await open(link);
-  const see = (text, within = page) => within.getByText(text).filter({ visible: true }).first().waitFor();
-  const row = (text) => page.locator(".entry", { has: page.locator(":scope > summary", { hasText: text }) }).first();
-  const unfold = async (text) => {
-    await row(text).locator(":scope > summary").press("Enter");
-    return row(text).locator(".body");
-  };
-  const press = (name, within = page) => within.getByRole("button", { name, exact: true }).press("Enter");
-  const dialog = page.getByRole("dialog");
+  const { see, row, unfold, press, dialog, agreeOn } = controls(page);
   const card = page.locator(".repl", { hasText: "default" });
-  const agree = async (verb, warning) => {
-    await press(verb, card);
-    await see(warning, dialog);
-    await press(verb, dialog);
-  };
+  const agree = (verb, warning) => agreeOn(card, verb, warning);
   const polled = async () => {
     for (const _ of [1, 2]) await page.waitForResponse(/view/);
   };

@@ -149,8 +149,6 @@ impl Jvm {
         let evaluation = self.evaluator.evaluate(wrapped, EvalRequest { shown_code: Some(code), ..request }).await;
         // This also puts everything back after code that could not be stopped.
         let recording = runtime.call(&FINISH, (id,), ANSWER_TIMEOUT).await;
-        let evaluation = evaluation?;
-        evaluation.transcript().profile = recording.as_ref().ok().and_then(|recording| recording.profile.clone());
-        Ok((evaluation, recording))
+        Ok((evaluation?, recording))
     }
 }

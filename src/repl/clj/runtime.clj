@@ -229,11 +229,13 @@
   (let [add #(assoc (into (empty %) (take-last 31 %)) (inc (or (ffirst (rseq %)) 0)) (java.lang.ref.SoftReference. value))]
     (ffirst (rseq (swap! handles add)))))
 
+(defn may-be-image? [value]
+  (or (bytes? value) (some-> value class .getName (str/includes? ".awt.image."))))
+
 (defn print-value
   "Prints a result for a model: an image after a mark that exchange.rs knows, and a large value by its shape."
   [value ^java.io.Writer writer & _]
-  (let [image (when (or (bytes? value) (some-> value class .getName (str/includes? ".awt.image.")))
-                ((deferred 'clj-mcp.shape/image) value))
+  (let [image (when (may-be-image? value) ((deferred 'clj-mcp.shape/image) value))
         [text whole?] (when-not image (for-client #(printed value whole-value-limit)))]
     (.write writer (str (cond
                           image (str "\u0001image " image)
@@ -252,24 +254,30 @@
                       (swap! taps (fn [{:keys [count kept] :as all}]
                                     (assoc all :count (inc count)
                                            :kept (conj (vec (take-last 99 kept))
-                                                       [(inc count) (java.lang.ref.SoftReference. [value])])))))))))
+                                                       [(inc count) (java.lang.ref.SoftReference. [value]) (System/nanoTime)])))))))))
 
 (defn listen-to-taps []
   @tap-listener
   nil)
 
-(defn- tap-text
-  "A lazy value may block, so it gets a thread and a deadline."
-  [^java.lang.ref.SoftReference reference]
-  (let [task (java.util.concurrent.FutureTask.
-              ^Callable (fn [] (if-let [[value] (.get reference)]
-                                 (let [[text whole?] (printed value 1000)]
-                                   (if whole? text (str text "… (clj-mcp.runtime/held " (hold value) ") is all of it")))
-                                 "(no longer held)")))]
-    (doto (Thread. task "clj-mcp tap") (.setDaemon true) (.start))
+(def ^:private unprintable "(it cannot be printed)")
+(def ^:private forgotten "(no longer held)")
+
+(defn- in-time
+  "Printing a value may block, so it gets a thread and a deadline. Gives nil if it fails."
+  [millis ^Callable work]
+  (let [task (java.util.concurrent.FutureTask. work)]
+    (doto (Thread. task "clj-mcp print") (.setDaemon true) (.start))
     (try
-      (.get task 500 java.util.concurrent.TimeUnit/MILLISECONDS)
-      (catch Exception _ (.cancel task true) "(it cannot be printed)"))))
+      (.get task millis java.util.concurrent.TimeUnit/MILLISECONDS)
+      (catch Exception _ (.cancel task true) nil))))
+
+(defn- tap-text [^java.lang.ref.SoftReference reference]
+  (or (in-time 500 #(if-let [[value] (.get reference)]
+                      (let [[text whole?] (printed value 1000)]
+                        (if whole? text (str text "… (clj-mcp.runtime/held " (hold value) ") is all of it")))
+                      forgotten))
+      unprintable))
 
 (defn read-taps
   "The values that a session has not read, or with no session all that are kept."
@@ -281,6 +289,36 @@
     (when session (swap! taps assoc-in [:read session] count))
     (vec (for [[number reference] kept :when (> number (get read session 0))]
            {:number number :text (tap-text reference)}))))
+
+;;; Looks for a person, which compute nothing lazy and mark nothing as read
+
+(defonce ^:private life (str (System/currentTimeMillis) "-" (System/nanoTime)))
+
+(defn- glance [value whole?]
+  (let [look (deferred 'clj-mcp.shape/glance)]
+    (or (in-time 10000 #(look value whole?)) {:text unprintable})))
+
+(defn peek-taps
+  "The start of each value that was tapped after this one, which may be another JVM's."
+  [known-life after]
+  (let [deadline (+ (System/nanoTime) 2000000000)
+        tap (fn [[number ^java.lang.ref.SoftReference reference at]]
+              {:number number
+               :text (if-let [[value] (.get reference)] (:text (glance value false)) forgotten)
+               :age-millis (quot (- (System/nanoTime) (or at (System/nanoTime))) 1000000)})]
+    {:life life
+     ;; What is left waits for the next question.
+     :taps (reduce #(if (and (seq %1) (> (System/nanoTime) deadline)) (reduced %1) (conj %1 (tap %2)))
+                   []
+                   (filter #(or (not= life known-life) (> (first %) after)) (:kept @taps)))}))
+
+(defn peek-tap [known-life number]
+  (when-let [[_ ^java.lang.ref.SoftReference reference] (first (filter #(= number (first %)) (:kept @taps)))]
+    (when-let [[value] (and (= life known-life) (.get reference))]
+      (glance value true))))
+
+(defn peek-held [number]
+  (some-> ^java.lang.ref.SoftReference (@handles number) .get (glance true)))
 
 ;;; Errors
 

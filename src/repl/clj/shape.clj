@@ -8,6 +8,7 @@
            (java.util Base64 Collection Map)))
 
 (def ^:private room 1500)
+(def ^:private glance-room (* 256 1024))
 (def ^:private item-limit 10000)
 (def ^:private field-limit 40)
 (def ^:private image-limit (* 3840 1024))
@@ -110,3 +111,10 @@
                    [[#"^\x89PNG\r\n" "png"] [#"^\xff\xd8\xff" "jpeg"] [#"^GIF8[79]a" "gif"] [#"(?s)^RIFF....WEBP" "webp"]])]
     (when (and type (<= (alength data) image-limit))
       (str "image/" type " " (.encodeToString (Base64/getEncoder) data)))))
+
+(defn glance
+  "A value's :text, with what is lazy left so. A `whole?` glance has far more of it, and the :image if it is one."
+  [value whole?]
+  (if-let [found (when (runtime/may-be-image? value) (image value))]
+    {:text (str "#image[" (subs found 0 (str/index-of found " ")) "]") :image (when whole? found)}
+    {:text (brief/show value (if whole? glance-room 300))}))

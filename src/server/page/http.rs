@@ -22,7 +22,7 @@ use crate::os::platform::is_own_connection;
 const MAX_REQUEST_BYTES: usize = 64 << 10;
 
 /// Each file has its path, its type and its text.
-const FILES: [(&str, &str, &str); 10] = [
+const FILES: [(&str, &str, &str); 13] = [
     ("/", "text/html; charset=utf-8", include_str!("assets/index.html")),
     ("/icon.svg", "image/svg+xml", include_str!("assets/icon.svg")),
     ("/style.css", "text/css", include_str!("assets/style.css")),
@@ -31,6 +31,9 @@ const FILES: [(&str, &str, &str); 10] = [
     ("/dom.js", "text/javascript", include_str!("assets/dom.js")),
     ("/entry.js", "text/javascript", include_str!("assets/entry.js")),
     ("/feed.js", "text/javascript", include_str!("assets/feed.js")),
+    ("/flame.js", "text/javascript", include_str!("assets/flame.js")),
+    ("/report.js", "text/javascript", include_str!("assets/report.js")),
+    ("/taps.js", "text/javascript", include_str!("assets/taps.js")),
     ("/pool.js", "text/javascript", include_str!("assets/pool.js")),
     ("/value.js", "text/javascript", include_str!("assets/value.js")),
 ];

@@ -6,6 +6,7 @@
 mod access;
 mod actions;
 mod http;
+mod peeks;
 mod trust;
 mod views;
 

@@ -1,4 +1,5 @@
-//! What the page is shown. None of it takes a session, speaks to a REPL, or marks anything as read or reported.
+//! What the page is shown. None of it takes a session, or marks anything as read or reported.
+//! Only [`peeks`] speaks to a REPL.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -9,8 +10,8 @@ use base64::Engine;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Page;
 use super::access::Pass;
+use super::{Page, peeks};
 use crate::base::{blocking, text};
 use crate::edit::journal::ChangeId;
 use crate::fs::diff;
@@ -42,6 +43,22 @@ pub enum View {
         daemon: i64,
         id: u64,
     },
+    /// A value that an entry's reply showed by its shape.
+    Held {
+        daemon: i64,
+        id: u64,
+        number: u64,
+    },
+    Taps {
+        repl: i64,
+        life: Option<String>,
+        after: u64,
+    },
+    Tap {
+        repl: i64,
+        life: String,
+        number: u64,
+    },
     /// What a change did, for as long as it can be undone.
     Change {
         change: ChangeId,
@@ -61,19 +78,24 @@ pub async fn answer(page: &Arc<Page>, pass: &Pass, view: View) -> Result<Value> 
             overview(page, pass, if daemon == page.started_at { after } else { 0 }).await
         }
         View::Entry { daemon, id } => {
-            let found = shared.activity.look(transcript::summary, |log| {
-                log.find(id)
-                    .filter(|_| daemon == page.started_at)
-                    .map(|entry| (entry.evaluation(), entry.image.clone()))
-            });
-            let (evaluation, image) = found.unwrap_or_default();
+            let kept = |entry: &Entry| (entry.evaluation(), entry.image.clone(), entry.effects.flame.lock().clone());
+            let (evaluation, image, flame) = page.entry(daemon, id, kept).unwrap_or_default();
+            // An evaluation in the background gave its image to no reply.
+            let image = image.or_else(|| transcript::image(evaluation.as_deref()?).map(Arc::new));
             let value = evaluation.and_then(|evaluation| evaluation.value());
             let encode = |bytes: &[u8]| base64::prelude::BASE64_STANDARD.encode(bytes);
             Ok(json!({
                 "value": value.map(|printed| text::shorten(&printed, VALUE_BYTES)),
                 "image": image.map(|image| format!("data:{};base64,{}", image.0, encode(&image.1))),
+                "flame": flame.as_deref(),
             }))
         }
+        View::Held { daemon, id, number } => {
+            let runtime = page.entry(daemon, id, |entry| entry.effects.runtime.get()?.upgrade()).flatten();
+            peeks::held(&*runtime.context("The REPL no longer holds that value.")?, number).await
+        }
+        View::Taps { repl, life, after } => peeks::taps(&*page.repl(repl)?, life, after).await,
+        View::Tap { repl, life, number } => peeks::tap(&*page.repl(repl)?, life, number).await,
         View::Change { change } => {
             let journals = shared.home.journals();
             blocking(move || describe_change(&journals, &change)).await
@@ -156,6 +178,7 @@ fn describe_repl(page: &Page, repl: &Repl, usage: Option<&ProcessUsage>) -> Valu
         "address": status.port.map(|port| format!("{}:{port}", status.host)),
         "is_managed": repl.is_managed(),
         "has_ended": repl.has_ended(),
+        "has_taps": repl.runtime().is_some_and(|runtime| runtime.has_helpers()),
         "memory": usage.map(|usage| usage.resident_bytes),
         "started_at": usage.map(|usage| usage.started_at),
         "users": sessions.users_of(repl).iter().map(user).collect::<Vec<_>>(),
@@ -191,6 +214,13 @@ fn describe_pad(entries: &[String]) -> Value {
 }
 
 impl Page {
+    /// Gives `None` if the entry is gone, or was another daemon's.
+    fn entry<T>(&self, daemon: i64, id: u64, look: impl FnOnce(&Entry) -> T) -> Option<T> {
+        self.shared
+            .activity
+            .look(transcript::summary, |log| log.find(id).filter(|_| daemon == self.started_at).map(look))
+    }
+
     /// No id is used twice, so a button that was drawn for one REPL never reaches its successor.
     pub(super) fn repl(&self, id: i64) -> Result<Arc<Repl>> {
         self.shared.pool.all().into_iter().find(|repl| repl.id == id).context("That REPL is no longer in the pool.")

@@ -2,6 +2,8 @@
 
 import { act, view } from "./daemon.js";
 import { baseName, button, confirm, count, duration, fill, fold, make, person, redraw } from "./dom.js";
+import { flameGraph } from "./flame.js";
+import { report } from "./report.js";
 import { highlight, value } from "./value.js";
 
 /** Each tool has its kind and its verb. Any other goes by its name. */
@@ -9,6 +11,7 @@ const TOOLS = new Map([
   ["clojure_eval", ["eval", "eval"]],
   ["clojurescript_eval", ["eval", "cljs"]],
   ["clojure_reload", ["eval", "reload"]],
+  ["tap>", ["eval", "tap"]],
   ["clojure_test", ["test", "test"]],
   ["clojure_trace", ["test", "trace"]],
   ["clojure_edit", ["edit", "edit"]],
@@ -32,7 +35,8 @@ const OUTCOMES = {
   unknown: ["?", "The outcome is unknown"],
 };
 /** A value is one line, with any that are indented under it. A shape goes on to the note about its size. */
-const VALUE = /^=> ((?:(?!^=> ).)*?(?=\n;; Too large to print)|[^\n]*(?:\n [^\n]*)*)/ms;
+const VALUE = /^=> ((?:(?!^=> ).)*?\n;; Too large to print[^\n]*|[^\n]*(?:\n [^\n]*)*)/ms;
+const HELD = /\n;; Too large to print\. \(clj-mcp\.runtime\/held (\d+)\)[^\n]*$/;
 const HUNK = /^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@/m;
 const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 const DAY = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
@@ -44,6 +48,7 @@ const oneLine = (text) => text.slice(0, 300).replace(/\s+/g, " ");
 const relative = (entry, text) => text.replaceAll(`${entry.project}/`, "");
 
 function subject(entry) {
+  if (entry.tap) return highlight(oneLine(entry.reply));
   const given = new Map(entry.arguments);
   if (given.has("code")) return highlight(oneLine(given.get("code")));
   const names = SUBJECTS.split(" ").filter((name) => name !== "operation" || entry.tool === "clojure_refactor");
@@ -52,6 +57,7 @@ function subject(entry) {
 
 function gist(entry) {
   const { reply, outcome } = entry;
+  if (entry.tap) return "";
   if (outcome === "unknown" || outcome === "background") return OUTCOMES[outcome][1];
   if (outcome === "succeeded" && kindOf(entry) === "edit" && HUNK.test(reply) && !reply.includes("\n... diff cut")) {
     const lines = reply.slice(reply.search(HUNK)).split("\n");
@@ -61,7 +67,7 @@ function gist(entry) {
       return [make("span.good", `+${added}`), " ", make("span.bad", `−${removed}`), note];
   }
   const printed = outcome === "succeeded" && kindOf(entry) === "eval" && reply.split(VALUE).at(-2);
-  if (printed) return ["⇒ ", oneLine(printed)];
+  if (printed) return ["⇒ ", oneLine(printed.replace(HELD, ""))];
   if (outcome === "succeeded" && kindOf(entry) === "other") return "";
   const lines = reply.split("\n").filter((line) => line && !/^(;;|=> )/.test(line));
   return oneLine(relative(entry, lines.find((line) => /^(Execution|Syntax) error/.test(line)) ?? lines[0] ?? ""));
@@ -95,21 +101,44 @@ function withDiffs(text) {
   return blocks.map(({ shape, lines }) => make(shape, lines));
 }
 
-/** `whole` is the last value as the REPL printed it, of which the reply may have had only a part. */
-function withValues(text, whole) {
-  const parts = text.split(VALUE);
-  const drawn = parts.map((part, index) => {
-    if (index % 2 === 0) return part.trim() && make("pre.text", part.replace(/^\n+/, ""));
-    const folded = value((index === parts.length - 2 && whole) || part);
-    folded.querySelector("details")?.toggleAttribute("open", true);
-    return make("div.result", folded);
-  });
-  return [drawn, parts.length === 1 && whole && make("div.result", value(whole))];
+const picture = (source) => Object.assign(make("img"), { src: source, alt: "The image in the reply" });
+
+function opened(text) {
+  const folded = value(text);
+  folded.querySelector("details")?.toggleAttribute("open", true);
+  return folded;
 }
 
-function withVerdicts(text) {
-  const line = (words) => (/^(FAIL|ERROR)/.test(words) ? make("strong.bad", words) : words);
-  return make("pre.block", text.split(/(?<=\n)/).map(line));
+/** A value that the assistant got only the shape of is fetched from its REPL. */
+function drawResult({ daemon, id }, printed) {
+  const number = printed.match(HELD)?.[1];
+  if (!number) return make("div.result", opened(printed));
+  const shape = () => make("pre.text", printed.replace(HELD, ""));
+  const place = make("div", shape());
+  view("held", { daemon, id, number: Number(number) }).then(
+    (held) => fill(place, opened(held.value), fold("details.arguments", "The shape that the assistant got", shape)),
+    (error) => place.append(make("p.note", `This is only its shape. ${error.message}`)),
+  );
+  return make("div.result", place);
+}
+
+function drawTap({ tap, reply }) {
+  const place = make("div.reply", make("div.result", value(reply)));
+  view("tap", tap).then(
+    (whole) => fill(place, whole.image ? picture(whole.image) : make("div.result", opened(whole.value))),
+    (error) => place.append(make("p.note", error.message)),
+  );
+  return place;
+}
+
+/** `whole` is the last value as the REPL printed it, of which the reply may have had only a part. */
+function withValues(entry, whole) {
+  const parts = entry.reply.split(VALUE);
+  const drawn = parts.map((part, index) => {
+    if (index % 2 === 0) return part.trim() && make("pre.text", part.replace(/^\n+/, ""));
+    return drawResult(entry, (index === parts.length - 2 && whole) || part);
+  });
+  return [drawn, parts.length === 1 && whole && drawResult(entry, whole)];
 }
 
 function drawArguments(entry) {
@@ -151,13 +180,16 @@ function undoButton(entry) {
 function drawReply(entry) {
   const [place, kind, { reply, daemon, id }] = [make("div.reply"), kindOf(entry), entry];
   const note = (text) => place.append(make("p.note", text));
-  if (kind === "eval") fill(place, withValues(reply));
+  if (kind === "eval") fill(place, withValues(entry));
   else if (kind === "edit") fill(place, withDiffs(relative(entry, reply)));
-  else fill(place, reply && withVerdicts(reply));
-  if (entry.has_image || (kind === "eval" && entry.outcome === "succeeded")) {
-    const show = ({ image, value: whole }) => {
-      if (whole && !reply.includes(whole)) fill(place, withValues(reply, whole));
-      if (image) place.append(Object.assign(make("img"), { src: image, alt: "The image in the reply" }));
+  else fill(place, reply && (kind === "test" ? report(reply) : make("pre.block", reply)));
+  const isProfile = entry.tool === "clojure_trace" && /^\d+ samples in /m.test(reply);
+  if (entry.has_image || isProfile || (kind === "eval" && entry.outcome === "succeeded")) {
+    const show = ({ image, flame, value: whole }) => {
+      if (kind === "eval" && whole && !reply.includes(whole)) fill(place, withValues(entry, whole));
+      if (flame) place.prepend(flameGraph(flame));
+      else if (isProfile) note("The flame graph is no longer kept.");
+      if (image) place.append(picture(image));
       else if (entry.has_image) note("The image is no longer kept.");
     };
     view("entry", { daemon, id }).then(show, () => note("The daemon did not answer, so this is only the reply."));
@@ -178,7 +210,7 @@ function drawBody(entry) {
   ];
   const footer = make("footer", make("span", facts.filter(Boolean).join(" · ")), entry.change && undoButton(entry));
   const [code, rest] = drawArguments(entry);
-  return [code, drawReply(entry), rest, footer];
+  return [code, entry.tap ? drawTap(entry) : drawReply(entry), rest, footer];
 }
 
 function drawSummary(entry, showsProject) {

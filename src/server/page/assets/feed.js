@@ -5,6 +5,8 @@ import { createRow, isRunning, kindOf } from "./entry.js";
 
 const MAX_KEPT = 2000;
 const MAX_KEPT_LETTERS = 16e6;
+/** A loop that taps must not push the calls out. */
+const MAX_KEPT_TAPS = 300;
 const ROWS_AT_ONCE = 100;
 
 /** The entry that changed last comes last. */
@@ -13,7 +15,7 @@ let [letters, limit, scope] = [0, ROWS_AT_ONCE, {}];
 /** While the feed is paused, these are the entries that it shows. */
 let frozen = null;
 
-const newestFirst = (left, right) => right.daemon - left.daemon || right.id - left.id;
+const newestFirst = (left, right) => right.started_at - left.started_at || right.id - left.id;
 
 function forget(key) {
   letters -= entries.get(key)?.text.length ?? 0;
@@ -22,12 +24,14 @@ function forget(key) {
 
 export function add(daemon, changed) {
   for (const entry of changed) {
-    const key = `${daemon}:${entry.id}`;
+    const key = entry.key ?? `${daemon}:${entry.id}`;
     const text = [entry.who, entry.tool, entry.arguments.flat(), entry.reply].join("\n").toLowerCase();
     forget(key);
     entries.set(key, { ...entry, daemon, key, text });
     letters += text.length;
   }
+  const taps = [...entries.values()].filter((entry) => entry.tap);
+  for (const { key } of taps.slice(0, -MAX_KEPT_TAPS)) forget(key);
   for (const [key, entry] of entries) {
     if (entry.daemon !== daemon && isRunning(entry)) entry.outcome = "unknown";
     if ((entries.size > MAX_KEPT || letters > MAX_KEPT_LETTERS) && !isRunning(entry)) forget(key);

@@ -4,6 +4,7 @@ import { enter, Locked, view } from "./daemon.js";
 import { baseName, byId, count, fill, fold, make, reconcile, redraw } from "./dom.js";
 import * as feed from "./feed.js";
 import * as pool from "./pool.js";
+import * as taps from "./taps.js";
 import { value } from "./value.js";
 
 const POLL_MILLIS = 500;
@@ -131,6 +132,8 @@ async function poll() {
     return state;
   }
   feed.add(overview.daemon, overview.entries);
+  // The next round draws them.
+  if (tab === "activity") taps.poll(overview.projects, (tapped) => feed.add(overview.daemon, tapped));
   showConnection("live");
   draw();
   return "live";

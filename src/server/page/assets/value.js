@@ -2,7 +2,7 @@
 
 import { button, count, fold, make } from "./dom.js";
 
-const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"?|;[^\n]*|\\.\w*|#?[({]|[[\])}]|[^\s,;"()[\]{}]+/gs;
+const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"?|;[^\n]*|\\.\w*|…\d+ more|#?[({]|[[\])}]|[^\s,;"()[\]{}]+/gs;
 const MAX_COLOURED = 16000;
 const INLINE_LENGTH = 80;
 const ITEMS_AT_ONCE = 100;
@@ -58,8 +58,11 @@ function draw(text, form, key) {
   if (!form.items || form.end - form.start <= INLINE_LENGTH) {
     return make("div.leaf", label, highlight(source(form, text.length)));
   }
-  const isMap = form.isMap && form.items.length % 2 === 0;
-  const size = isMap ? form.items.length / 2 : form.items.length;
+  // The JVM ends a collection so when the rest is left out, or is still lazy.
+  const cut = form.items.slice(-1).find((last) => text[last.start] === "…");
+  const length = form.items.length - (cut ? 1 : 0);
+  const isMap = form.isMap && length % 2 === 0;
+  const size = isMap ? length / 2 : length;
   const item = (index) =>
     isMap ? draw(text, form.items[2 * index + 1], form.items[2 * index]) : draw(text, form.items[index]);
   const from = (first) => {
@@ -69,10 +72,17 @@ function draw(text, form, key) {
       more.replaceWith(rest);
       rest.focus({ preventScroll: true });
     });
-    return [Array.from({ length: last - first }, (_, index) => item(first + index)), last < size && more];
+    return [
+      Array.from({ length: last - first }, (_, index) => item(first + index)),
+      last < size ? more : cut && draw(text, cut),
+    ];
   };
   const preview = make("span.preview", highlight(source(form, 240).replace(/\s+/g, " ")));
-  const summary = [make("span.key", label), preview, make("span.size", count(size, isMap ? "key" : "item"))];
+  const summary = [
+    make("span.key", label),
+    preview,
+    make("span.size", count(size, isMap ? "key" : "item"), cut && " and more"),
+  ];
   return fold("details.branch", summary, () => from(0));
 }
 

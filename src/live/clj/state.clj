@@ -123,6 +123,11 @@
         (when (and (heap/cell? root) (.containsKey cells root) (not (number? @root)))
           (.putIfAbsent holders root shared))))))
 
+(defn- libraries
+  "The tracer is loaded when a test first fails, and registers nothing with any library."
+  []
+  (set (remove #(.startsWith (str %) "clj-mcp.") (loaded-libs))))
+
 (defn- lasting-threads []
   (set (remove (fn [^Thread thread] (or (.isDaemon thread) (.startsWith (.getName thread) "clojure-agent-")))
                (keys (Thread/getAllStackTraces)))))
@@ -152,7 +157,7 @@
     (track-libraries snapshot (remove (some-fn (set loaded) #(.startsWith (str %) "clj-mcp.")) (all-ns)))
     (assoc snapshot
            :is-whole (and (every? #(every? identity %) followed) (not (:direct-linking *compiler-options*)))
-           :libs (loaded-libs)
+           :libs (libraries)
            :threads (lasting-threads)
            :free-functions (atom (set (remove #(.contains seen (cell-value %)) functions))))))
 
@@ -225,7 +230,7 @@
                        (and (.containsKey cells %) (or (not (instance? IRef %)) (empty? (.getWatches ^IRef %)))))
         ;; A library that a test loaded cannot be unloaded, so what it registered with another must stay.
         droppable? #(or (not (.containsKey holders %))
-                        (and (or (.contains own %) (= libs (loaded-libs))) (plain? snapshot %)))]
+                        (and (or (.contains own %) (= libs (libraries))) (plain? snapshot %)))]
     (and is-whole
          (every? threads (lasting-threads))
          (every? #(and (settable? %) (droppable? %)) (changed-places snapshot)))))

@@ -183,7 +183,8 @@ fn a_traced_jvm_keeps_giving_a_new_jvms_verdict() {
              (defn make [] (deftype Local []) (fn [] (step)))"
         )
     };
-    let body = "(deftest state (swap! kept/seen conj kept/step) (is (= [1 2 2 2] [(count @kept/seen) (kept/cached) (kept/size 1) ((kept/make))])))";
+    let body = "(deftest state (derive ::a ::b) (swap! kept/seen conj kept/step)
+                  (is (= [1 2 2 2] [(count @kept/seen) (kept/cached) (kept/size 1) ((kept/make))])))";
     test_file(&world, "kept", "kept", body);
     world.write("src/kept.clj", source(1));
     let client = &mut world.client_with(&PATIENT);

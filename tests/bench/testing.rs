@@ -1,6 +1,6 @@
 //! Tests beside the project's own command, and a full reload beside the first load.
 //!
-//! `CLJ_MCP_BENCH_PROJECTS` lists further projects' folders, as `PATH` does. They must build with no network.
+//! `CLJ_MCP_BENCH_PROJECTS` lists the folders of the area `projects`, as `PATH` does. They must build with no network.
 
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
@@ -15,16 +15,21 @@ use crate::table::{Bench, timed};
 const CHAIN: usize = 40;
 const EDITS: usize = 9;
 const RUNS: usize = 3;
+const RUNS_BUDGET: Duration = Duration::from_secs(20);
 const RELOADED: usize = 5000;
 /// It runs first, and notes when.
 const FIRST_TEST: &str = r#"(ns aaa-test (:require [clojure.test :refer [deftest is]]))
 (deftest notes-the-time (spit (System/getenv "BEGAN") "") (is true))"#;
 
-pub fn run(_: &Bench) {
+fn print_head() {
     println!(
         "| Project | Its command | To its verdict | Edit to verdict | Warm | To its first test | `all` to the first test |"
     );
     println!("|---|---|--:|--:|--:|--:|--:|");
+}
+
+pub fn chains(_: &Bench) {
+    print_head();
     let world = World::new().with_runtimes();
     write_chain(&world);
     world.write("project.clj", format!("(defproject chain \"1\" {OFFLINE_LEIN})"));
@@ -41,7 +46,10 @@ pub fn run(_: &Bench) {
     let alias = r#":test {:extra-paths ["test" "runner"] :main-opts ["-m" "runner"]}"#;
     world.write("deps.edn", format!("{{{OFFLINE_DEPS} :aliases {{{alias}}}}}"));
     row("Chain of 40", world);
+}
 
+pub fn projects(_: &Bench) {
+    print_head();
     for folder in std::env::var_os("CLJ_MCP_BENCH_PROJECTS").iter().flat_map(std::env::split_paths) {
         let world = World::new().with_runtimes();
         Ran::of(world.program("cp").arg("-r").arg(folder.join(".")).arg("."), b"").ok();
@@ -85,7 +93,8 @@ fn row(name: &str, mut world: World) {
     let mut client = world.client();
     client.ok("clojure_test", json!({}));
     let (mut own, mut own_first, mut first, mut edits, mut warm) = (vec![], vec![], vec![], vec![], 0);
-    for _ in 0..RUNS {
+    let started = Instant::now();
+    while own.len() < RUNS && started.elapsed() < RUNS_BUDGET {
         await_quiet(&world);
         let times = to_first_test(&mut || drop(Ran::of(world.program(command[0]).arg(command[1]), b"").ok()));
         own.push(times.0);

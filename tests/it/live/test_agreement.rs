@@ -123,6 +123,8 @@ impl Trial {
     fn mutate(&mut self, count: u64) {
         let listed = self.shell("find src -name '*.clj' -o -name '*.cljc'");
         let paths = Vec::from_iter(listed.lines().collect::<BTreeSet<_>>());
+        // A file's share of the mutants goes by its size.
+        let paths = Vec::from_iter(paths.into_iter().flat_map(|path| vec![path; self.world.read(path).len()]));
         let mut originals = Vec::new();
         for round in 0..count {
             let (path, text, range, new) = loop {

@@ -29,10 +29,32 @@
   (let [before @libs]
     (emit {:preloaded (try (run! (comp require symbol) libraries) (loaded-since before) (catch Throwable _))})))
 
-(defn- load-namespace [files namespace]
+(defn- require-once
+  "As `require`, but a file that has failed an earlier one fails at once. `broken` has the errors of those, by path."
+  [broken namespace]
+  (let [plain @#'load
+        failed (atom {})
+        guarded (fn [& [path :as paths]]
+                  (some-> (@broken path) throw)
+                  (try
+                    (apply plain paths)
+                    (catch Throwable e
+                      (when (.startsWith (str path) "/") (swap! failed assoc path e))
+                      (throw e))))]
+    (alter-var-root #'load (constantly guarded))
+    (try
+      (require (symbol namespace))
+      (catch Throwable e
+        (swap! broken merge @failed)
+        (throw e))
+      (finally
+        ;; The project may have put a hook of its own there.
+        (alter-var-root #'load #(if (identical? guarded %) plain %))))))
+
+(defn- load-namespace [files broken namespace]
   (emit {:loading namespace})
   (try
-    (require (symbol namespace))
+    (require-once broken namespace)
     (the-ns (symbol namespace))
     (catch Throwable e
       ;; `require` removes a namespace that fails, but would take it for loaded the next time.
@@ -44,6 +66,7 @@
   "Gives the order as the project's hooks have left it, or nil if they failed."
   [namespaces load order]
   (let [files (failures/by-file-name (:files order))
+        broken (atom {})
         load-all (fn []
                    (let [order (testing/configure order emit)]
                      ;; A namespace that a binding needs may not load, which is told in its turn.
@@ -51,7 +74,7 @@
                        (doseq [namespace load
                                :while (not (:stopping? @state))
                                :when (testing/selects-namespace? order namespace)]
-                         (load-namespace files namespace)))
+                         (load-namespace files broken namespace)))
                      order))]
     (try
       (let [order (warm/probing namespaces load-all)]

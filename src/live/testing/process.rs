@@ -160,7 +160,8 @@ impl TestJvm {
 
     /// Waits for its end, so that the ports and locks that it held are free.
     pub async fn end(self) {
-        drop(self.ending);
+        // A JVM that is reading its input as it exits waits 300 ms for that thread, so the input is closed too.
+        drop((self.requests, self.ending));
         self.ended.cancelled().await;
     }
 }

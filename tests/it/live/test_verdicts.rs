@@ -438,6 +438,15 @@ fn nothing_is_left_out_in_silence() {
 }
 
 #[test]
+fn a_file_that_does_not_load_is_tried_once() {
+    let world =
+        project(";;- src/shop.clj\n(ns shop) (spit (str (System/getenv \"HOME\") \"/loads\") 1 :append true)\n(oops)");
+    ["a", "b"].iter().for_each(|name| test_file(&world, name, "shop", ""));
+    assert_has(&failing(&mut world.client(), json!({})), &["Loading a-test, b-test failed at src/shop.clj:2"]);
+    assert_eq!(world.read(world.home.join("loads")), "1");
+}
+
+#[test]
 fn a_working_repl_is_neither_used_nor_touched() {
     let world = project(";;- src/shop.clj\n(ns shop) (defn total [] 1)");
     test_file(&world, "shop", "shop", "(deftest totals (is (shop/total)))");

@@ -85,14 +85,19 @@
         (emit {:done {:is-reusable false :is-observed false :loaded []}})
         nil))))
 
-(defn- telling-leftovers
-  "Gives a function that runs a test or a namespace, and tells of the state that it leaves behind."
+(defn- tell-calls [namespace test]
+  (when-let [names (seq (warm/take-called))]
+    (emit {:called {:namespace namespace :test test :functions (mapv #(.hashCode ^String %) names)}})))
+
+(defn- observing
+  "Gives a function that runs a test or a namespace, and tells what it calls and what state it leaves behind."
   []
   (let [observe (if @snapshot (jvm-state/observer @snapshot) (fn [_ work] (work) #{""}))
         of-tests (atom #{})]
     (fn [namespace test work]
-      (when-not test (reset! of-tests #{}))
+      (if test (tell-calls namespace nil) (reset! of-tests #{}))
       (let [holders (observe (nil? test) work)]
+        (when test (tell-calls namespace test))
         (when-let [untold (seq (if test holders (remove @of-tests holders)))]
           (swap! of-tests into untold)
           (emit {:left {:namespace namespace :test test :holders (vec untold)}}))))))
@@ -109,7 +114,7 @@
 
 (defn- run-tests [order namespaces before]
   (let [after-load @libs
-        work #(testing/run (cond-> order (not (:trace order)) (assoc :observe (telling-leftovers))) state emit warm/take-called)]
+        work #(testing/run (cond-> order (not (:trace order)) (assoc :observe (observing))) state emit warm/take-called)]
     (if-let [trace (:trace order)]
       (or-exit #((resolve 'clj-mcp.traced-tests/run-in-test-jvm) trace state emit work))
       (work))

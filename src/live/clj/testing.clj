@@ -185,8 +185,8 @@
   (when-let [ns (find-ns (symbol namespace))]
     (let [all (cond->> (test-vars namespace) (:is-kaocha suite) (sort-by test-name))
           hook (when-not (:is-kaocha suite) ((ns-interns ns) 'test-ns-hook))
-          ;; Only the hook knows how its tests depend on each other, so it runs them all unless some were named.
-          only (when (or is-named (not hook)) (some-> only set))
+          ;; Tests may share what a hook or a :once fixture sets up, so they run together unless some were named.
+          only (when (or is-named (not (or hook (seq (::test/once-fixtures (meta ns)))))) (some-> only set))
           excepted? (fn [var] (or ((set except) (test-name var)) (some #(get (facts var) (keyword %)) except-keys)))
           wanted (remove excepted? (if only (filter (comp only test-name) all) all))
           excluded (set (when-not (and only is-named) (remove #(selected? order chosen %) wanted)))

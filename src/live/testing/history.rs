@@ -7,13 +7,12 @@
 use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use xxhash_rust::xxh3::xxh3_64;
 
 use super::leftovers::Leftovers;
 use super::outline::{FormKind, Outline};
 use super::program::{FormId, Program, Users};
 use super::reach::{Reach, TestSet, Tests, Through};
-use super::report::{Order, Report};
+use super::report::{Calls, Order, Report};
 
 #[derive(Default)]
 pub struct History {
@@ -22,7 +21,7 @@ pub struct History {
     /// For each namespace that fails, this has its failing tests. `None` is a failure outside any test.
     failing: FxHashMap<String, BTreeSet<Option<String>>>,
     /// These functions ran while the project loaded.
-    called_at_load: FxHashSet<u64>,
+    called_at_load: FxHashSet<i32>,
     /// The files as they are now have not been seen to load.
     pub is_load_due: bool,
     pub has_run: bool,
@@ -36,14 +35,23 @@ pub struct History {
 #[derive(Default)]
 struct Record {
     due: BTreeSet<String>,
-    /// These functions ran during its tests, which shows what a library calls by name.
-    called: FxHashSet<u64>,
+    /// For each test, these functions ran, which shows what a library calls by name. `None` is for its fixtures.
+    called: FxHashMap<Option<String>, FxHashSet<i32>>,
     /// One of its runs may have missed a call, or state of the project's.
     has_gaps: bool,
 }
 
-fn hashed(names: &[String]) -> impl Iterator<Item = u64> {
-    names.iter().map(|name| xxh3_64(name.as_bytes()))
+/// This is Java's hash of a string, in which the JVM names the functions that each test called.
+fn hashed(names: &[String]) -> impl Iterator<Item = i32> {
+    names
+        .iter()
+        .map(|name| name.encode_utf16().fold(0, |hash: i32, unit| hash.wrapping_mul(31).wrapping_add(unit.into())))
+}
+
+impl Record {
+    fn callers(&self, functions: &[i32]) -> impl Iterator<Item = &Option<String>> {
+        self.called.iter().filter(|(_, called)| functions.iter().any(|it| called.contains(it))).map(|(test, _)| test)
+    }
 }
 
 impl History {
@@ -129,18 +137,19 @@ impl History {
             && are_new_bodies(old, new, &users, changed)
             && !ran_at_load(&own_names);
         (is_closed || is_narrow).then_some(())?;
-        let functions: Vec<u64> = hashed(if is_narrow { &own_names } else { &by_name.names }).collect();
+        let functions: Vec<i32> = hashed(if is_narrow { &own_names } else { &by_name.names }).collect();
         let mut due =
             if is_narrow { Reach::of(new, &users, changed, Through::FunctionsAlone).tests } else { TestSet::default() };
-        let has_called = |record: &Record| functions.iter().any(|function| record.called.contains(function));
+        let has_called = |record: &Record| record.callers(&functions).next().is_some();
         for id in by_name.tests.ids() {
             if !is_narrow || (is_closed && self.records.get(&id.0).is_some_and(has_called)) {
                 due.add(&id);
             }
         }
-        for (namespace, _) in self.records.iter().filter(|(_, record)| has_called(record)) {
-            if !is_closed || !by_name.tests.0.contains_key(namespace) {
-                due.add(&(namespace.clone(), None));
+        for (namespace, record) in &self.records {
+            let is_named_there = is_closed && by_name.tests.0.contains_key(namespace);
+            for test in record.callers(&functions) {
+                due.add(&(namespace.clone(), test.clone().filter(|_| is_named_there)));
             }
         }
         self.make_due(due);
@@ -202,10 +211,15 @@ impl History {
             }
             if let Some(record) = self.records.get_mut(&end.namespace) {
                 record.due.retain(|name| !settled.contains(name));
-                record.called.extend(hashed(&end.called));
+                record.called.entry(None).or_default().extend(hashed(&end.called));
                 record.has_gaps |= !is_observed;
             }
             ran.0.insert(end.namespace.clone(), (!is_whole).then_some(settled));
+        }
+        for Calls { namespace, test, functions } in &report.calls {
+            if let Some(record) = self.records.get_mut(namespace) {
+                record.called.entry(test.clone()).or_default().extend(functions);
+            }
         }
         let left = if is_conclusive { &report.leftovers[..] } else { &[] };
         let unsettled = self.leftovers.note_run(&ran, left, program, &self.suite);

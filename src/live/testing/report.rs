@@ -66,6 +66,7 @@ pub enum Event {
     Failed(Box<Failure>),
     Ended(TestEnd),
     NamespaceEnded(NamespaceEnd),
+    Called(Calls),
     Left(Leftover),
     Unhonoured(String),
     /// This is what clojure.test printed of failures on threads that it does not count.
@@ -92,6 +93,14 @@ pub struct Done {
     pub is_observed: bool,
     /// These are the project's namespaces that this run loaded.
     pub loaded: Vec<String>,
+}
+
+/// A test, or else a namespace's fixtures, called the project's functions whose names have these hashes.
+#[derive(Deserialize)]
+pub struct Calls {
+    pub namespace: String,
+    pub test: Option<String>,
+    pub functions: Vec<i32>,
 }
 
 /// A test, or else a namespace's fixtures, left these vars with other state than it found in them.
@@ -164,7 +173,7 @@ pub struct NamespaceEnd {
     pub excluded: Vec<String>,
     /// These were asked for, and are no tests.
     pub missing: Vec<String>,
-    /// These are the project's functions that ran.
+    /// These are the project's functions that ran after its last test, or in its `test-ns-hook`.
     pub called: Vec<String>,
 }
 
@@ -198,6 +207,7 @@ pub struct Report {
     pub(super) timings: Timings,
     pub(super) is_loaded: bool,
     pub(super) called_at_load: Vec<String>,
+    pub(super) calls: Vec<Calls>,
     pub(super) leftovers: Vec<Leftover>,
     pub(super) unhonoured: Vec<String>,
 }
@@ -230,6 +240,7 @@ impl Report {
                 self.namespaces.push(end);
             }
             Event::Traced(recording) => self.recordings.push(*recording),
+            Event::Called(calls) => self.calls.push(calls),
             Event::Left(leftover) => self.leftovers.push(leftover),
             Event::Unhonoured(setting) => self.unhonoured.push(setting),
             Event::Uncounted(printed) => self.uncounted = Some(without_colour(&printed)),

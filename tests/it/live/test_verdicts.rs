@@ -153,6 +153,28 @@ fn a_changed_test_runs_after_those_that_leave_state_for_it() {
 }
 
 #[test]
+fn tests_that_reach_a_change_through_a_library_or_a_fixture_run_too() {
+    let replies = each_change_fails(
+        r#"
+        ;;- src/shop.clj
+        (ns shop) (defn price [] 1) (defn stock [] 2)
+        ;;- test/named_test.clj
+        (ns named-test (:require [clojure.test :refer :all] shop))
+        (deftest plainly (is (shop/price)))
+        (deftest by-name (is (= 1 ((clojure.java.api.Clojure/var "shop" "price")))))
+        (deftest apart (is true))
+        ;;- test/shared_test.clj
+        (ns shared-test (:require [clojure.test :refer :all] shop))
+        (def ^:dynamic *db*) (use-fixtures :once #(binding [*db* (atom [])] (%)))
+        (defn add [n] (let [all (swap! *db* conj n)] (is (or (< (count all) 2) (= 5 (apply + all))))))
+        (deftest one (add (shop/stock))) (deftest other (add 3))
+        "#,
+        &[("src/shop.clj", "[] 1", "[] 0"), ("src/shop.clj", "[] 2", "[] 0")],
+    );
+    replies.iter().for_each(|reply| assert_has(reply, &["FAILED: 2 tests,", "Warm JVM"]));
+}
+
+#[test]
 fn shutdown_agents_fails_later_tests_in_a_managed_repl_as_in_a_new_jvm() {
     let world = project(";;- test/a_test.clj\n(ns a-test (:use clojure.test)) (deftest stops (shutdown-agents))");
     test_file(&world, "b", "", "(deftest futures (is @(future true)))");
@@ -202,6 +224,8 @@ fn what_the_files_no_longer_load_is_gone() {
         r#"
         ;;- src/util.clj
         (ns util) (defn n [] 1) (defmulti area :kind)
+        ;;- scripts/tool.clj
+        (ns tool)
         ;;- src/dots.clj
         (ns dots (:require util)) (defmethod util/area :dot [_] 0)
         ;;- src/shop.clj
@@ -216,6 +240,8 @@ fn what_the_files_no_longer_load_is_gone() {
         "#,
         &[
             ("src/util.clj", "(ns util)", "(ns shop.util)"),
+            ("src/shop.clj", " dots)", " dots tool)"),
+            ("src/shop.clj", "[util :as u] ", ""),
             ("src/shop.clj", " dots)", ")"),
             ("src/shop.clj", "limit 3", "limit 4"),
             ("src/shop.clj", "(derive ::cat ::pet)", ""),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
-use crate::analysis::{DefinitionKind, Place, Platform, Role, Target, Usage, Uses, split_symbol};
+use crate::analysis::{DefinitionKind, Place, Platform, Require, Role, Target, Usage, Uses, split_symbol};
 use crate::project::index::Source;
 use crate::syntax::{Kind, Lexer, LineIndex, Node, parse};
 
@@ -133,8 +133,10 @@ impl Outline {
                 .filter(|token| !token.kind.is_trivia())
                 .for_each(|token| gap[token.range()].hash(&mut skipped))
         };
+        // Names that come from further down the file would be known too early.
+        let gives_names = |it: &Require| it.alias.is_some() || it.refers_all || !it.refers.is_empty();
         outline.is_patchable = header.parts.is_empty()
-            && header.requires.iter().all(|require| require.is_in_ns_form || !require.loads)
+            && header.requires.iter().all(|it| it.is_in_ns_form || !it.loads || !gives_names(it))
             && header.imports.iter().all(|import| import.range.start < header.range.end);
         for node in Platform::Clj.forms(tree.root()) {
             skip(&text[reached..node.start()]);

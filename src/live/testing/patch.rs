@@ -163,7 +163,7 @@ impl Proof<'_> {
         let is_required = |name: &str| {
             name == namespace
                 || Program::is_always_loaded(name)
-                || declarations.header.requires.iter().any(|it| it.loads && it.namespace == name)
+                || declarations.header.requires.iter().any(|it| it.loads && it.is_in_ns_form && it.namespace == name)
         };
         let was_named = |namespace: Option<&str>, name: &str| {
             old.is_some_and(|old| {

@@ -290,6 +290,20 @@ fn what_the_load_ran_or_read_is_no_local_change() {
 }
 
 #[test]
+fn a_require_further_down_keeps_a_change_local_unless_that_needs_it() {
+    let replies = each_change_fails(
+        "
+        ;;- src/shop.clj
+        (ns shop) (defn price [] 1) (require 'clojure.set)
+        ;;- test/shop_test.clj
+        (ns shop-test (:require [clojure.test :refer :all] shop)) (deftest prices (is (= 1 (shop/price))))
+        ",
+        &[("src/shop.clj", "[] 1", "[] 0"), ("src/shop.clj", "[] 1", "[] (count (clojure.set/union #{1}))")],
+    );
+    assert_has(&replies[0], &["Warm JVM"]);
+}
+
+#[test]
 fn a_spare_hides_no_library_that_is_not_required() {
     let world = World::with_files(
         "

@@ -36,6 +36,10 @@ impl Arities {
         Self { fixed: self.fixed | other.fixed, at_least: self.at_least.into_iter().chain(other.at_least).min() }
     }
 
+    pub fn covers(self, other: Self) -> bool {
+        (0..32).all(|count| self.accept(count) || !other.accept(count))
+    }
+
     pub fn accept(self, count: usize) -> bool {
         self.fixed >> count.min(31) & 1 == 1 || self.at_least.is_some_and(|least| count >= least.into())
     }

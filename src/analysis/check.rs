@@ -102,7 +102,10 @@ impl Checker<'_> {
                 && known.trim_end_matches('s') != symbol.trim_end_matches('s')
                 && strsim::osa_distance(known, symbol) == 1
         };
-        symbol.len() >= MIN_SLIP_BYTES && self.names_in_scope(usage).any(is_near)
+        // Two letters that have changed places tell even in a short name, if it is called.
+        let is_short_call = usage.arguments.is_some() && symbol.len() > 2;
+        let tells = |known: &str| symbol.len() >= MIN_SLIP_BYTES || (is_short_call && is_swap(known, symbol));
+        self.names_in_scope(usage).any(|known| tells(known) && is_near(known))
     }
 
     /// The core's names come first, and the nearest local last.
@@ -152,6 +155,13 @@ impl Checker<'_> {
                 ..finding
             });
         }
+        let is_macro = |it: &super::Definition| {
+            it.is_macro() && it.guessed_from.is_none() && (!is_own || it.range.end <= usage.range().start)
+        };
+        let is_value = usage.role == Role::Code && usage.arguments.is_none();
+        if is_value && self.scope.platform() == Platform::Clj && home.definitions(name).all(is_macro) {
+            return error(Fault::MacroAsValue, format!("{} is a macro, so it has no value. Call it in a `fn`.", var()));
+        }
         let count = usize::from(usage.arguments?);
         let is_sure = |it: &super::Definition| {
             it.guessed_from.as_ref().is_none_or(|definer| self.scope.defines_function(definer))
@@ -196,8 +206,14 @@ impl Checker<'_> {
         };
         let sounds_like_class = platform == Platform::Clj && unknown.starts_with(char::is_uppercase);
         let may_exist = match qualifier {
-            Some(_) if !sounds_like_class => self.scope.is_dynamic() || self.scope.file.is_open,
-            _ => self.scope.may_have(unknown),
+            Some(_) if !sounds_like_class => {
+                self.scope.is_dynamic() || self.scope.file.is_open || self.scope.file.may_alias(unknown)
+            }
+            _ => {
+                // Whatever makes names is most unlikely to make one that is another with two letters swapped.
+                let is_long = unknown.len() >= MIN_SLIP_BYTES;
+                self.scope.may_have(unknown) && !(is_long && self.names_in_scope(usage).any(|it| is_swap(it, unknown)))
+            }
         };
         if may_exist || self.scope.config.excludes(fault, unknown) {
             return None;
@@ -252,7 +268,7 @@ impl Checker<'_> {
             ClassLookup::Found(class) => class,
             ClassLookup::Unknown => return self.clojure_type(usage, name).filter(|_| member.is_none()),
             ClassLookup::Missing => {
-                let others = world.classes_named(name.rsplit('.').next().unwrap_or(name));
+                let others = world.classes_named(java::simple_name(name));
                 let advice = others.first().map(|other| format!(" Did you mean {other}?")).unwrap_or_default();
                 return error(Fault::UnresolvedJava, format!("There is no class {name}.{advice}"));
             }
@@ -307,10 +323,9 @@ impl Checker<'_> {
             return Vec::new();
         }
         if require.loads && !require.is_foreign && self.scope.namespace(name).is_none() && world.lacks(name, platform) {
-            let files = world.project_files(platform);
-            let known =
-                files.iter().filter_map(|file| file.header.namespace.as_deref()).chain(builtin::namespaces(platform));
-            let is_near = |other: &&str| strsim::damerau_levenshtein(name, other) <= 3;
+            let known = world.project_namespaces(platform).into_iter().chain(builtin::namespaces(platform));
+            let is_near =
+                |other: &&str| name.len().abs_diff(other.len()) <= 3 && strsim::osa_distance(name, other) <= 3;
             let message = format!("There is no namespace {name}.{}", text::did_you_mean(name, known.filter(is_near)));
             return vec![Finding::error(Fault::MissingNamespace, require.name_range.clone(), message)];
         }
@@ -337,6 +352,18 @@ impl Checker<'_> {
         let unused = require.refers.iter().filter(|refer| !require.is_foreign && !is_used(Some(&refer.name)));
         let message = |refer: &super::Refer| format!("{name}/{} is referred but never used.", refer.name);
         unused.map(|refer| Finding::warning(Fault::UnusedReferredVar, refer.range.clone(), message(refer))).collect()
+    }
+}
+
+/// Whether two names differ only in the order of two neighbouring letters.
+fn is_swap(one: &str, other: &str) -> bool {
+    let (one, other) = (one.as_bytes(), other.as_bytes());
+    let same = one.iter().zip(other).take_while(|(left, right)| left == right).count();
+    match (&one[same..], &other[same..]) {
+        ([a, b, rest @ ..], [c, d, others @ ..]) => {
+            (a, b, rest) == (d, c, others) && a.is_ascii_lowercase() && b.is_ascii_lowercase()
+        }
+        _ => false,
     }
 }
 

@@ -34,6 +34,7 @@ pub struct Declarations {
     pub(super) unknown_calls: Vec<UnknownCall>,
     /// Whether a call of some function or macro of its own may define vars.
     pub(super) has_makers: bool,
+    makes_namespaces: bool,
     /// For each name, this gives the definition that is in force.
     by_name: FxHashMap<String, usize>,
     /// These hash what a walk of another file depends on: always, and when it refers all names.
@@ -139,6 +140,23 @@ impl Declarations {
         required.chain(self.qualifiers.iter().map(String::as_str)).chain(self.header.namespace.as_deref())
     }
 
+    /// Each name that it defines, or gives to or takes from another namespace, and the namespaces that it requires.
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        let required = self.header.requires.iter().flat_map(|require| {
+            let referred = require.refers.iter().map(|refer| refer.local.as_str());
+            referred.chain(require.alias.as_deref()).chain([require.namespace.as_str()])
+        });
+        let imported = self.header.imports.iter().map(|import| super::java::simple_name(&import.class));
+        self.by_name.keys().map(String::as_str).chain(required).chain(imported)
+    }
+
+    /// Whether a call that we cannot read may make this alias or namespace, as data.xml's `alias-uri` does.
+    pub(super) fn may_alias(&self, alias: &str) -> bool {
+        let alias = alias.to_lowercase();
+        self.makes_namespaces
+            || self.unknown_calls.iter().any(|call| call.head.contains("alias") && call.words.contains(&alias))
+    }
+
     /// The definitions that loading the file makes.
     pub fn loaded_definitions(&self) -> impl Iterator<Item = &Definition> {
         self.definitions.iter().filter(|it| it.place == Place::Load && it.kind != DefinitionKind::Declared)
@@ -215,7 +233,7 @@ impl Declarations {
         }
         Form::special(symbol).or_else(|| {
             let (namespace, name) = self.place_of(symbol);
-            let is_class = namespace.rsplit('.').next().is_some_and(|last| last.starts_with(char::is_uppercase));
+            let is_class = super::java::sounds_like_class(namespace);
             let built_in = || super::builtin::namespace(namespace, self.platform)?.definition(name);
             let as_function = || built_in().map(|it| if it.is_macro() { Form::Query } else { Form::Function });
             Form::known(namespace, name)
@@ -249,7 +267,10 @@ impl Reader {
 
     /// Most function bodies define nothing, and looking for a word is far quicker than resolving each head.
     fn body(&mut self, whole: Node<'_>, forms: &[Node<'_>], place: Place) {
-        let is_telling = |name: &str| name.starts_with("def") || matches!(name, "require" | "import" | "use" | "alias");
+        let is_telling = |name: &str| {
+            name.starts_with("def")
+                || matches!(name, "require" | "import" | "use" | "alias" | "alter-var-root" | "create-ns")
+        };
         let mut symbols = whole.descendants().skip(2).filter(|node| node.kind() == Kind::Symbol);
         if symbols.any(|symbol| is_telling(symbol.text())) {
             self.all(forms, place.max(Place::Function));
@@ -296,6 +317,10 @@ impl Reader {
             (Some(_), _) => {
                 self.found.is_open |=
                     place == Place::Load && matches!(name, "intern" | "eval" | "load-file" | "load-string");
+                self.found.makes_namespaces |= name == "create-ns";
+                if let ("alter-var-root", [var, ..]) = (name, arguments) {
+                    self.forget_arities(*var);
+                }
                 let known = self.found.definitions.len();
                 self.all(arguments, place);
                 self.found.definitions[known..].iter_mut().for_each(|it| it.is_test |= name == "with-test");
@@ -326,6 +351,14 @@ impl Reader {
                     None => self.all(arguments, place),
                 }
             }
+        }
+    }
+
+    /// A var whose root is replaced may get a function of other arities.
+    fn forget_arities(&mut self, var: Node<'_>) {
+        let index = var.forms().last().and_then(|name| self.found.by_name.get(name.text()));
+        if let Some(&index) = index {
+            self.found.definitions[index].arities = None;
         }
     }
 

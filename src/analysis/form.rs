@@ -18,6 +18,8 @@ pub enum Form {
     Opaque,
     /// It is opaque, but defines nothing.
     Query,
+    /// Its first argument is a name for the rest, which it evaluates.
+    Register,
     /// It is in a library that cannot be seen, so it may be a function or a macro.
     Unseen,
     Quote,

@@ -113,12 +113,6 @@ impl Require {
     }
 }
 
-impl Import {
-    pub fn simple_name(&self) -> &str {
-        self.class.rsplit('.').next().unwrap_or_default()
-    }
-}
-
 /// Reads the forms that make up a header.
 pub(super) struct HeaderReader<'a> {
     pub header: &'a mut Header,
@@ -188,6 +182,11 @@ impl HeaderReader<'_> {
         for clause in &rest[leading..] {
             let parts = self.platform.forms(self.platform.bare(*clause));
             match parts.split_first() {
+                Some((keyword, []))
+                    if matches!(keyword.text(), ":require" | ":use") && self.platform == Platform::Clj =>
+                {
+                    self.problem(*keyword, format!("`({})` needs at least one namespace.", keyword.text()));
+                }
                 Some((keyword, specs)) if CLAUSES.contains(&keyword.text()) => self.read_clause(keyword.text(), specs),
                 None if leading > 0 && !clause.kind().is_collection() => {
                     self.header.is_dynamic = true;

@@ -34,6 +34,15 @@ pub enum ClassLookup {
     Unknown,
 }
 
+/// Gives `Date` for `java.util.Date`.
+pub fn simple_name(class: &str) -> &str {
+    class.rsplit('.').next().unwrap_or(class)
+}
+
+pub fn sounds_like_class(name: &str) -> bool {
+    simple_name(name).starts_with(char::is_uppercase)
+}
+
 /// A class and all its ancestors, the nearest first. The flag says whether each of them could be read.
 pub fn lineage(class: Arc<Class>, find: impl Fn(&str) -> ClassLookup) -> (Vec<Arc<Class>>, bool) {
     let (mut all, mut is_whole, mut next) = (vec![class], true, 0);

@@ -38,7 +38,7 @@ pub use header::{Header, Import, Refer, Require};
 pub use lint_config::LintConfig;
 pub use platform::Platform;
 pub use repair_evidence::{RepairEvidence, repair_alone, repair_observed};
-pub use scope::{Meaning, Scope};
+pub use scope::{Meaning, Scope, without_constructor_dot};
 pub use uses::{Local, Role, Target, Usage, Uses};
 pub use world::{Namespace, World};
 

@@ -47,6 +47,13 @@ impl Platform {
             .map(|(_, branch)| branch)
     }
 
+    /// The branches of a reader conditional that only another dialect takes, such as Babashka or ClojureDart.
+    pub fn foreign_branches(conditional: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+        let taken = [Self::Clj, Self::Cljs].map(|platform| platform.branch(conditional));
+        let branches = conditional.forms().flat_map(Node::forms).skip(1).step_by(2);
+        branches.filter(move |branch| !taken.contains(&Some(*branch)))
+    }
+
     /// A node's forms, with each reader conditional replaced by its branch.
     pub fn forms(self, node: Node<'_>) -> Forms<'_> {
         let mut forms = Forms::new();

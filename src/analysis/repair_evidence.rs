@@ -126,7 +126,11 @@ impl World for CoreAlone {
         &self.0
     }
 
-    fn project_files(&self, _: Platform) -> Vec<&Declarations> {
+    fn project_namespaces(&self, _: Platform) -> Vec<&str> {
+        Vec::new()
+    }
+
+    fn project_files(&self, _: &str, _: Platform) -> Vec<&Declarations> {
         Vec::new()
     }
 }

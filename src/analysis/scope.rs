@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::{
-    Declarations, DefinitionKind, Form, Header, LintConfig, Namespace, Platform, World, builtin, split_symbol,
+    Declarations, DefinitionKind, Form, Header, LintConfig, Namespace, Platform, World, builtin, java, split_symbol,
 };
 
 /// A macro's shape may rest on other macros, this far down.
@@ -77,7 +77,12 @@ impl<'a> Scope<'a> {
         self.consult(name, false)
     }
 
-    fn consult(&self, name: &str, needs_names: bool) -> Option<Namespace> {
+    /// What a macro's template may mean by a bare name that the JVM lacks: its namespace as ClojureScript has it.
+    pub fn twin(&self) -> Option<Namespace> {
+        (self.platform() == Platform::Clj).then(|| self.world.namespace(self.file.namespace(), Platform::Cljs))?
+    }
+
+    pub(super) fn consult(&self, name: &str, needs_names: bool) -> Option<Namespace> {
         if name == self.file.namespace() {
             return Some(self.own.clone());
         }
@@ -108,6 +113,9 @@ impl<'a> Scope<'a> {
         let own = || Meaning::Var { namespace: self.file.namespace().into(), name: symbol.into() };
         match split_symbol(symbol) {
             _ if Form::special(symbol).is_some() => Meaning::Other,
+            (Some(qualifier), name) if self.platform() == Platform::Cljs => {
+                self.qualified(qualifier, without_constructor_dot(name))
+            }
             (Some(qualifier), name) => self.qualified(qualifier, name),
             _ if symbol.len() > 1 && symbol != ".." && symbol.starts_with('.') => Meaning::Other,
             _ if symbol != ".." && symbol.ends_with('.') => self.resolve(&symbol[..symbol.len() - 1], offset),
@@ -167,7 +175,7 @@ impl<'a> Scope<'a> {
 
     fn imported(&self, name: &str) -> Option<&str> {
         let mut imports = self.headers().flat_map(|header| &header.imports);
-        imports.find(|import| import.simple_name() == name).map(|import| import.class.as_str())
+        imports.find(|import| java::simple_name(&import.class) == name).map(|import| import.class.as_str())
     }
 
     fn class(&self, name: &str) -> Option<String> {
@@ -181,7 +189,7 @@ impl<'a> Scope<'a> {
             Meaning::Var { namespace: namespace.into(), name: name.into() }
         };
         let is_required = self.headers().any(|header| header.requires.iter().any(|it| it.namespace == qualifier));
-        let sounds_like_class = qualifier.rsplit('.').next().is_some_and(|last| last.starts_with(char::is_uppercase));
+        let sounds_like_class = java::sounds_like_class(qualifier);
         match self.aliased(qualifier) {
             Some(namespace) => var(namespace),
             None if is_required || qualifier == self.file.namespace() => var(qualifier),
@@ -286,4 +294,9 @@ impl<'a> Scope<'a> {
             .model_of(definer)
             .is_some_and(|model| model.starts_with("clojure.core/def") && !model.ends_with("/def"))
     }
+}
+
+/// Gives `Dot` for `Dot.`. The macro `..` keeps its name.
+pub fn without_constructor_dot(symbol: &str) -> &str {
+    symbol.strip_suffix('.').filter(|rest| !rest.is_empty() && !rest.ends_with('.')).unwrap_or(symbol)
 }

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::java::simple_name;
 use super::{Declarations, Platform, World, builtin};
 
 /// The aliases that custom gives to namespaces whose last segment is something else.
@@ -21,7 +22,7 @@ fn built_in<'a>(platform: Platform) -> impl Iterator<Item = &'a Declarations> {
 
 /// The namespaces that an alias may stand for, the likeliest first. With `var`, only those that may have it count.
 pub fn namespaces_for_alias(world: &dyn World, platform: Platform, alias: &str, var: Option<&str>) -> Vec<String> {
-    let files = world.project_files(platform);
+    let files = world.project_files(alias, platform);
     let in_use = files.iter().filter_map(|file| file.header.aliased(alias)).filter(|require| !require.is_foreign);
     let customary = CUSTOMARY_ALIASES.iter().filter(|(short, _)| *short == alias).map(|(_, namespace)| *namespace);
     let all = files.iter().copied().chain(built_in(platform)).filter_map(|file| file.header.namespace.as_deref());
@@ -39,7 +40,7 @@ pub fn namespaces_for_alias(world: &dyn World, platform: Platform, alias: &str, 
 
 /// The alias that the project usually gives a namespace.
 pub fn usual_alias(world: &dyn World, platform: Platform, namespace: &str) -> Option<String> {
-    let files = world.project_files(platform);
+    let files = world.project_files(namespace, platform);
     let requires = files.iter().flat_map(|file| &file.header.requires).filter(|require| require.namespace == namespace);
     let customary =
         CUSTOMARY_ALIASES.iter().find(|(_, long)| *long == namespace).map(|(short, _)| String::from(*short));
@@ -48,7 +49,7 @@ pub fn usual_alias(world: &dyn World, platform: Platform, namespace: &str) -> Op
 
 /// The namespaces that have a public var of this name: first those that the project refers it from.
 pub fn namespaces_defining(world: &dyn World, platform: Platform, name: &str) -> Vec<String> {
-    let files = world.project_files(platform);
+    let files = world.project_files(name, platform);
     let referred = files.iter().filter_map(|file| file.header.resolve(name)).filter(|(_, original)| *original == name);
     let mut found = commonest_first(referred.map(|(namespace, _)| namespace));
     // A file may refer a name that is not there.
@@ -66,18 +67,18 @@ pub fn namespaces_defining(world: &dyn World, platform: Platform, name: &str) ->
 }
 
 /// The classes that a simple name may stand for: first those that the project imports.
-pub fn classes_for(world: &dyn World, simple_name: &str) -> Vec<String> {
-    let files = world.project_files(Platform::Clj);
+pub fn classes_for(world: &dyn World, name: &str) -> Vec<String> {
+    let files = world.project_files(name, Platform::Clj);
     let imports =
-        files.iter().flat_map(|file| &file.header.imports).filter(|import| import.simple_name() == simple_name);
+        files.iter().flat_map(|file| &file.header.imports).filter(|import| simple_name(&import.class) == name);
     let imported = commonest_first(imports.map(|import| import.class.as_str()));
     if !imported.is_empty() {
         return imported;
     }
     let is_type =
-        |file: &&&Declarations| file.definition(simple_name).is_some_and(|it| it.kind == super::DefinitionKind::Type);
-    let own = files.iter().filter(is_type).map(|file| format!("{}.{simple_name}", file.namespace().replace('-', "_")));
-    own.chain(world.classes_named(simple_name)).collect()
+        |file: &&&Declarations| file.definition(name).is_some_and(|it| it.kind == super::DefinitionKind::Type);
+    let own = files.iter().filter(is_type).map(|file| format!("{}.{name}", file.namespace().replace('-', "_")));
+    own.chain(world.classes_named(name)).collect()
 }
 
 pub fn commonest_first<'a>(names: impl Iterator<Item = &'a str>) -> Vec<String> {

@@ -25,6 +25,8 @@ pub struct Uses {
     /// Each namespace that the walk rests on, whether it rests on all its names, and a hash of that.
     pub(super) consulted: Vec<(String, bool, u64)>,
     pub(super) own_hash: u64,
+    /// This is set if the walk rests on [`Scope::twin`].
+    pub(super) twin_hash: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -121,7 +123,10 @@ impl Uses {
         let holds = |(name, with_names, hash): &(String, bool, u64)| {
             *hash == world.namespace(name, file.platform).map_or(0, |namespace| namespace.hash(*with_names))
         };
-        self.own_hash == own_hash(&Scope::new(file, world)) && self.consulted.iter().all(holds)
+        let scope = Scope::new(file, world);
+        self.own_hash == own_hash(&scope)
+            && self.twin_hash.is_none_or(|hash| hash == twin_hash(&scope))
+            && self.consulted.iter().all(holds)
     }
 
     pub fn target(&self, usage: &Usage) -> &Target {
@@ -143,4 +148,8 @@ impl Uses {
 
 pub(super) fn own_hash(scope: &Scope<'_>) -> u64 {
     scope.own.hash(true) ^ scope.config.hash
+}
+
+pub(super) fn twin_hash(scope: &Scope<'_>) -> u64 {
+    scope.twin().map_or(0, |twin| twin.hash(true))
 }

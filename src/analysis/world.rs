@@ -28,8 +28,11 @@ pub trait World {
         false
     }
 
-    /// Advice draws on these.
-    fn project_files(&self, platform: Platform) -> Vec<&Declarations>;
+    /// Advice draws on these. They include each file that has `word` among its [`Declarations::words`], or as the
+    /// last part of its namespace.
+    fn project_files(&self, word: &str, platform: Platform) -> Vec<&Declarations>;
+
+    fn project_namespaces(&self, platform: Platform) -> Vec<&str>;
 }
 
 #[derive(Clone)]
@@ -101,7 +104,9 @@ fn may_make(call: &UnknownCall, name: &str, file: &Declarations, world: &dyn Wor
             let makes_many = head.split('-').any(|word| verbs.contains(&word));
             let is_definer = sounds_like_definer(head);
             let has_names = call.starts_with_name || head.contains("method");
-            is_named() || (is_definer && (is_derived() || !has_names)) || (makes_many && head != "import-vars")
+            is_named()
+                || (is_definer && (is_derived() || !has_names))
+                || (makes_many && !matches!(head, "import-vars" | "alias-uri"))
         }
     }
 }

@@ -50,6 +50,8 @@ pub struct Found {
     /// The newest file comes first.
     pub paths: Vec<PathBuf>,
     pub folders: Vec<PathBuf>,
+    /// These symbolic links were passed over.
+    pub links: Vec<PathBuf>,
     /// Each names a path that could not be read, and says why.
     pub failures: Vec<String>,
     /// The walk stopped at its limit of entries.
@@ -136,6 +138,9 @@ impl<T: FnMut(&Path) -> io::Result<bool> + Send> Walking<'_, T> {
         };
         let ignores = Arc::new(outer.within(&folder, &self.walk.project, has));
         self.found.lock().folders.push(folder);
+        for (link, _) in entries.extract_if(.., |(_, entry)| entry.file_type().is_ok_and(|kind| kind.is_symlink())) {
+            self.found.lock().links.push(link);
+        }
         entries.retain(|(path, entry)| {
             let kind = entry.file_type().ok().filter(|kind| kind.is_file() || kind.is_dir());
             kind.is_some_and(|kind| self.walk.admits(&ignores, path, kind.is_dir(), depth))

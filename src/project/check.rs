@@ -4,16 +4,21 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::View;
 use super::index::{Source, resource_stem};
-use crate::analysis::{self, Declarations, Fault, Finding, Platform, Target, World};
+use crate::analysis::{
+    self, Declarations, Definition, DefinitionKind, Fault, Finding, Platform, Role, Target, Usage, World,
+};
 use crate::fs;
 use crate::syntax::{LineIndex, parse};
 
 /// These hold data, or code that a build tool evaluates with names of its own.
 const NOT_CODE: [&str; 4] = ["project.clj", "profiles.clj", "data_readers.clj", "data_readers.cljc"];
+
+type Narrowed<'a> = (&'a Declarations, &'a Definition);
 
 /// A finding with its place, in the shape of clj-kondo's JSON.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -39,9 +44,10 @@ pub struct TextChange<'a> {
     pub after: Option<&'a str>,
 }
 
+/// A file with no extension is read to tell, so this blocks.
 pub fn is_checked(path: &Path) -> bool {
     let is_code = ["clj", "cljs", "cljc", "bb"].iter().any(|extension| fs::has_extension(path, extension));
-    is_code && !NOT_CODE.iter().any(|name| path.ends_with(name))
+    (is_code && !NOT_CODE.iter().any(|name| path.ends_with(name))) || fs::is_script(path)
 }
 
 impl View {
@@ -74,14 +80,19 @@ impl View {
                 }),
             )
         };
-        let after = self.with(changes.clone().map(|change| version(change.path, change.after)));
+        let listed: Vec<&TextChange<'_>> = changes.clone().collect();
+        let after = self.with(match listed[..] {
+            [only] => vec![version(only.path, only.after)],
+            _ => self.in_parallel(|| listed.par_iter().map(|change| version(change.path, change.after)).collect()),
+        });
         let before = self.with(changes.clone().map(|change| version(change.path, change.before)));
-        let (mut namespaces, mut names) = (BTreeSet::new(), BTreeSet::new());
+        let (mut namespaces, mut names, mut narrowed) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
         for change in changes.clone() {
             let [old, new] = [&before, &after].map(|view| view.snapshot.at(change.path));
             for platform in Platform::of_file(change.path) {
                 let [old, new] = [old, new].map(|source| source?.on(*platform).map(|it| &**it));
                 let changed = changed_names(old, new);
+                narrowed.extend(old.zip(new).into_iter().flat_map(|(old, new)| narrowed_functions(old, new)));
                 namespaces.extend(
                     [old, new].into_iter().flatten().filter(|_| !changed.is_empty()).map(Declarations::namespace),
                 );
@@ -107,7 +118,7 @@ impl View {
             };
             let uses_one = || after.uses(source).iter().any(|(_, uses)| uses.targets.iter().any(is_meant));
             if is_edited || (source.may_mention(&names) && uses_one()) {
-                after.added(source, &before, &names)
+                after.added(source, &before, &names, &narrowed)
             } else {
                 Vec::new()
             }
@@ -115,9 +126,44 @@ impl View {
         added.into_iter().flatten().collect()
     }
 
+    /// Where a function is passed on, as to `map`, there is no telling what it will be given.
+    fn passed_on(&self, source: &Source, narrowed: &[Narrowed<'_>]) -> Vec<Finding> {
+        let (place, mut findings) = (self.place_of(source), Vec::new());
+        for ((side, uses), (home, definition)) in
+            self.uses(source).iter().flat_map(|side| narrowed.iter().map(move |function| (side, function)))
+        {
+            let (namespace, Definition { name, arglists, .. }) = (home.namespace(), definition);
+            let seen = place.namespace(namespace, side.platform);
+            if !seen.is_some_and(|seen| seen.files.iter().any(|file| std::ptr::eq(&**file, *home))) {
+                continue;
+            }
+            let var = Target::var(namespace, name);
+            let as_values = uses.matching(|target| *target == var).filter(|usage| {
+                usage.arguments.is_none()
+                    && matches!(usage.role, Role::Code | Role::VarItself)
+                    && usage.place != analysis::Place::Comment
+            });
+            let message = format!("{namespace}/{name} is used as a value here, and its parameters are now {arglists}.");
+            let warning = |usage: &Usage| Finding::warning(Fault::InvalidArity, usage.range(), message.clone());
+            findings.extend(as_values.map(|usage| Finding { is_doubtful: true, ..warning(usage) }));
+        }
+        findings.sort_by_key(|finding| finding.range.start);
+        findings.dedup();
+        findings
+    }
+
     /// A finding is old if the file had the same one on a line with the same text.
-    fn added(&self, source: &Source, before: &View, changed_names: &[&str]) -> Vec<PlacedFinding> {
+    fn added(
+        &self,
+        source: &Source,
+        before: &View,
+        changed_names: &[&str],
+        narrowed: &[Narrowed<'_>],
+    ) -> Vec<PlacedFinding> {
         let mut findings = self.findings(source, !changed_names.is_empty());
+        if !narrowed.is_empty() {
+            findings.extend(self.passed_on(source, narrowed));
+        }
         let Some(text) = (!findings.is_empty()).then(|| source.text()).flatten() else { return Vec::new() };
         let old = before.snapshot.at(&source.path);
         let old_text = old.and_then(|old| old.text()).unwrap_or_default();
@@ -158,9 +204,10 @@ impl View {
         let mut sides = source.uses(&*place).iter().map(check).collect::<Vec<_>>().into_iter();
         let mut findings = sides.next().unwrap_or_default();
         if let Some(on_cljs) = sides.next() {
-            findings = of_both_sides(findings, on_cljs, source.declarations.has_cljs_branch);
+            findings = of_both_sides(findings, on_cljs, source.declarations.has_cljs_branch, with_doubtful);
         }
-        let is_on_classpath = place.module.source_roots.iter().any(|root| source.path.starts_with(root));
+        let is_on_classpath =
+            place.module.source_roots.iter().any(|it| *it != place.module.root && source.is_under(it));
         if place.module.has_build && !is_on_classpath && is_for_a_tool(source, &findings) {
             findings.retain(|finding| finding.fault != Fault::UnresolvedSymbol);
         }
@@ -197,7 +244,7 @@ impl View {
         };
         (is_under("resources") && !source.is_in_place())
             || is_under("clj-kondo.exports")
-            || (source.namespace().is_none() && self.snapshot.sources.iter().any(is_loaded_by))
+            || (source.namespace().is_none() && self.snapshot.loaders().any(is_loaded_by))
     }
 
     fn placed(&self, source: &Source, findings: Vec<Finding>) -> Vec<PlacedFinding> {
@@ -216,15 +263,16 @@ impl View {
     }
 }
 
-/// A `.cljc` file that never mentions ClojureScript may not be meant for both, so then both sides must agree.
-fn of_both_sides(on_clj: Vec<Finding>, on_cljs: Vec<Finding>, is_for_both: bool) -> Vec<Finding> {
+/// A `.cljc` file that never mentions ClojureScript may not be meant for both, so then what only one side finds is doubtful.
+fn of_both_sides(on_clj: Vec<Finding>, on_cljs: Vec<Finding>, is_for_both: bool, with_doubtful: bool) -> Vec<Finding> {
     let is_in = |finding: &Finding, others: &[Finding]| {
         others.iter().any(|it| it.range == finding.range && it.fault == finding.fault)
     };
     let of_one_side = |finding: &Finding, language: &str| {
         let is_unused = matches!(finding.fault, Fault::UnusedNamespace | Fault::UnusedReferredVar);
         let message = format!("In {language}: {}", finding.message);
-        (is_for_both && !is_unused).then(|| Finding { message, ..finding.clone() })
+        let is_doubtful = finding.is_doubtful || !is_for_both;
+        (!is_unused && (with_doubtful || !is_doubtful)).then(|| Finding { message, is_doubtful, ..finding.clone() })
     };
     let mut findings: Vec<Finding> = on_clj
         .iter()
@@ -270,9 +318,19 @@ fn changed_names<'a>(old: Option<&'a Declarations>, new: Option<&'a Declarations
     names.chain(new.is_none().then(|| old.namespace())).collect()
 }
 
+/// The functions that no longer take some number of arguments that they did.
+fn narrowed_functions<'a>(old: &'a Declarations, new: &'a Declarations) -> impl Iterator<Item = Narrowed<'a>> {
+    let is_narrowed = move |now: &&Definition| {
+        let before = old.definition(&now.name).and_then(|before| before.arities);
+        let is_function = !now.is_macro() && now.kind != DefinitionKind::Type && now.guessed_from.is_none();
+        is_function && now.arities.zip(before).is_some_and(|(now, before)| !now.covers(before))
+    };
+    new.loaded_definitions().filter(|_| !new.is_broken).filter(is_narrowed).map(move |definition| (new, definition))
+}
+
 /// Gives `Dot` for `geo/Dot`, `geo.Dot` and `Dot.`.
 fn last_name(symbol: &str) -> &str {
-    analysis::split_symbol(symbol).1.trim_end_matches('.').rsplit('.').next().unwrap_or(symbol)
+    analysis::java::simple_name(analysis::without_constructor_dot(analysis::split_symbol(symbol).1))
 }
 
 /// A file with no `ns` whose top-level calls are undefined is some tool's settings, which run with that tool's names.

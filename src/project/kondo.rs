@@ -33,7 +33,13 @@ impl<'w> Kondo<'w> {
         Ok(Self { workspace, program })
     }
 
-    /// Lints `source` as if it were the file `filename`, with the project's config for clj-kondo.
+    /// Lints code that is in no file. It must stay out of the cache, against which editors check other files.
+    pub async fn lint_snippet(&self, filename: &Path, source: &str) -> Result<Vec<PlacedFinding>> {
+        self.run(["-".as_ref(), "--filename".as_ref(), filename, "--cache".as_ref(), "false".as_ref()], Some(source))
+            .await
+    }
+
+    /// Lints `source` as the text of the file `filename`, with the project's config and cache for clj-kondo.
     pub async fn lint(&self, filename: &Path, source: &str) -> Result<Vec<PlacedFinding>> {
         self.run(["-".as_ref(), "--filename".as_ref(), filename], Some(source)).await
     }

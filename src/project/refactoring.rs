@@ -1,21 +1,28 @@
 //! Gives the planners of refactorings their files, and finds what a plan leaves in files that are not source.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use parking_lot::Mutex;
 
 use super::View;
 use super::check::{PlacedFinding, TextChange, is_checked};
 use super::index::Source;
+use super::module::has_build_file;
 use crate::analysis::Platform;
 use crate::analysis::refactor::{File, Files, Plan, lines_with_word};
 use crate::base::text;
 use crate::fs::{self, Walk};
 
 /// Config, scripts and docs may name a var or a namespace.
-const OTHER_FILES: &str = "**/*.{edn,md,adoc,org,txt,json,yaml,yml,toml,xml,sh,html,properties}";
+const OTHER_FILES: &str = "**/{*.{edn,md,adoc,org,txt,json,yaml,yml,toml,xml,sh,html,properties,java,js,mjs,ts,cljd},Dockerfile,Makefile,Procfile}";
+/// The walk passes over hidden folders, but these hold a project's own config.
+const HIDDEN_CONFIG: [&str; 3] = [".github", ".circleci", ".clj-kondo"];
 const MAX_OTHER_FILE_BYTES: u64 = 1 << 20;
+
+type Lines = Vec<(PathBuf, usize)>;
 
 impl View {
     pub fn file(&self, source: &Source) -> Option<File> {
@@ -47,18 +54,57 @@ impl View {
     }
 
     /// The lines of config and docs that hold one of the words.
-    pub fn other_mentions(&self, words: &[String]) -> Result<Vec<(PathBuf, usize)>> {
-        if words.is_empty() {
-            return Ok(Vec::new());
+    pub fn other_mentions(&self, words: &[String]) -> Result<Lines> {
+        let hidden =
+            HIDDEN_CONFIG.iter().map(|name| self.root().join(name)).filter(|it| it.is_dir() && !it.is_symlink());
+        let mut lines = Vec::new();
+        for folder in hidden.chain([self.root().into()]).filter(|_| !words.is_empty()) {
+            let walk = Walk { skips_build_folders: true, ..Walk::in_project(&folder, self.root()) };
+            lines.extend(self.search(walk.matching(OTHER_FILES)?, words, |_| true)?.0);
         }
-        let lines = |path: &Path| {
-            let is_small = path.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_OTHER_FILE_BYTES);
-            let text = if is_small { std::fs::read_to_string(path).unwrap_or_default() } else { String::new() };
-            words.iter().flat_map(|word| lines_with_word(&text, word)).collect::<Vec<_>>()
+        Ok(lines)
+    }
+
+    /// What lies among the source files but is not in the index: the lines of ignored files that hold one of the
+    /// words, and the links that lead out of the project.
+    pub fn unindexed_mentions(&self, words: &[String]) -> Result<(Lines, Vec<PathBuf>)> {
+        let roots: BTreeSet<&Path> = self.snapshot.sources.iter().filter_map(|source| source.root()).collect();
+        // What is ignored beside a build file, or among resources, is a build's output.
+        let is_for_code = |root: &&Path| *root != self.root() && !has_build_file(root) && !root.ends_with("resources");
+        let (mut lines, mut links) = (Vec::new(), Vec::new());
+        for root in roots.into_iter().filter(|_| !words.is_empty()).filter(is_for_code) {
+            let walk = Walk { finds_ignored: true, skips_build_folders: true, ..Walk::new(root) };
+            let is_unindexed = |path: &Path| fs::is_clojure_source(path) && self.snapshot.at(path).is_none();
+            let found = self.search(walk, words, is_unindexed)?;
+            lines.extend(found.0);
+            links.extend(found.1);
+        }
+        let leads_out =
+            |target: PathBuf| !target.starts_with(self.root()) && (target.is_dir() || fs::is_clojure_source(&target));
+        links.retain(|link| link.canonicalize().is_ok_and(leads_out));
+        links.sort();
+        links.dedup();
+        Ok((lines, links))
+    }
+
+    /// Gives the lines that hold one of the words, and the links that the walk passed over.
+    fn search(
+        &self,
+        walk: Walk,
+        words: &[String],
+        is_wanted: impl Fn(&Path) -> bool + Sync,
+    ) -> Result<(Lines, Vec<PathBuf>)> {
+        let lines = Mutex::new(Vec::new());
+        let note = |path: &Path| {
+            if is_wanted(path) && path.metadata().is_ok_and(|file| file.len() <= MAX_OTHER_FILE_BYTES) {
+                let text = std::fs::read_to_string(path).unwrap_or_default();
+                let found: Vec<usize> = words.iter().flat_map(|word| lines_with_word(&text, word)).collect();
+                lines.lock().extend(found.into_iter().map(|line| (path.to_owned(), line)));
+            }
+            Ok(false)
         };
-        let walk = Walk::in_project(self.root(), self.root()).matching(OTHER_FILES)?;
-        let found = walk.keep(&self.shared.workspace.job.cancel, || |path: &Path| Ok(!lines(path).is_empty()))?;
-        Ok(found.paths.iter().flat_map(|path| lines(path).into_iter().map(|line| (path.clone(), line))).collect())
+        let links = walk.keep(&self.shared.workspace.job.cancel, || &note)?.links;
+        Ok((lines.into_inner(), links))
     }
 }
 
@@ -75,8 +121,8 @@ impl Files for View {
     }
 
     fn homes(&self, namespace: &str, context: Option<&File>) -> Result<Vec<File>> {
-        let (parts, declaring): (Vec<_>, Vec<_>) =
-            self.snapshot.of_namespace(namespace).partition(|it| it.declarations.header.is_part);
+        let declaring =
+            Vec::from_iter(self.snapshot.of_namespace(namespace).filter(|it| !it.declarations.header.is_part));
         let Some(first) = declaring.first() else { return Ok(Vec::new()) };
         let module = |source: &Source| self.place_of(source).module.root.clone();
         let viewer = context.and_then(|file| self.snapshot.at(&file.path));
@@ -89,12 +135,13 @@ impl Files for View {
             [Platform::Clj, Platform::Cljs].into_iter().filter_map(|it| place.home(namespace, it)).collect();
         homes.dedup_by(|left, right| left.path == right.path);
         let own = homes.iter().filter(|home| self.snapshot.at(&home.path).is_some());
+        let parts = homes.first().into_iter().flat_map(|home| self.snapshot.parts_of(home));
         Ok(own.chain(parts).filter_map(|source| self.file(source)).collect())
     }
 
     fn definers(&self, name: &str) -> Vec<String> {
         let defining = self.snapshot.sources.iter().filter(|source| source.sides().any(|side| side.defines(name)));
-        let namespaces: std::collections::BTreeSet<&str> = defining.filter_map(|source| source.namespace()).collect();
+        let namespaces: BTreeSet<&str> = defining.filter_map(|source| source.namespace()).collect();
         namespaces.into_iter().map(String::from).collect()
     }
 

@@ -84,11 +84,16 @@ impl View {
         source.uses(&*self.place_of(source))
     }
 
+    /// Runs work whose parallel iterators use this project's own threads.
+    pub fn in_parallel<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        self.shared.index.in_parallel(work)
+    }
+
     /// Maps sources on several threads, and keeps their order.
     pub fn map<'s, T: Send>(&self, sources: &[&'s Arc<Source>], work: impl Fn(&'s Arc<Source>) -> T + Sync) -> Vec<T> {
         match sources {
             [only] => vec![work(only)],
-            _ => self.shared.index.in_parallel(|| sources.par_iter().map(|source| work(source)).collect()),
+            _ => self.in_parallel(|| sources.par_iter().map(|source| work(source)).collect()),
         }
     }
 }
@@ -121,6 +126,11 @@ impl Place {
         let extensions = if platform == Platform::Clj { ["clj", "cljc", "bb"].as_slice() } else { &["cljs", "cljc"] };
         let position =
             |source: &Source| extensions.iter().position(|extension| crate::fs::has_extension(&source.path, extension));
+        let beside = self.snapshot.of_namespace(namespace).filter(|source| source.has_root(&self.source_root));
+        let beside = beside.filter(|it| !it.declarations.header.is_part).filter_map(|it| Some((position(it)?, it)));
+        if let Some((_, nearest)) = beside.min_by_key(|(position, _)| *position) {
+            return Some(nearest.clone());
+        }
         let declaring = self
             .snapshot
             .of_namespace(namespace)
@@ -156,23 +166,21 @@ impl Place {
     }
 
     fn find_namespace(&self, name: &str, platform: Platform) -> Option<Namespace> {
-        let is_own = self
-            .snapshot
-            .of_namespace(name)
-            .any(|source| source.on(platform).is_some() && source.root() == Some(&self.source_root));
+        let is_own =
+            || self.snapshot.of_namespace(name).any(|it| it.has_root(&self.source_root) && it.on(platform).is_some());
         let renamed =
             name.strip_prefix("clojure.").filter(|_| platform == Platform::Cljs).map(|rest| format!("cljs.{rest}"));
         let built_in = |name: &str| self.module.libraries.built_in(name, platform);
-        if let Some(file) = built_in(name).or_else(|| built_in(renamed.as_ref()?)).filter(|_| !is_own) {
+        if let Some(file) = built_in(name).or_else(|| built_in(renamed.as_ref()?)).filter(|_| !is_own()) {
             return Some(Namespace { platform, files: [file].into_iter().collect() });
         }
         let side = |name: &str, platform| self.home(name, platform)?.on(platform).cloned();
-        let own = side(name, platform).or_else(|| side(renamed.as_ref()?, platform));
+        let home = self.home(name, platform).or_else(|| self.home(renamed.as_ref()?, platform));
+        let own = home.as_ref().and_then(|home| home.on(platform).cloned());
         let macros = (platform == Platform::Cljs)
             .then(|| side(own.as_ref().map_or(name, |own| own.namespace()), Platform::Clj))
             .flatten();
-        let parts =
-            self.snapshot.of_namespace(name).filter_map(|source| source.on(platform)).filter(|it| it.header.is_part);
+        let parts = home.iter().flat_map(|home| self.snapshot.parts_of(home)).filter_map(|part| part.on(platform));
         let files = own.into_iter().chain(macros).collect::<Vec<_>>();
         (!files.is_empty()).then(|| Namespace { platform, files: files.into_iter().chain(parts.cloned()).collect() })
     }
@@ -211,7 +219,14 @@ impl World for Place {
     }
 
     fn lacks(&self, namespace: &str, platform: Platform) -> bool {
-        let is_near = |known: &str| known.len() > 10 && strsim::damerau_levenshtein(known, namespace) == 1;
+        // Libraries take names such as `clojure+.test`, which are no slips.
+        let is_plain = namespace.bytes().all(|letter| letter.is_ascii_alphabetic() || letter == b'.');
+        let is_near = |known: &str| {
+            is_plain
+                && known.len() > 10
+                && known.len().abs_diff(namespace.len()) <= 1
+                && strsim::osa_distance(known, namespace) == 1
+        };
         let is_on_classpath = self.shared.live_classpath.contains(&self.source_root);
         let sees_all =
             is_on_classpath && platform == Platform::Clj && self.module.is_whole && !self.module.has_babashka;
@@ -247,7 +262,12 @@ impl World for Place {
             .any(|dir| dir.join("nbb.edn").is_file())
     }
 
-    fn project_files(&self, platform: Platform) -> Vec<&Declarations> {
-        self.snapshot.sources.iter().filter_map(|source| Some(&**source.on(platform)?)).collect()
+    fn project_files(&self, word: &str, platform: Platform) -> Vec<&Declarations> {
+        self.snapshot.with_word(word).into_iter().filter_map(|source| Some(&**source.on(platform)?)).collect()
+    }
+
+    fn project_namespaces(&self, platform: Platform) -> Vec<&str> {
+        let is_on_platform = |name: &&str| self.snapshot.of_namespace(name).any(|it| it.on(platform).is_some());
+        self.snapshot.namespaces().filter(is_on_platform).collect()
     }
 }

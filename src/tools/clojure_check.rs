@@ -14,6 +14,8 @@ use crate::project::kondo::Kondo;
 use crate::session::Call;
 
 const MAX_SHOWN: usize = 50;
+/// Every system takes a command line of this size.
+const MAX_ARGUMENT_BYTES: usize = 500_000;
 
 /// Find unresolved names, wrong arities and malformed forms, with their fixes. Takes milliseconds and needs no REPL.
 #[derive(Deserialize, JsonSchema)]
@@ -75,10 +77,16 @@ pub async fn check(call: &Call, paths: Vec<PathBuf>) -> Result<Checked> {
         Ok((Checked { files: files.len(), findings, notes }, paths, files))
     });
     let (mut checked, paths, files) = ours.await?;
-    if let Ok(kondo) = Kondo::find(&call.workspace()).await {
-        match kondo.lint_files(&paths).await {
+    if let Ok(kondo) = Kondo::find(&call.workspace()).await
+        && !files.is_empty()
+    {
+        // Given a folder, clj-kondo would miss scripts, and would cache the stale copies that a build leaves there.
+        let mut named = Vec::from_iter(files.iter().cloned());
+        named.sort_unstable();
+        let is_short = named.iter().map(|path| path.as_os_str().len()).sum::<usize>() <= MAX_ARGUMENT_BYTES;
+        match kondo.lint_files(if is_short { &named } else { &paths }).await {
             Ok(mut theirs) => {
-                // clj-kondo also reads what the project ignores, such as `node_modules`.
+                // In a folder, clj-kondo also reads what the project ignores, such as `node_modules`.
                 theirs.retain(|finding| files.contains(&call.root().join(&finding.filename)));
                 findings::add_others(&mut checked.findings, theirs, call.root());
             }

@@ -66,8 +66,10 @@ impl Tool for ClojureRefactor {
         let (journal, own) = (call.journal(text::shorten(&label, 200)).await?, call.clone());
         let done = call.with_view(move |view| {
             let unchanged = |error: anyhow::Error| anyhow::anyhow!("{error:#}\nNothing was changed.");
-            let (plan, findings) =
-                self.plan(&view, &own).and_then(|plan| vet(&view, plan, self.operation)).map_err(unchanged)?;
+            let (plan, findings) = view
+                .in_parallel(|| self.plan(&view, &own))
+                .and_then(|plan| vet(&view, plan, self.operation))
+                .map_err(unchanged)?;
             let changes = if is_dry_run { Vec::new() } else { commit(&plan, &own, journal)? };
             Ok((report(&view, plan, &findings, is_dry_run), changes))
         });
@@ -149,6 +151,14 @@ fn vet(view: &View, mut plan: Plan, operation: Operation) -> Result<(Plan, Vec<P
     }
     let others = view.other_mentions(&plan.old_names)?;
     plan.left.extend(others);
+    let (ignored, links) = view.unindexed_mentions(&[&plan.old_names[..], &plan.old_bare_names].concat())?;
+    let links: Vec<String> = links.iter().map(|link| view.shown(link)).collect();
+    plan.notes
+        .extend((!ignored.is_empty()).then(|| format!("Not changed, in ignored code: {}", places(view, &ignored))));
+    plan.notes
+        .extend((!links.is_empty()).then(|| {
+            format!("Not searched, as they link out of the project: {}", text::list(&links, MAX_FILES_NAMED))
+        }));
     Ok((plan, findings))
 }
 

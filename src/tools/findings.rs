@@ -20,7 +20,8 @@ const MAX_FILES_FOR_KONDO: usize = 3;
 
 /// A checker that fails adds nothing: the edit has been made.
 pub async fn after_changes(call: &Call, mut changes: Vec<FileChange>) -> Option<String> {
-    changes.retain(|change| fs::is_clojure_source(&change.path));
+    changes
+        .retain(|change| fs::is_clojure(&change.path, change.after.text()) && !fs::has_extension(&change.path, "edn"));
     changes.first()?;
     let own_changes = changes.clone();
     let found = call.with_view(move |view| {
@@ -98,9 +99,9 @@ pub fn rows(findings: &[PlacedFinding], limit: usize, advice: &str) -> String {
 }
 
 async fn new_from_kondo(workspace: &Workspace, change: FileChange) -> Option<Vec<PlacedFinding>> {
-    let FileChange { path, before, after, .. } =
-        Some(change).filter(|it| crate::project::check::is_checked(&it.path))?;
     let kondo = Kondo::find(workspace).await.ok()?;
+    let checked = move || Ok(Some(change).filter(|it| crate::project::check::is_checked(&it.path)));
+    let FileChange { path, before, after, .. } = blocking(checked).await.ok()??;
     let lint = async |document: &Document| kondo.lint(&path, document.text()).await.ok();
     let mut findings = lint(&after).await.filter(|findings| !findings.is_empty())?;
     let before = before.unwrap_or_default();
@@ -108,13 +109,14 @@ async fn new_from_kondo(workspace: &Workspace, change: FileChange) -> Option<Vec
     let (new_lines, old_lines, before, after) = blocking(compare).await.ok()?;
     findings.retain(|finding| lies_in(finding, &new_lines));
     if !findings.is_empty() && !old_lines.is_empty() {
-        for old in lint(&before).await?.iter().filter(|old| lies_in(old, &old_lines)) {
+        let earlier = lint(&before).await;
+        // clj-kondo caches what it saw last, and checks other files against that.
+        lint(&after).await;
+        for old in earlier?.iter().filter(|old| lies_in(old, &old_lines)) {
             if let Some(same) = findings.iter().position(|new| new.message == old.message) {
                 findings.remove(same);
             }
         }
-        // clj-kondo caches what it saw last, and checks other files against that.
-        lint(&after).await;
     }
     findings.iter_mut().for_each(|finding| finding.filename = path.to_string_lossy().into());
     Some(findings)

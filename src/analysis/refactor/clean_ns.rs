@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::ns_form::{Change, NsChanges, Wanted};
 use super::{File, Files, Plan, class_of};
+use crate::analysis::java::simple_name;
 use crate::analysis::{Place, Platform, Require, Role, Scope, Target, Usage, split_symbol, suggest};
 use crate::base::text;
 use crate::syntax::{Kind, Tree, parse};
@@ -110,7 +111,7 @@ fn addition(scope: &Scope<'_>, usage: &Usage, target: &Target, notes: &mut Vec<S
     let is_usual = |home: &&String| {
         *home == "clojure.test"
             || *home == "cljs.test"
-            || world.project_files(platform).iter().any(|it| it.header.resolve(name) == Some((home, name)))
+            || world.project_files(name, platform).iter().any(|it| it.header.resolve(name) == Some((home, name)))
     };
     let is_sure = !scope.may_have(name) && (!usage.is_doubtful || usage.arguments.is_some());
     let homes = if is_sure { suggest::namespaces_defining(world, platform, name) } else { Vec::new() };
@@ -151,7 +152,7 @@ pub(super) fn drop_unused(file: &File, ns_changes: &mut NsChanges<'_>, emptied: 
     }
     let imports =
         headers().flat_map(|header| header.imports.iter().filter(|import| header.range.contains(&import.range.start)));
-    let idle = imports.filter(|import| !is_spelt(file, &tree, import.simple_name()));
+    let idle = imports.filter(|import| !is_spelt(file, &tree, simple_name(&import.class)));
     idle.for_each(|import| ns_changes.add(Change::DropImport(import.class.clone())));
     kept
 }

@@ -1,5 +1,6 @@
 //! One file as a plan sees it, and the edits that it collects.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::PathBuf;
@@ -8,7 +9,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use super::{Plan, align};
-use crate::analysis::{Declarations, Local, Place, Scope, Target, Usage, Uses, World};
+use crate::analysis::{Declarations, Local, Namespace, Place, Platform, Scope, Target, Usage, Uses, World};
 use crate::syntax::{Kind, LineIndex, Node, Position, TextEdit, Tree};
 
 #[derive(Clone)]
@@ -56,7 +57,48 @@ impl File {
         let is_home = |file: &Arc<Declarations>| {
             homes.iter().flat_map(|home| &home.sides).any(|(side, _)| Arc::ptr_eq(side, file))
         };
-        self.scopes().any(|scope| scope.namespace(namespace).is_some_and(|seen| seen.files.iter().any(is_home)))
+        let is_ours = |seen: Namespace| seen.files.iter().any(is_home);
+        // A macro on the JVM may write code that names a namespace of ClojureScript.
+        self.scopes().any(|scope| scope.namespace(namespace).is_some_and(is_ours))
+            || self.world.namespace(namespace, Platform::Cljs).is_some_and(is_ours)
+    }
+
+    /// Whether the file may have a var of these homes under a name that cannot be traced: in a call such as
+    /// `(ns-resolve 'a 'f)`, or because it has no `ns` and one of them takes it in with `load`.
+    pub(super) fn may_name(&self, namespace: &str, homes: &[Self]) -> bool {
+        let has_parts = || homes.iter().any(|home| !home.declarations().header.parts.is_empty());
+        self.text.contains(namespace)
+            || self.text.contains(&namespace.replace('-', "_"))
+            || (self.declarations().header.namespace.is_none() && has_parts())
+    }
+
+    /// Whether a symbol is a local, or a use of something that is known.
+    pub(super) fn explains(
+        &self,
+        symbol: Node<'_>,
+        locals: &LazyCell<Vec<Local>, impl FnOnce() -> Vec<Local>>,
+        counts: impl Fn(&Target) -> bool,
+    ) -> bool {
+        let is_use = |(_, uses): &(_, Arc<Uses>)| {
+            let usage = uses.at(symbol.start()).filter(|usage| usage.range() == symbol.range());
+            usage.map(|usage| uses.target(usage)).is_some_and(|it| !matches!(it, Target::Unresolved(_)) && counts(it))
+        };
+        self.sides.iter().any(is_use)
+            || locals.iter().any(|local| local.binding == symbol.range() || local.uses.contains(&symbol.range()))
+    }
+
+    /// The platform that alone has this use, if the file has two. The flag says whether the other reads the same
+    /// symbol as something else, so that it must stay as it is written.
+    pub(super) fn only_side_of(&self, usage: &Usage, target: &Target) -> (Option<Platform>, bool) {
+        let meaning = |uses: &'_ Uses| uses.at(usage.range().start).map(|other| uses.target(other) == target);
+        match &self.sides[..] {
+            [(one, first), (other, second)] => match (meaning(first), meaning(second)) {
+                (Some(true), Some(true)) => (None, false),
+                (Some(true), rival) => (Some(one.platform), rival.is_some()),
+                (rival, _) => (Some(other.platform), rival.is_some()),
+            },
+            _ => (None, false),
+        }
     }
 
     pub(super) fn ensure_whole(&self) -> Result<()> {
@@ -91,6 +133,14 @@ impl File {
                 "{place} reads the names of {namespace}'s vars when it runs. Check that it still holds."
             ));
         }
+    }
+
+    /// Notes where a var is named as JavaScript has it, unless an edit has mended that.
+    pub(super) fn note_javascript(&self, namespace: &str, name: &str, edits: &Edits, plan: &mut Plan) {
+        let global = super::in_javascript(namespace, name);
+        let is_for_cljs = self.sides.iter().any(|(side, _)| side.platform == Platform::Cljs);
+        let unchanged = word_offsets(&self.text, &global).filter(|at| !edits.touches(*at..at + global.len()));
+        plan.left.extend(unchanged.filter(|_| is_for_cljs).map(|offset| self.line(offset)));
     }
 
     /// Notes the strings and comments that hold a word.
@@ -141,6 +191,9 @@ impl Edits {
             if edit.range.start >= copied {
                 text.extend([&tree.text()[copied..edit.range.start], &edit.text]);
                 copied = edit.range.end;
+            } else if edit.text.is_empty() {
+                // Two removals may each claim the blanks between them.
+                copied = copied.max(edit.range.end);
             }
         }
         text + &tree.text()[copied..range.end]
@@ -193,7 +246,9 @@ pub fn lines_with_word(text: &str, word: &str) -> Vec<usize> {
 }
 
 fn word_offsets<'a>(text: &'a str, word: &'a str) -> impl Iterator<Item = usize> + 'a {
-    let is_letter = |letter: char| letter.is_alphanumeric() || "-_*?!<>=+".contains(letter);
+    // A name in full may stand between the tags of HTML, or after the `=` of a setting.
+    let signs = if word.contains('.') { "-_*?!+" } else { "-_*?!<>=+" };
+    let is_letter = move |letter: char| letter.is_alphanumeric() || signs.contains(letter);
     text.match_indices(word).map(|(at, _)| at).filter(move |at| {
         let after = &text[at + word.len()..];
         let goes_on =

@@ -52,6 +52,8 @@ pub struct Plan {
     pub doubted: Vec<(PathBuf, usize)>,
     /// Files other than source should be searched for these.
     pub old_names: Vec<String>,
+    /// Source that is not in the index should be searched for these too, since it may use an alias.
+    pub old_bare_names: Vec<String>,
     pub notes: Vec<String>,
 }
 
@@ -64,6 +66,15 @@ pub struct PlannedFile {
 }
 
 impl Plan {
+    /// Takes in what was planned for some more files.
+    fn include(&mut self, part: Self) {
+        self.places += part.places;
+        self.files.extend(part.files);
+        self.left.extend(part.left);
+        self.doubted.extend(part.doubted);
+        self.notes.extend(part.notes);
+    }
+
     fn change(&mut self, file: &File, after: String) {
         if after != file.text {
             self.files.push(PlannedFile {
@@ -82,7 +93,7 @@ pub fn rename(files: &dyn Files, symbol: &str, to: &str, context: Option<&File>,
         return rename_keyword::plan(files, symbol, to, context);
     }
     ensure!(is_token(to, Kind::Symbol), "`to` must be one symbol, and {} is not.", text::shorten(to, 80));
-    if let Some(plan) = context.map(|file| rename_in_file::plan(file, symbol, to, line)).transpose()?.flatten() {
+    if let Some(plan) = context.map(|file| rename_in_file::plan(files, file, symbol, to, line)).transpose()?.flatten() {
         return Ok(plan);
     }
     let is_var_here =
@@ -153,6 +164,34 @@ fn is_token(text: &str, kind: Kind) -> bool {
 /// The name of the class that a type or protocol has on the JVM.
 fn class_name(namespace: &str, name: &str) -> String {
     format!("{}.{name}", namespace.replace('-', "_"))
+}
+
+/// Where a file of the same kind and source root as `like` has to be for a namespace.
+fn new_path(like: &File, namespace: &str) -> Option<PathBuf> {
+    let stem = namespace.replace('-', "_").replace('.', "/");
+    Some(like.root.as_ref()?.join(stem).with_extension(like.path.extension()?))
+}
+
+/// A name as ClojureScript spells it in JavaScript, as far as dashes go.
+fn in_javascript(namespace: &str, name: &str) -> String {
+    format!("{namespace}.{name}").replace('-', "_")
+}
+
+/// The name of a JavaScript module as a file at `to` must write it, if one at `from` writes it as `module`.
+fn module_seen_from(module: &str, from: &Path, to: &Path) -> String {
+    let (Some(from), Some(to)) = (from.parent(), to.parent()) else { return module.into() };
+    if !module.starts_with("./") && !module.starts_with("../") || from == to {
+        return module.into();
+    }
+    let mut target = from.to_owned();
+    for part in module.split('/').filter(|part| *part != ".") {
+        if part == ".." { _ = target.pop() } else { target.push(part) }
+    }
+    let Some((ups, rest)) = to.ancestors().enumerate().find_map(|(ups, it)| Some((ups, target.strip_prefix(it).ok()?)))
+    else {
+        return module.into();
+    };
+    format!("{}{}", if ups == 0 { "./".into() } else { "../".repeat(ups) }, rest.display())
 }
 
 /// The class that a use names, if it names one.

@@ -1,16 +1,19 @@
 //! Moves definitions to another namespace, and mends all that names them.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::clean_ns::drop_unused;
-use super::file::{Edits, node_at};
+use super::file::{Edits, node_at, with_gap};
 use super::moved_code::MovedCode;
 use super::ns_form::{Change, NsChanges, Wanted};
-use super::{File, Files, Plan, PlannedFile, class_name, class_of, find_var, is_token};
-use crate::analysis::{Definition, DefinitionKind, Meaning, Place, Platform, Role, Target, Usage, split_symbol};
+use super::{File, Files, Plan, PlannedFile, class_name, class_of, find_var, in_javascript, is_token, new_path};
+use crate::analysis::{
+    Definition, DefinitionKind, Meaning, Place, Platform, Role, Target, Usage, split_symbol, without_constructor_dot,
+};
 use crate::base::text;
 use crate::syntax::{Kind, Node, Tree, parse};
 
@@ -52,6 +55,14 @@ pub fn move_vars(files: &dyn Files, symbols: &str, to: &str, context: Option<&Fi
 
     let mut plan = Plan { summary: format!("Moved {} from {from} to {to}", text::list(&names, 10)), ..Plan::default() };
     plan.old_names = moving.names.iter().map(|name| format!("{from}/{name}")).collect();
+    plan.old_bare_names = moving.names.iter().map(|name| String::from(*name)).collect();
+    if source.sides.iter().any(|(side, _)| side.platform == Platform::Cljs) {
+        plan.old_names.extend(moving.names.iter().map(|name| in_javascript(from, name)));
+    }
+    let is_own_name = |target: &Target| matches!(target, Target::Var { name, .. } if &**name == "*ns*");
+    if source.usages().any(|(usage, target)| is_own_name(target) && moving.holds(usage.range().start)) {
+        plan.notes.push(format!("The moved code reads *ns*, which is {to} now as it loads."));
+    }
     source.note_reflection(from, &mut plan);
     destination.note_reflection(to, &mut plan);
     let mut ns_changes = NsChanges::new(&destination);
@@ -64,7 +75,8 @@ pub fn move_vars(files: &dyn Files, symbols: &str, to: &str, context: Option<&Fi
     };
     moving.mend_privacy(&tree, &mut code.edits, &mut plan)?;
     code.rewrite()?;
-    let forms: Vec<String> = moving.ranges.iter().map(|range| code.edits.apply_to(&tree, range.clone())).collect();
+    let forms = moving.ranges.iter().map(|range| code.edits.apply_to(&tree, range.clone()));
+    let forms: Vec<String> = moving.declaration().into_iter().chain(forms).collect();
     moving.make_room(&mut ns_changes)?;
     let received = moving.mend(&destination, ns_changes, Some(forms.join("\n\n")), &mut plan)?;
     let mut texts = vec![(destination.clone(), received)];
@@ -99,10 +111,9 @@ fn destination(files: &dyn Files, source: &File, to: &str) -> Result<(File, bool
         extension.display()
     );
     ensure!(source.scope().namespace(to).is_none(), "{to} is a library's namespace.");
-    let root = source.root.as_ref().with_context(|| {
+    let path = new_path(source, to).with_context(|| {
         format!("The path of {} does not spell its namespace, so there is no place for a new one.", source.shown)
     })?;
-    let path = root.join(to.replace('-', "_").replace('.', "/")).with_extension(extension);
     Ok((files.new_file(&path, &format!("(ns {to})\n")), true))
 }
 
@@ -194,6 +205,32 @@ impl<'a> Move<'a> {
         needed
     }
 
+    /// The `declare` that the moved code needs, if it uses one of its own names above the definition.
+    fn declaration(&self) -> Option<String> {
+        let is_early = |(usage, target): (&Usage, &'a Target)| {
+            let at = usage.range().start;
+            let name = self.own_name(usage, target).filter(|_| usage.role != Role::Template && self.holds(at))?;
+            let is_made_later = self.definitions().filter(|it| it.name == name).all(|it| at < it.range.start);
+            (self.names.contains(name) && is_made_later && class_of(target).is_none()).then_some(name)
+        };
+        let hinted = |name: &str| {
+            let is_dynamic = self.definitions().any(|it| {
+                it.name == name && self.source.text[it.range.start..it.name_range.start].contains(":dynamic")
+            });
+            format!("{}{name}", if is_dynamic { "^:dynamic " } else { "" })
+        };
+        let names: BTreeSet<&str> = self.source.usages().filter_map(is_early).collect();
+        (!names.is_empty()).then(|| format!("(declare {})", Vec::from_iter(names.into_iter().map(hinted)).join(" ")))
+    }
+
+    /// The source's definitions that would stay, and that use the moved code.
+    fn staying_users(&self) -> BTreeSet<&'a str> {
+        let users = self.source.usages().filter(|(usage, target)| {
+            !self.holds(usage.range().start) && self.own_name(usage, target).is_some_and(|it| self.names.contains(it))
+        });
+        users.filter_map(|(usage, _)| Some(&*self.source.declarations().enclosing(usage.range().start)?.name)).collect()
+    }
+
     /// A private var that moves away from its users becomes public. One that would stay behind stops the move.
     fn mend_privacy(&self, tree: &Tree<'_>, edits: &mut Edits, plan: &mut Plan) -> Result<()> {
         let mut opened = BTreeSet::new();
@@ -218,18 +255,11 @@ impl<'a> Move<'a> {
         }
         for definition in self.definitions().filter(|it| it.is_private && opened.contains(&*it.name)) {
             let form = node_at(tree, definition.range.clone()).context("a definition is gone")?;
-            let marks =
-                form.descendants().filter(|it| it.kind() == Kind::Meta && it.end() == definition.name_range.end);
-            let mark = marks
-                .filter_map(|meta| Some((meta, meta.forms().last()?)))
-                .find(|(meta, _)| meta.text().starts_with("^:private"));
-            match (mark, form.forms().next().filter(|head| head.text().ends_with('-'))) {
-                (Some((meta, inner)), _) => edits.put(meta.start()..inner.start(), ""),
-                (None, Some(head)) => edits.put(head.end() - 1..head.end(), ""),
-                (None, None) => {
-                    bail!("{} is private, and code that would stay uses it. Make it public first.", definition.name)
-                }
-            }
+            ensure!(
+                make_public(form, definition.name_range.end, edits),
+                "{} is private, and code that would stay uses it. Make it public first.",
+                definition.name
+            );
         }
         plan.notes
             .extend((!opened.is_empty()).then(|| format!("Made public: {}.", text::list(&Vec::from_iter(opened), 10))));
@@ -249,7 +279,10 @@ impl<'a> Move<'a> {
                 .destination
                 .usages()
                 .any(|(usage, _)| self.destination.text[usage.range()] == **name && usage.role != Role::Destructured);
+            let is_defined_here =
+                self.source.sides.iter().any(|(side, _)| side.platform == scope.platform() && side.defines(name));
             match scope.resolve(name, usize::MAX) {
+                _ if !is_defined_here => {}
                 Meaning::Unresolved => {}
                 Meaning::Var { namespace, .. } if namespace == self.from => {}
                 Meaning::Class(class) if class == class_name(self.from, name) => {}
@@ -274,7 +307,7 @@ impl<'a> Move<'a> {
         plan: &mut Plan,
     ) -> Result<String> {
         let (tree, is_source, mut edits) = (parse(&file.text), file.path == self.source.path, Edits::default());
-        let (locals, mut first_use) = (file.locals(&tree), None::<usize>);
+        let (locals, mut first_use) = (LazyCell::new(|| file.locals(&tree)), None::<usize>);
         for (usage, target) in file.usages().filter(|(usage, _)| !is_source || !self.holds(usage.range().start)) {
             let (range, written) = (usage.range(), &file.text[usage.range()]);
             let class = class_of(target).and_then(|class| class.strip_prefix(&class_name(self.from, "")));
@@ -285,20 +318,28 @@ impl<'a> Move<'a> {
             };
             let Some(name) = var.or(class).filter(|name| self.names.contains(name)) else { continue };
             file.ensure_whole()?;
-            let only_on =
-                file.sides.iter().find(|(_, uses)| uses.at(range.start).is_some()).map(|(side, _)| side.platform);
-            let only_on = only_on.filter(|_| file.sides.iter().any(|(_, uses)| uses.at(range.start).is_none()));
+            let (only_on, has_rival) = file.only_side_of(usage, target);
             let wanted = Wanted { namespace: self.to.into(), only_on, ..Wanted::default() };
-            let is_bare = written.trim_end_matches('.') == name || written.starts_with(&format!("{name}/"));
+            let is_bare = without_constructor_dot(written) == name || written.starts_with(&format!("{name}/"));
             if usage.role != Role::Header {
                 first_use = Some(first_use.map_or(range.start, |first| first.min(range.start)));
             }
-            let named = range.start..range.start + written.trim_end_matches('.').len();
+            let named = range.start..range.start + without_constructor_dot(written).len();
             match usage.role {
-                Role::Definition => {
-                    node_at(&tree, range).into_iter().for_each(|declared| undeclare(declared, &self.names, &mut edits))
-                }
+                Role::Definition => node_at(&tree, range)
+                    .into_iter()
+                    .for_each(|declared| undeclare(&file.text, declared, &self.names, &mut edits)),
                 Role::Quoted => edits.put(range, format!("{}/{name}", self.to)),
+                Role::Template if !self.is_loadable_by(file, only_on) => {
+                    edits.put(named, format!("{}/{name}", self.to));
+                    let place = file.place(range.start);
+                    plan.notes
+                        .push(format!("The macro at {place} names {0} now, so its callers must load {0}.", self.to));
+                }
+                _ if file.path.file_stem().is_some_and(|stem| stem == "data_readers") => {
+                    edits.put(named, format!("{}/{name}", self.to));
+                    plan.notes.push(format!("{} needs {} to be loaded before its tag is read.", file.shown, self.to));
+                }
                 Role::Header if class.is_some() => ns_changes.add(Change::DropImport(class_name(self.from, name))),
                 Role::Header => {
                     ensure!(
@@ -325,14 +366,27 @@ impl<'a> Move<'a> {
                     edits.put(named, if is_hidden { format!("{}/{name}", self.to) } else { name.into() });
                 }
                 _ if is_bare
-                    && (!is_source || (usage.is_doubtful && usage.role == Role::Code && usage.arguments.is_none())) =>
+                    && (!is_source
+                        || has_rival
+                        || (usage.is_doubtful && usage.role == Role::Code && usage.arguments.is_none())) =>
                 {
                     ns_changes.require(Wanted { refer: Some(name.into()), ..wanted });
                 }
                 _ => edits.put(named, format!("{}/{name}", ns_changes.alias(wanted))),
             }
         }
-        plan.old_names.clone().iter().for_each(|name| file.note_prose(&tree, name, plan));
+        self.names.iter().for_each(|name| file.note_prose(&tree, &format!("{}/{name}", self.from), plan));
+        self.names.iter().for_each(|name| file.note_javascript(self.from, name, &edits, plan));
+        let is_stray = |node: &Node<'_>| {
+            node.kind() == Kind::Symbol
+                && self.names.contains(node.text())
+                && !(is_source && self.holds(node.start()))
+                && !file.declarations().header.range.contains(&node.start())
+                && !file.explains(*node, &locals, |_| true)
+        };
+        if file.may_name(self.from, std::slice::from_ref(self.source)) {
+            plan.left.extend(tree.root().descendants().filter(is_stray).map(|node| file.line(node.start())));
+        }
         if is_source {
             self.ranges.iter().for_each(|range| edits.put(with_blank_lines(&file.text, range), ""));
         }
@@ -341,6 +395,12 @@ impl<'a> Move<'a> {
         }
         let text = edits.apply(&tree);
         if ns_changes.changes.is_empty() { Ok(text) } else { ns_changes.apply(text) }
+    }
+
+    /// A macro on the JVM may name a var that only ClojureScript has, and then cannot require it.
+    fn is_loadable_by(&self, file: &File, only_on: Option<Platform>) -> bool {
+        let platform = only_on.unwrap_or(file.declarations().platform);
+        platform == Platform::Cljs || self.source.declarations().platform == Platform::Clj
     }
 
     /// The code goes before its first use, or else after the last form that is no `comment`.
@@ -392,10 +452,13 @@ impl<'a> Move<'a> {
                 for next in requires(&trail[trail.len() - 1]) {
                     if next == self.to {
                         let needed = self.needed();
-                        let advice = if needed.is_empty() {
-                            String::new()
-                        } else {
-                            format!(" These would have to move too: {}.", needed.join(" "))
+                        let users = Vec::from_iter(self.staying_users());
+                        let advice = match (&needed[..], &users[..]) {
+                            ([], []) => " Choose another namespace.".into(),
+                            ([], _) => {
+                                format!(" Choose another namespace, or move its users too: {}.", text::list(&users, 20))
+                            }
+                            _ => format!(" These would have to move too: {}.", needed.join(" ")),
                         };
                         bail!("The move would make a cycle: {} -> {next}.{advice}", trail.join(" -> "));
                     }
@@ -433,10 +496,31 @@ fn with_blank_lines(text: &str, range: &Range<usize>) -> Range<usize> {
     if is_last_on_line { text[..range.start].trim_end().len()..range.end } else { range.clone() }
 }
 
-fn undeclare(name: Node<'_>, moved: &BTreeSet<&str>, edits: &mut Edits) {
+/// Takes away each mark that makes a definition private, and says whether there was one.
+fn make_public(form: Node<'_>, name_end: usize, edits: &mut Edits) -> bool {
+    if let Some(head) = form.forms().next().filter(|head| head.text().ends_with('-')) {
+        edits.put(head.end() - 1..head.end(), "");
+    }
+    let is_on_name = |node: &Node<'_>| node.kind() == Kind::Meta && node.end() == name_end;
+    let attributes = form.forms().skip(2).take(2).find(|it| it.kind() == Kind::Map && form.forms().last() != Some(*it));
+    let metadata = form.descendants().filter(is_on_name).filter_map(|meta| meta.forms().next());
+    for mark in metadata.chain(attributes) {
+        let entry = mark.forms().zip(mark.forms().skip(1)).step_by(2).find(|(key, _)| key.text() == ":private");
+        let whole = mark.parent().filter(is_on_name).and_then(|meta| Some(meta.start()..meta.forms().last()?.start()));
+        match entry {
+            Some((key, value)) if mark.forms().count() > 2 => edits.put(with_gap(key, value), ""),
+            None if mark.text() != ":private" => {}
+            _ => edits.put(whole.unwrap_or_else(|| with_gap(mark, mark)), ""),
+        }
+    }
+    edits.touches(form.range())
+}
+
+fn undeclare(text: &str, name: Node<'_>, moved: &BTreeSet<&str>, edits: &mut Edits) {
     let Some(form) = name.ancestors().find(|outer| outer.head() == Some("declare")) else { return };
     if form.forms().skip(1).all(|other| moved.contains(other.without_meta().text())) {
-        edits.remove(form);
+        let is_top_level = form.parent().is_some_and(|outer| outer.kind() == Kind::Root);
+        edits.put(if is_top_level { with_blank_lines(text, &form.range()) } else { with_gap(form, form) }, "");
     } else if let Some(whole) = form.forms().find(|other| other.range().contains(&name.start())) {
         edits.put(whole.preceding().find(|it| it.kind().is_form()).map_or(whole.start(), Node::end)..whole.end(), "");
     }

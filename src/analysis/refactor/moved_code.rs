@@ -1,13 +1,15 @@
 //! Rewrites code that moves to another file, so that each name in it means there what it meant before.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::file::Edits;
 use super::move_vars::Move;
 use super::ns_form::{Change, NsChanges, Wanted};
 use super::rename_in_file::qualifier;
-use super::{class_name, class_of};
-use crate::analysis::{Local, Meaning, Platform, Role, Scope, Target, Usage, split_symbol};
+use super::{class_name, class_of, module_seen_from};
+use crate::analysis::{
+    Local, Meaning, Platform, Require, Role, Scope, Target, Usage, java, split_symbol, without_constructor_dot,
+};
 use crate::syntax::{Kind, Node, Tree};
 
 pub struct MovedCode<'a, 'f> {
@@ -37,6 +39,55 @@ impl MovedCode<'_, '_> {
                 self.token(token);
             }
         }
+        self.bring_companions();
+        self.require_macros()
+    }
+
+    /// A bare require such as `goog.string.format` adds to the namespace that its name starts with.
+    fn bring_companions(&mut self) {
+        let requires = self.moving.source.sides.iter().flat_map(|(side, _)| &side.header.requires);
+        for bare in requires.filter(|it| it.loads && it.alias.is_none() && it.refers.is_empty() && !it.refers_all) {
+            let base = bare.namespace.rsplit_once('.').map(|(base, _)| base).filter(|base| *base != self.moving.from);
+            if bare.namespace != self.moving.to && self.ns_changes.wanted().any(|it| Some(&*it.namespace) == base) {
+                self.ns_changes.require(self.wanted(&bare.namespace));
+            }
+        }
+    }
+
+    /// What the source asks of a namespace's macros in ClojureScript, the destination must ask too.
+    fn require_macros(&mut self) -> Result<()> {
+        let Move { source, destination, from, to, .. } = self.moving;
+        let Some((scope, there)) = source.scopes().zip(destination.scopes()).last() else { return Ok(()) };
+        let takes_macros = |text: &str, it: &Require| it.is_for_macros || text[it.range.clone()].contains("-macros");
+        let all: Vec<Wanted> = self.ns_changes.wanted().filter(|it| it.namespace != *from).cloned().collect();
+        for wanted in
+            all.into_iter().filter(|it| scope.platform() == Platform::Cljs && it.only_on != Some(Platform::Clj))
+        {
+            let is_it = |require: &&Require| require.namespace == wanted.namespace;
+            let specs = || scope.file.header.requires.iter().filter(is_it);
+            if !specs().any(|it| takes_macros(&source.text, it)) {
+                continue;
+            }
+            if source.sides.len() > 1 {
+                ensure!(
+                    there.file.header.requires.iter().filter(is_it).any(|it| takes_macros(&destination.text, it)),
+                    "ClojureScript needs the macros of {}. Require them in {to} first, as {} does.",
+                    wanted.namespace,
+                    source.shown
+                );
+                continue;
+            }
+            let is_macro = |name: &String| {
+                scope.namespace(&wanted.namespace).is_some_and(|home| home.definitions(name).any(|it| it.is_macro()))
+            };
+            let has_plain = specs().any(|it| !it.is_for_macros);
+            if !has_plain || wanted.refer.as_ref().is_some_and(is_macro) {
+                self.ns_changes.changes.remove(&Change::Require(wanted.clone()));
+                self.ns_changes.require(Wanted { is_for_macros: true, ..wanted });
+            } else {
+                self.ns_changes.require(Wanted { is_for_macros: true, refer: None, ..wanted });
+            }
+        }
         Ok(())
     }
 
@@ -49,9 +100,9 @@ impl MovedCode<'_, '_> {
             })
             .collect();
         let only_on = if let [(platform, _)] = having[..] { Some(platform) } else { None };
-        let is = |test: fn(&crate::analysis::Require) -> bool| having.first().is_some_and(|(_, require)| test(require));
+        let is = |test: fn(&Require) -> bool| having.first().is_some_and(|(_, require)| test(require));
         Wanted {
-            namespace: namespace.into(),
+            namespace: module_seen_from(namespace, &self.moving.source.path, &self.moving.destination.path),
             only_on,
             is_foreign: is(|it| it.is_foreign),
             is_alias_only: is(|it| !it.loads && it.is_in_ns_form),
@@ -62,27 +113,22 @@ impl MovedCode<'_, '_> {
     fn usage(&mut self, usage: &Usage, target: &Target, there: &Scope<'_>) -> Result<()> {
         let Move { source, from, to, .. } = self.moving;
         let (range, written) = (usage.range(), &source.text[usage.range()]);
-        let only_on = source
-            .sides
-            .iter()
-            .any(|(_, uses)| uses.at(range.start).is_none_or(|other| uses.target(other) != target))
-            .then_some(there.platform());
+        let (only_on, has_rival) = source.only_side_of(usage, target);
+        let bare = without_constructor_dot(written);
         match target {
             Target::Var { namespace, name }
                 if **namespace == **to || (**namespace == **from && self.moving.names.contains(&**name)) =>
             {
                 let is_hidden =
                     self.locals.iter().any(|local| local.name == **name && local.scope.contains(&range.start));
-                if split_symbol(written).1 != written.trim_end_matches('.') || written.trim_end_matches('.') != &**name
-                {
+                if bare != &**name {
                     let qualifier =
                         if is_hidden || usage.role == Role::Quoted { format!("{to}/") } else { String::new() };
-                    self.edits
-                        .put(range, format!("{qualifier}{name}{}", if written.ends_with('.') { "." } else { "" }));
+                    self.edits.put(range.start..range.start + bare.len(), format!("{qualifier}{name}"));
                 }
             }
             Target::Var { .. } if split_symbol(written).0.is_some() || self.moving.is_method_name(usage, target) => {}
-            Target::Var { namespace, name } => self.bare_var(usage, namespace, name, only_on, there),
+            Target::Var { namespace, name } => self.bare_var(usage, namespace, name, (only_on, has_rival), there),
             Target::Unresolved(name)
                 if !usage.is_doubtful || (usage.arguments.is_some() && source.scope().may_have(name)) =>
             {
@@ -100,16 +146,23 @@ impl MovedCode<'_, '_> {
         Ok(())
     }
 
-    fn bare_var(&mut self, usage: &Usage, namespace: &str, name: &str, only_on: Option<Platform>, there: &Scope<'_>) {
-        let written = self.moving.source.text[usage.range()].trim_end_matches('.');
+    fn bare_var(
+        &mut self,
+        usage: &Usage,
+        namespace: &str,
+        name: &str,
+        (only_on, has_rival): (Option<Platform>, bool),
+        there: &Scope<'_>,
+    ) {
+        let written = without_constructor_dot(&self.moving.source.text[usage.range()]);
         let meaning = there.resolve(written, usize::MAX);
         if meaning == (Meaning::Var { namespace: namespace.into(), name: name.into() }) {
             return;
         }
         let wanted = Wanted { only_on, ..self.wanted(namespace) };
         // A name that was referred stays so. One that a macro may bind or look at must keep its spelling too.
-        let should_stay_bare =
-            written == name && (namespace != self.moving.from || (usage.is_doubtful && usage.role == Role::Code));
+        let should_stay_bare = written == name
+            && (namespace != self.moving.from || has_rival || (usage.is_doubtful && usage.role == Role::Code));
         let is_core = namespace == there.platform().core();
         if should_stay_bare && meaning == Meaning::Unresolved && !is_core {
             return self.ns_changes.require(Wanted { refer: Some(name.into()), ..wanted });
@@ -122,8 +175,7 @@ impl MovedCode<'_, '_> {
     fn class(&mut self, usage: &Usage, class: &str, only_on: Option<Platform>, there: &Scope<'_>) {
         let Move { source, from, to, names, .. } = self.moving;
         let written = source.text[usage.range()].split('/').next().unwrap_or_default().trim_end_matches('.');
-        let (simple_name, range) =
-            (class.rsplit('.').next().unwrap_or(class), usage.range().start..usage.range().start + written.len());
+        let (simple_name, range) = (java::simple_name(class), usage.range().start..usage.range().start + written.len());
         let package = class.rsplit_once('.').map_or("", |(package, _)| package);
         if class == class_name(from, simple_name) && names.contains(simple_name) {
             return self

@@ -27,7 +27,19 @@ pub struct Wanted {
     pub refer: Option<String>,
     pub is_foreign: bool,
     pub is_alias_only: bool,
+    /// It belongs in the `:require-macros` of a `.cljs` file.
+    pub is_for_macros: bool,
     pub only_on: Option<Platform>,
+}
+
+impl Wanted {
+    fn is_like(&self, require: &Require) -> bool {
+        require.namespace == self.namespace && require.is_for_macros == self.is_for_macros
+    }
+
+    fn clause(&self) -> &'static str {
+        if self.is_for_macros { ":require-macros" } else { ":require" }
+    }
 }
 
 /// The changes that one file's `ns` form needs.
@@ -79,6 +91,9 @@ impl<'f> NsChanges<'f> {
                 text.replace_range(range, &new);
             }
         }
+        if !self.changes.is_empty() && self.file.sides.len() > 1 {
+            confine_empty_clause(&mut text);
+        }
         Ok(text)
     }
 
@@ -116,10 +131,20 @@ impl<'f> NsChanges<'f> {
                 .find_map(|it| removal(&it.range)),
             Change::Require(wanted) => {
                 let lacking: Vec<&Declarations> = on(wanted.only_on).filter(|side| !has(side, wanted)).collect();
-                let extendable =
-                    |side: &&Declarations| side.header.requires.iter().find_map(|it| extend(&tree, it, wanted));
-                let added = |spec| insert(ns, ":require", spec, text);
-                lacking.iter().find_map(extendable).or_else(|| conditional(libspec(wanted), lacking).map(added))
+                // A name that one platform lacks cannot be referred in a libspec that both read.
+                let may_extend = |spec: &&Require| {
+                    let is_shared = requires(&spec.namespace).iter().filter(|it| it.range == spec.range).count() > 1;
+                    !(is_shared && wanted.only_on.is_some() && wanted.refer.is_some())
+                };
+                let extendable = |side: &&Declarations| {
+                    side.header.requires.iter().filter(may_extend).find_map(|it| extend(&tree, it, wanted))
+                };
+                let added = |spec| insert(ns, wanted.clause(), spec, text);
+                lacking
+                    .iter()
+                    .find_map(extendable)
+                    .or_else(|| insert_for_one(ns, wanted.clause(), libspec(wanted), lacking.first()?.platform, text))
+                    .or_else(|| conditional(libspec(wanted), lacking).map(added))
             }
             Change::Import { class, only_on } => {
                 let lacking =
@@ -129,7 +154,13 @@ impl<'f> NsChanges<'f> {
                 let list = specs.clone().find(|spec| spec.forms().next().is_some_and(|first| first.text() == package));
                 let in_vectors = specs.clone().any(|spec| spec.kind() == Kind::Vector);
                 let spec = if in_vectors { format!("[{package} {name}]") } else { format!("({package} {name})") };
-                conditional(spec, lacking.collect()).map(|spec| match list.filter(|_| !spec.starts_with('#')) {
+                let lacking: Vec<&Declarations> = lacking.collect();
+                let for_one =
+                    lacking.first().and_then(|it| insert_for_one(ns, ":import", spec.clone(), it.platform, text));
+                if for_one.is_some() {
+                    return Ok(for_one);
+                }
+                conditional(spec, lacking).map(|spec| match list.filter(|_| !spec.starts_with('#')) {
                     Some(list) => append(list, name),
                     None => insert(ns, ":import", spec, text),
                 })
@@ -146,7 +177,7 @@ impl<'f> NsChanges<'f> {
 }
 
 fn has(side: &Declarations, wanted: &Wanted) -> bool {
-    let mut own = side.header.requires.iter().filter(|it| it.namespace == wanted.namespace && !it.is_for_macros);
+    let mut own = side.header.requires.iter().filter(|require| wanted.is_like(require));
     own.clone().any(|require| require.loads || wanted.is_alias_only)
         && wanted.alias.as_ref().is_none_or(|alias| own.clone().any(|require| require.alias.as_ref() == Some(alias)))
         && wanted
@@ -165,9 +196,10 @@ fn libspec(wanted: &Wanted) -> String {
 
 /// Gives one edit that brings an existing libspec nearer to what is wanted.
 fn extend(tree: &Tree<'_>, require: &Require, wanted: &Wanted) -> Option<(Range<usize>, String)> {
-    let spec = node_at(tree, require.range.clone())
-        .filter(|_| require.namespace == wanted.namespace && !require.is_for_macros)?;
-    spec.ancestors().any(|outer| outer.forms().next().is_some_and(|first| first.text() == ":require")).then_some(())?;
+    let spec = node_at(tree, require.range.clone()).filter(|_| wanted.is_like(require))?;
+    spec.ancestors()
+        .any(|outer| outer.forms().next().is_some_and(|first| first.text() == wanted.clause()))
+        .then_some(())?;
     match (&wanted.alias, &wanted.refer) {
         _ if spec.is_leaf() => Some((spec.range(), format!("[{}]", spec.text()))),
         _ if !require.loads && !wanted.is_alias_only => {
@@ -185,7 +217,11 @@ fn extend(tree: &Tree<'_>, require: &Require, wanted: &Wanted) -> Option<(Range<
 }
 
 fn clause<'t>(ns: Node<'t>, keyword: &str) -> Option<Node<'t>> {
-    ns.forms().find(|form| form.kind() != Kind::Map && form.forms().next().is_some_and(|first| first.text() == keyword))
+    ns.forms().find(|form| is_clause(*form, keyword))
+}
+
+fn is_clause(form: Node<'_>, keyword: &str) -> bool {
+    form.kind() != Kind::Map && form.forms().next().is_some_and(|first| first.text() == keyword)
 }
 
 fn option<'t>(spec: Node<'t>, key: &str) -> Option<Node<'t>> {
@@ -202,25 +238,67 @@ fn append(collection: Node<'_>, item: &str) -> (Range<usize>, String) {
     }
 }
 
+/// ClojureScript takes each clause once. So where reader conditionals give the platforms clauses of their own, a spec
+/// goes into that of one platform at a time. This gives `None` if they have none.
+fn insert_for_one(
+    ns: Node<'_>,
+    keyword: &str,
+    spec: String,
+    platform: Platform,
+    text: &str,
+) -> Option<(Range<usize>, String)> {
+    let clause_on = |platform: Platform| platform.forms(ns).into_iter().find(|form| is_clause(*form, keyword));
+    if clause(ns, keyword).is_some() || clause_on(Platform::Clj) == clause_on(Platform::Cljs) {
+        return None;
+    }
+    Some(match clause_on(platform) {
+        Some(clause) => insert_into(clause, spec, text),
+        None => put_after(ns.forms().last()?, format!("\n  #?({} ({keyword} {spec}))", platform.feature())),
+    })
+}
+
+/// Clojure refuses a `(:require)` with nothing in it, so one that has specs only for ClojureScript is put under `#?`.
+fn confine_empty_clause(text: &mut String) {
+    let tree = parse(text);
+    let ns = tree.root().forms().map(Node::without_meta).find(|form| form.head() == Some("ns"));
+    let Some(clause) = ns.and_then(|ns| clause(ns, ":require")).filter(|it| Platform::Clj.forms(*it).len() == 1) else {
+        return;
+    };
+    let is_plain = |spec: Node<'_>| spec.forms().flat_map(Node::forms).count() == 2;
+    let inner = if clause.forms().skip(1).all(is_plain) && !clause.text().contains(';') {
+        let specs: Vec<&str> = Platform::Cljs.forms(clause)[1..].iter().map(|spec| spec.text()).collect();
+        let column = Position::of(text, clause.start()).column - 1 + "#?(:cljs (:require ".len();
+        format!("(:require {})", specs.join(&format!("\n{}", " ".repeat(column))))
+    } else {
+        clause.text().into()
+    };
+    let (range, is_for_cljs) = (clause.range(), Platform::Cljs.forms(clause).len() > 1);
+    if is_for_cljs {
+        text.replace_range(range, &format!("#?(:cljs {inner})"));
+    }
+}
+
+/// What follows a form on its line may be a comment on it, which must stay there.
+fn put_after(form: Node<'_>, new: String) -> (Range<usize>, String) {
+    let mut rest = form.following().take_while(|node| matches!(node.kind(), Kind::Space | Kind::Comment));
+    let at = rest.find(|it| it.kind() == Kind::Comment).unwrap_or(form).end();
+    (at..at, new)
+}
+
 /// Puts a spec into its clause on a line of its own, in order. The clause is made if there is none.
 fn insert(ns: Node<'_>, keyword: &str, spec: String, text: &str) -> (Range<usize>, String) {
-    let new_line = |like: Node<'_>| format!("\n{}", " ".repeat(Position::of(text, like.start()).column - 1));
-    // What follows a form on its line may be a comment on it, which must stay there.
-    let after = |form: Node<'_>, item: String, indentation: String| {
-        let rest = std::iter::successors(form.next_sibling(), |node| node.next_sibling());
-        let comment = rest
-            .take_while(|node| matches!(node.kind(), Kind::Space | Kind::Comment))
-            .find(|it| it.kind() == Kind::Comment);
-        let at = comment.unwrap_or(form).end();
-        (at..at, indentation + &item)
-    };
     let Some(clause) = clause(ns, keyword) else {
         let comes_later = |form: &Node<'_>| {
             form.kind() == Kind::List && keyword != ":import" && !form.text().starts_with("(:refer-clojure")
         };
         let last = ns.forms().take_while(|form| !comes_later(form)).last().unwrap_or(ns);
-        return after(last, format!("({keyword} {spec})"), "\n  ".into());
+        return put_after(last, format!("\n  ({keyword} {spec})"));
     };
+    insert_into(clause, spec, text)
+}
+
+fn insert_into(clause: Node<'_>, spec: String, text: &str) -> (Range<usize>, String) {
+    let new_line = |like: Node<'_>| format!("\n{}", " ".repeat(Position::of(text, like.start()).column - 1));
     let name = |spec: &str| {
         String::from(spec.trim_start_matches(['[', '(', '"']).split([' ', ']', ')', '"']).next().unwrap_or_default())
     };
@@ -229,7 +307,7 @@ fn insert(ns: Node<'_>, keyword: &str, spec: String, text: &str) -> (Range<usize
         .filter(|other| other.text().starts_with('#') == spec.starts_with('#') && name(other.text()) <= name(&spec))
         .last();
     match (previous.or(specs().last().filter(|_| spec.starts_with('#'))), specs().next()) {
-        (Some(previous), Some(first)) => after(previous, spec, new_line(first)),
+        (Some(previous), Some(first)) => put_after(previous, new_line(first) + &spec),
         (_, Some(first)) => (first.start()..first.start(), spec + &new_line(first)),
         _ => append(clause, &spec),
     }
@@ -253,6 +331,11 @@ fn removed_range(form: Node<'_>) -> Range<usize> {
     };
     match previous {
         _ if parent.kind() == Kind::Meta => removed_range(parent),
+        // The name is a key of `:rename`.
+        _ if parent.kind() == Kind::Map && count == 2 => removed_range(parent),
+        _ if parent.kind() == Kind::Map => {
+            with_gap(form, form.following().find(|it| it.kind().is_form()).unwrap_or(form))
+        }
         Some(_) if is_branch && count == 2 => parent.parent().map_or(form.range(), removed_range),
         Some(key) if is_branch || is_option => with_gap(key, form),
         // `:only []` brings in nothing, while no `:only` would bring in everything.

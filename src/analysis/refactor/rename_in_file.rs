@@ -5,13 +5,13 @@ use std::ops::Range;
 use anyhow::{Result, bail, ensure};
 
 use super::file::{Edits, keys_keyword, node_at, with_gap};
-use super::{File, Plan};
+use super::{File, Files, Plan};
 use crate::analysis::{Local, Meaning, Platform, split_symbol};
 use crate::base::text;
 use crate::syntax::{Kind, LineIndex, Node, Tree, parse};
 
 /// This gives `None` if `old` is neither a local at that line nor an alias.
-pub fn plan(file: &File, old: &str, new: &str, line: Option<usize>) -> Result<Option<Plan>> {
+pub fn plan(files: &dyn Files, file: &File, old: &str, new: &str, line: Option<usize>) -> Result<Option<Plan>> {
     file.ensure_whole()?;
     let (tree, lines) = (parse(&file.text), LineIndex::new(&file.text));
     let locals: Vec<Local> = file.locals(&tree).into_iter().filter(|local| local.name == old).collect();
@@ -54,7 +54,30 @@ pub fn plan(file: &File, old: &str, new: &str, line: Option<usize>) -> Result<Op
     let mut plan =
         Plan { summary: format!("Renamed the {what} {old} to {new}"), places: edits.len(), ..Plan::default() };
     plan.change(file, edits.apply(&tree));
+    for other in if what == "alias" { sharing_aliases(files, file)? } else { Vec::new() } {
+        other.ensure_whole()?;
+        let (tree, mut edits) = (parse(&other.text), Edits::default());
+        rename_alias(&other, &tree, old, new, &mut edits)?;
+        plan.places += edits.len();
+        plan.change(&other, edits.apply(&tree));
+    }
     Ok(Some(plan))
+}
+
+/// The other files of a namespace that is split by `load`.
+fn sharing_aliases(files: &dyn Files, file: &File) -> Result<Vec<File>> {
+    let header = &file.declarations().header;
+    if header.parts.is_empty() && !header.is_part {
+        return Ok(Vec::new());
+    }
+    let mut others = files.homes(file.declarations().namespace(), Some(file))?;
+    others.retain(|other| other.path != file.path && other.declarations().platform == Platform::Clj);
+    ensure!(
+        header.parts.len() <= others.len(),
+        "{} takes in a file with `load` that has no `in-ns`, and that file may use the alias.",
+        file.shown
+    );
+    Ok(others)
 }
 
 fn rename_local(

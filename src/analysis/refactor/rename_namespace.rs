@@ -3,9 +3,10 @@
 use anyhow::{Context, Result, ensure};
 
 use super::file::{Edits, node_at};
-use super::{File, Files, Plan};
-use crate::analysis::{DefinitionKind, Require, split_symbol};
-use crate::syntax::{Kind, Node, Tree, parse};
+use super::{File, Files, Plan, in_javascript, module_seen_from, new_path};
+use crate::analysis::java::simple_name;
+use crate::analysis::{DefinitionKind, Platform, Require, split_symbol};
+use crate::syntax::{Kind, Node, Tree, edn, parse};
 
 pub fn plan(files: &dyn Files, homes: &[File], old: &str, new: &str) -> Result<Plan> {
     ensure!(!new.contains('/') && !new.contains(".."), "The name of a namespace has no slash, and no empty part.");
@@ -20,30 +21,49 @@ pub fn plan(files: &dyn Files, homes: &[File], old: &str, new: &str) -> Result<P
     let classes = definitions
         .filter(|it| matches!(it.kind, DefinitionKind::Type | DefinitionKind::Protocol))
         .map(|it| it.name.as_str());
-    let renaming = Renaming { old, new, package: old.replace('-', "_"), classes: classes.collect() };
     let mut plan = Plan { summary: format!("Renamed {old} to {new}"), old_names: vec![old.into()], ..Plan::default() };
-    let last_segment = old.rsplit('.').next().unwrap_or(old);
+    let mut globals = Vec::new();
+    for home in homes {
+        let in_cljs = home.sides.iter().filter(|(side, _)| side.platform == Platform::Cljs);
+        for definition in in_cljs.flat_map(|(side, _)| side.loaded_definitions()) {
+            globals.push(definition.name.replace('-', "_"));
+            let is_exported = home.text[definition.range.start..definition.name_range.start].contains(":export");
+            plan.old_names.extend(is_exported.then(|| in_javascript(old, &definition.name)));
+        }
+    }
+    let renaming = Renaming { old, new, package: old.replace('-', "_"), classes: classes.collect(), globals };
+    plan.old_names.extend((renaming.package != old).then(|| renaming.package.clone()));
+    let last_segment = simple_name(old);
     for file in files
         .mentioning(&[last_segment, &renaming.package])
         .iter()
         .filter(|file| file.sees(old, homes) || file.declarations().header.namespace.is_none())
     {
         let tree = parse(&file.text);
-        let edits = renaming.edits(file, &tree, &mut plan);
+        let mut edits = renaming.edits(file, &tree, &mut plan);
+        if let Some(path) = new_path(file, new).filter(|_| homes.iter().any(|home| home.path == file.path)) {
+            let modules = file.sides.iter().flat_map(|(side, _)| &side.header.requires).filter(|it| it.is_foreign);
+            for module in modules {
+                let name = module_seen_from(&module.namespace, &file.path, &path);
+                if name != module.namespace {
+                    edits.put(module.name_range.clone(), edn::quote(&name));
+                }
+            }
+        }
         if edits.len() > 0 {
             file.ensure_whole()?;
             plan.places += edits.len();
             plan.change(file, edits.apply(&tree));
         }
         file.note_prose(&tree, old, &mut plan);
+        if renaming.package != old {
+            file.note_prose(&tree, &renaming.package, &mut plan);
+        }
     }
     for home in homes.iter().filter(|home| !home.declarations().header.is_part) {
-        let root = home.root.as_ref().with_context(|| {
+        let path = new_path(home, new).with_context(|| {
             format!("The path of {} does not spell {old}, so its new path is unknown. Move it first.", home.shown)
         })?;
-        let path = root
-            .join(new.replace('-', "_").replace('.', "/"))
-            .with_extension(home.path.extension().unwrap_or_default());
         let planned =
             plan.files.iter_mut().find(|planned| planned.path == home.path).context("the `ns` form was not found")?;
         planned.moved_to = Some(path).filter(|path| *path != home.path);
@@ -57,6 +77,8 @@ struct Renaming<'a> {
     /// This is the package of its classes.
     package: String,
     classes: Vec<&'a str>,
+    /// These are its vars in ClojureScript, as JavaScript names them.
+    globals: Vec<String>,
 }
 
 impl Renaming<'_> {
@@ -70,6 +92,7 @@ impl Renaming<'_> {
             edits.put(header.name_range.clone(), self.new);
         }
         let is_alias = requires().any(|require| require.alias.as_deref() == Some(self.old));
+        let has_cljs = file.sides.iter().any(|(side, _)| side.platform == Platform::Cljs);
         let is_in_libspec = |node: Node<'_>| {
             let is_prefix = |inner: &Require| {
                 node.parent()
@@ -87,7 +110,17 @@ impl Renaming<'_> {
                 name.strip_prefix(&self.package).and_then(|rest| rest.strip_prefix('.')?.split(['/', '.']).next());
             let imports_class =
                 node.text() == self.package && node.next_sibling().is_some() && self.is_imported_package(file, node);
-            if imports_class
+            let dotted = name.trim_start_matches("js/");
+            let global = dotted.strip_prefix(&self.package).and_then(|rest| rest.strip_prefix('.')?.split('.').next());
+            let is_global = has_cljs
+                && node.kind() == Kind::Symbol
+                && global.is_some_and(|global| self.globals.contains(&global.replace('-', "_")))
+                && !is_in_libspec(node)
+                && file.world.namespace(dotted, Platform::Cljs).is_none();
+            if is_global {
+                let start = node.end() - dotted.len();
+                edits.put(start..start + self.package.len(), self.new.replace('-', "_"));
+            } else if imports_class
                 || (node.kind() == Kind::Symbol && class.is_some_and(|class| self.classes.contains(&class)))
             {
                 edits.put(start..start + self.package.len(), self.new.replace('-', "_"));
@@ -116,7 +149,8 @@ impl Renaming<'_> {
         let imports = file.sides.iter().flat_map(|(side, _)| &side.header.imports);
         let mut listed =
             imports.filter(|import| package.parent().is_some_and(|list| list.range().contains(&import.range.start)));
-        listed.any(|import| import.class.starts_with(&self.package) && self.classes.contains(&import.simple_name()))
+        listed
+            .any(|import| import.class.starts_with(&self.package) && self.classes.contains(&simple_name(&import.class)))
     }
 
     /// In a prefix list, a name with another prefix has to leave the list.

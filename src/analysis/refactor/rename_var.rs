@@ -1,11 +1,14 @@
 //! Renames a var, with all that is named after it.
 
+use std::cell::LazyCell;
+
 use anyhow::{Result, bail, ensure};
+use rayon::prelude::*;
 
 use super::file::{Edits, keys_keyword, node_at, top_level_form};
 use super::ns_form::{Change, NsChanges};
-use super::{File, Files, Plan, Var, class_name, class_of};
-use crate::analysis::{DefinitionKind, Meaning, Role, Target, Usage, split_symbol};
+use super::{File, Files, Plan, Var, class_name, class_of, in_javascript};
+use crate::analysis::{DefinitionKind, Meaning, Platform, Role, Target, Usage, split_symbol};
 use crate::syntax::{Kind, Node, Tree, parse};
 
 struct Renaming<'a> {
@@ -31,7 +34,9 @@ pub fn plan(files: &dyn Files, var: &Var, new: &str) -> Result<Plan> {
     ensure!(!has_kind(DefinitionKind::Constructor), "{old} is named after its type. Rename that.");
     ensure!(new != old, "{old} has that name already.");
     ensure!(!new.contains('.'), "The name of a var cannot hold a dot.");
-    let (is_type, mentioning) = (has_kind(DefinitionKind::Type), files.mentioning(&[old]));
+    let is_type = has_kind(DefinitionKind::Type);
+    let (mentioning, with_new_only): (Vec<_>, Vec<_>) =
+        files.mentioning(&[old, new]).into_iter().partition(|file| file.text.contains(old));
     let mut renaming = Renaming {
         var,
         new,
@@ -43,7 +48,7 @@ pub fn plan(files: &dyn Files, var: &Var, new: &str) -> Result<Plan> {
     let exporters = mentioning.iter().filter(|file| renaming.is_exported_by(file));
     renaming.exporters = exporters.map(|file| file.declarations().namespace().into()).collect();
     // A file that refers all names gets the new one too, whether or not it uses the var.
-    for file in files.mentioning(&[new]).iter().filter(|file| !file.text.contains(old) && file.sees(namespace, homes)) {
+    for file in with_new_only.iter().filter(|file| file.sees(namespace, homes)) {
         renaming.make_room(file, &mut NsChanges::new(file))?;
     }
     let mut plan = Plan {
@@ -51,13 +56,24 @@ pub fn plan(files: &dyn Files, var: &Var, new: &str) -> Result<Plan> {
         old_names: vec![old.clone()],
         ..Plan::default()
     };
-    for file in &mentioning {
+    if homes.iter().flat_map(|home| &home.sides).any(|(side, _)| side.platform == Platform::Cljs) {
+        plan.old_names.push(in_javascript(namespace, old));
+    }
+    if old == "-main" {
+        plan.notes.push(format!("`-m {namespace}` and an uberjar start at -main, so they no longer will."));
+    }
+    let part_for = |file: &File| {
+        let mut part = Plan::default();
         let names_it = |name: &str| name == namespace || renaming.exporters.iter().any(|exporter| exporter == name);
         let is_user = file.sides.iter().any(|(side, _)| side.named_namespaces().any(names_it));
-        if file.sees(namespace, homes) && (is_user || file.text.contains(&namespace.replace('-', "_"))) {
+        if file.sees(namespace, homes) && (is_user || file.may_name(namespace, homes)) {
             file.ensure_whole()?;
-            renaming.change(file, &mut plan)?;
+            renaming.change(file, &mut part)?;
         }
+        anyhow::Ok(part)
+    };
+    for part in mentioning.par_iter().map(part_for).collect::<Vec<_>>() {
+        plan.include(part?);
     }
     Ok(plan)
 }
@@ -143,7 +159,8 @@ impl Renaming<'_> {
         let (tree, old) = (parse(&file.text), self.var.name.as_str());
         let (mut edits, mut ns_changes) = (Edits::default(), NsChanges::new(file));
         self.make_room(file, &mut ns_changes)?;
-        let locals = file.locals(&tree);
+        // Finding the locals takes a second walk, which few files need.
+        let (locals, has_new) = (LazyCell::new(|| file.locals(&tree)), file.text.contains(self.new));
         for (usage, target) in file.usages().filter(|(_, target)| self.is_meant(file, target)) {
             let (range, written) = (usage.range(), &file.text[usage.range()]);
             let is_bare = self.is_var(written);
@@ -160,6 +177,7 @@ impl Renaming<'_> {
             if is_bare
                 && usage.role == Role::Code
                 && matches!(target, Target::Var { .. })
+                && has_new
                 && locals.iter().any(is_hidden)
             {
                 let alias = file
@@ -182,24 +200,26 @@ impl Renaming<'_> {
                 edits.put_last(range, &file.text, old, self.new);
             }
         }
-        let is_known = |node: Node<'_>| {
-            let is_local =
-                locals.iter().any(|local| local.binding == node.range() || local.uses.contains(&node.range()));
-            let is_other = |(usage, target): (&Usage, &Target)| {
-                !self.is_meant(file, target)
-                    && usage.range() == node.range()
-                    && !matches!(target, Target::Unresolved(_))
-            };
-            is_local || (node.kind() == Kind::Symbol && file.usages().any(is_other))
-        };
+        let is_known = |node: Node<'_>| file.explains(node, &locals, |target| !self.is_meant(file, target));
+        let global = self.var.namespace.replace('-', "_");
+        let has_cljs = file.sides.iter().any(|(side, _)| side.platform == Platform::Cljs);
         for node in tree.root().descendants().filter(|node| node.is_leaf() && node.text().contains(old)) {
             let name = node.text().rsplit(['/', ':', '.']).next().unwrap_or_default();
             let is_extension = node.kind() == Kind::Keyword
                 && node.ancestors().nth(1).is_some_and(|call| call.head() == Some("extend"));
             let is_record_literal =
                 node.parent().is_some_and(|it| it.kind() == Kind::Tagged) && Some(node.text()) == self.class.as_deref();
+            let in_full =
+                node.text().trim_start_matches("js/").strip_prefix(&global).and_then(|it| it.strip_prefix('.'));
             match node.kind() {
-                _ if !self.is_var(name) || edits.touches(node.range()) => {}
+                _ if edits.touches(node.range()) => {}
+                // ClojureScript also reaches a var by the dotted name that it has in JavaScript.
+                Kind::Symbol if has_cljs && in_full.is_some_and(|rest| rest.split('.').next() == Some(old)) => {
+                    let start = node.end() - in_full.map_or(0, str::len);
+                    let new = if node.text().starts_with("js/") { self.new.replace('-', "_") } else { self.new.into() };
+                    edits.put(start..start + old.len(), new);
+                }
+                _ if !self.is_var(name) => {}
                 Kind::Keyword if self.is_method && is_extension => {
                     edits.put_last(node.range(), &file.text, old, self.new)
                 }
@@ -217,6 +237,7 @@ impl Renaming<'_> {
             }
         }
         file.note_prose(&tree, old, plan);
+        file.note_javascript(&self.var.namespace, old, &edits, plan);
         file.note_reflection(&self.var.namespace, plan);
         plan.places += edits.len();
         plan.change(file, ns_changes.apply(edits.apply(&tree))?);

@@ -206,6 +206,7 @@ impl<'t> Walker<'t> {
                 }
                 body => walker.body(body, recur),
             }
+            walker.other_dialects(forms[0].parent().map_or(0, Node::end));
         });
     }
 

@@ -3,7 +3,7 @@
 use super::{Recur, Walker};
 use crate::analysis::form::sounds_like_definer;
 use crate::analysis::platform::Forms;
-use crate::analysis::{Fault, Form, Place, Platform, Role, split_symbol};
+use crate::analysis::{Fault, Form, Place, Platform, Role, split_symbol, without_constructor_dot};
 use crate::base::text;
 use crate::syntax::{Kind, Node};
 
@@ -37,6 +37,10 @@ impl<'t> Walker<'t> {
         let head = self.under_meta(*head);
         let count = arguments.len();
         match head.kind() {
+            // A macro that is like `let` may take these too, as Reagent's `with-let` does.
+            Kind::Symbol if self.context.is_lookalike && matches!(list.head(), Some("catch" | "finally")) => {
+                return self.part_of_try(list);
+            }
             Kind::Symbol if self.may_be_no_call(list, head, arguments) => {
                 self.maybe_bound.extend(arguments.first().filter(|it| it.kind() == Kind::Keyword).map(|_| head.text()));
                 self.in_doubt(|walker| _ = walker.symbol(head, Role::Code, Some(count)));
@@ -44,7 +48,7 @@ impl<'t> Walker<'t> {
             }
             Kind::Symbol if !matches!(head.text(), "nil" | "true" | "false") => {
                 let is_constructor =
-                    head.text().ends_with('.') && self.platform == Platform::Cljs && head.text().len() > 2;
+                    self.platform == Platform::Cljs && without_constructor_dot(head.text()) != head.text();
                 let resolved = self.symbol(head, Role::Code, Some(count).filter(|_| !is_constructor));
                 let is_threaded = arguments.contains(&self.threaded);
                 return self.scoped(|walker| {
@@ -52,6 +56,7 @@ impl<'t> Walker<'t> {
                     // A value that an unknown macro threads into a threading macro shifts all its steps.
                     walker.context.is_macro_argument &= resolved.form.threads();
                     walker.form(resolved.form, list, head, arguments, recur);
+                    walker.other_dialects(list.end());
                 });
             }
             Kind::Keyword if count == 0 || count > 2 => {
@@ -104,6 +109,10 @@ impl<'t> Walker<'t> {
             Form::Function => self.values(arguments),
             Form::Call => self.loose(arguments),
             Form::Opaque => self.unknown_macro(head, arguments),
+            Form::Register => {
+                self.unknown_macro(head, first);
+                self.loose(rest);
+            }
             Form::Query => self.doubtful(arguments),
             Form::Unseen => self.unseen(head, arguments),
             Form::Quote => arguments.iter().for_each(|argument| self.quoted(*argument)),
@@ -285,10 +294,11 @@ impl<'t> Walker<'t> {
                 head.ends_with('?') || head.contains("thrown") || !head.starts_with(char::is_alphabetic);
             sounds_special && !self.visible.contains_key(head) && self.resolve(head, claim.start()).is_unresolved
         });
-        if is_special {
-            self.doubtful(&[*claim])
-        } else {
-            self.value(*claim)
+        match claim.forms().next() {
+            // Code that is meant to throw may be wrong on purpose.
+            Some(head) if is_special && head.text().contains("throw") => self.doubtful(&[*claim]),
+            Some(head) if is_special => self.unknown_macro(head, &[*claim]),
+            _ => self.value(*claim),
         }
         self.values(rest);
     }

@@ -1,7 +1,7 @@
 //! The forms that define vars and types, and those that implement methods.
 
 use super::{QUOTE_IN_DOCSTRING, Walker};
-use crate::analysis::{Form, Meaning, Place, Platform, Role, Target};
+use crate::analysis::{Definition, DefinitionKind, Form, Meaning, Place, Platform, Role, Target};
 use crate::syntax::{Kind, Node};
 
 impl<'t> Walker<'t> {
@@ -14,10 +14,9 @@ impl<'t> Walker<'t> {
             }
             (Form::Reify | Form::Extend, _) => self.implementations(arguments),
             (Form::Proxy, [classes, parameters, methods @ ..]) => {
-                self.implementations(&self.platform.forms(*classes));
                 self.value(*parameters);
                 self.bind_name("this", None, None, false);
-                self.implementations(methods);
+                self.implementations(&[&self.platform.forms(*classes), methods].concat());
             }
             (_, [name, tail @ ..]) if self.platform.symbol(*name).is_some() => {
                 self.name(*name, if form == Form::Defmethod { Role::Implementation } else { Role::Definition });
@@ -126,6 +125,7 @@ impl<'t> Walker<'t> {
     /// Walks types and protocols, each followed by methods.
     fn implementations(&mut self, forms: &[Node<'t>]) {
         let mut homes: Vec<String> = Vec::new();
+        let mut has_only_protocols = true;
         for form in forms {
             let form = self.under_meta(*form);
             let parts = self.platform.forms(form);
@@ -136,11 +136,18 @@ impl<'t> Walker<'t> {
                     .symbol(parts[0])
                     .is_some_and(|name| !name.starts_with('.') && !matches!(name, "class" | "type"));
             if is_method {
-                self.method_name(parts[0], &homes);
+                self.method_name(parts[0], &homes, has_only_protocols);
                 self.function(parts[0], &parts[1..], false);
             } else if form.kind() == Kind::Symbol {
-                if let Meaning::Var { namespace, .. } = self.scope.resolve(form.text(), form.start()) {
-                    homes.push(namespace);
+                let meaning = self.scope.resolve(form.text(), form.start());
+                has_only_protocols &= self.is_protocol(&meaning);
+                match meaning {
+                    Meaning::Var { namespace, .. } => homes.push(namespace),
+                    // A protocol is also an interface, in the package that its namespace spells.
+                    Meaning::Class(class) if !class.starts_with("java.") => {
+                        homes.extend(class.rsplit_once('.').map(|(package, _)| package.replace('_', "-")));
+                    }
+                    _ => {}
                 }
                 // ClojureScript names its base types `string`, `default` and so on.
                 let is_base_type =
@@ -154,19 +161,33 @@ impl<'t> Walker<'t> {
         }
     }
 
+    fn is_protocol(&self, meaning: &Meaning) -> bool {
+        let Meaning::Var { namespace, name } = meaning else { return false };
+        let is_plain = |it: &Definition| it.kind == DefinitionKind::Protocol && it.guessed_from.is_none();
+        self.scope.consult(namespace, true).is_some_and(|home| home.definitions(name).any(is_plain))
+    }
+
     /// A method's name means the var of whichever protocol in the form has it, however the file refers to that.
-    fn method_name(&mut self, name: Node<'t>, homes: &[String]) {
+    fn method_name(&mut self, name: Node<'t>, homes: &[String], has_only_protocols: bool) {
         let name = self.under_meta(name);
         let (qualifier, method) = crate::analysis::split_symbol(name.text());
         self.aliases.extend(qualifier);
         let has_it = |home: &&String| {
             self.scope
-                .namespace(home)
-                .is_some_and(|it| it.definitions(method).any(|it| it.kind == crate::analysis::DefinitionKind::Method))
+                .consult(home, true)
+                .is_some_and(|it| it.definitions(method).any(|it| it.kind == DefinitionKind::Method))
         };
         if let Some(home) = homes.iter().rev().find(has_it) {
             let target = self.index_of(Target::var(home, method));
-            self.add_usage(name.range(), target, Role::Implementation, None);
+            self.scoped(|walker| {
+                // A protocol that is named as an interface needs no require.
+                walker.context.doubt_if(!walker.scope.is_required(home));
+                walker.add_usage(name.range(), target, Role::Implementation, None);
+            });
+        } else if let Some(home) = homes.last().filter(|_| has_only_protocols) {
+            // An edit that takes the method from its protocol breaks this.
+            let target = self.index_of(Target::var(home, method));
+            self.in_doubt(|walker| walker.add_usage(name.range(), target, Role::Implementation, None));
         }
     }
 }

@@ -3,10 +3,12 @@
 mod bindings;
 mod calls;
 mod definitions;
+mod dialects;
 mod literals;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::form::sounds_like_definer;
 use super::uses::own_hash;
 use super::{
     Arities, Fault, Finding, Form, Local, Meaning, Place, Platform, Role, Scope, Target, Usage, Uses, split_symbol,
@@ -88,6 +90,8 @@ struct Walker<'t> {
     depth: usize,
     /// The end of the furthest form so far.
     reached: usize,
+    /// The reader conditionals whose branches for other dialects are still to be walked. The next one is last.
+    conditionals: Vec<Node<'t>>,
 }
 
 pub fn walk<'t>(tree: &'t Tree<'t>, scope: Scope<'t>, keeps_locals: bool) -> Uses {
@@ -108,6 +112,7 @@ pub fn walk<'t>(tree: &'t Tree<'t>, scope: Scope<'t>, keeps_locals: bool) -> Use
         context: Context::default(),
         depth: 0,
         reached: 0,
+        conditionals: dialects::conditionals(tree, file),
     };
     walker.header();
     // The `ns` form has been read as the header, and means the core's even in a file that defines its own `ns`.
@@ -117,6 +122,7 @@ pub fn walk<'t>(tree: &'t Tree<'t>, scope: Scope<'t>, keeps_locals: bool) -> Use
         walker.context.is_doubtful = file.header.leaves_at.is_some_and(|offset| form.start() >= offset);
         walker.expression(form, Recur::Unknown);
     }
+    walker.other_dialects(usize::MAX);
     walker.literals(tree);
     let Walker { mut found, scope, target_indexes, aliases, .. } = walker;
     let mut targets: Vec<(Target, u32)> = target_indexes.into_iter().collect();
@@ -153,6 +159,7 @@ impl<'t> Walker<'t> {
             return;
         }
         self.depth += 1;
+        self.other_dialects(node.start());
         let node = self.under_meta(node);
         match node.kind() {
             Kind::Symbol => _ = self.symbol(node, Role::Code, None),
@@ -259,11 +266,19 @@ impl<'t> Walker<'t> {
         if is_literal || (role == Role::Code && !is_special && self.use_local(node, arguments)) {
             return plain;
         }
+        if self.use_property(node, role) {
+            return plain;
+        }
         let resolved =
             self.resolve(symbol, if role == Role::Code || role == Role::VarItself { node.start() } else { usize::MAX });
-        let is_likely_code = role == Role::Code && self.is_likely_code(node, arguments.is_some());
+        if role == Role::Template && resolved.is_unresolved {
+            self.use_twin(node);
+        }
+        let is_likely_code = role == Role::Code
+            && (self.is_likely_code(node, arguments.is_some()) || (resolved.is_unresolved && self.is_stray(node)));
         if resolved.is_unresolved && role == Role::Code && (is_likely_code || !self.context.is_doubtful) {
             let locals = self.bound.iter().map(|bound| bound.name).chain(self.maybe_bound.iter().copied());
+            let locals = locals.filter(|local| *local != symbol);
             let near = text::nearest(symbol, locals.take(MAX_NEAR_LOCALS));
             self.found.near_locals.extend(near.map(|near| (node.start(), near.into())));
         }
@@ -284,9 +299,31 @@ impl<'t> Walker<'t> {
         let (qualifier, name) = split_symbol(symbol.text());
         if self.context.is_macro_argument && !is_head {
             self.maybe_bound.insert(name);
-            return qualifier.is_some() && symbol.parent().is_some_and(|outer| outer.kind() != Kind::Vector);
+            // A defining macro may take a qualified symbol as the new thing's id.
+            let is_id = |call: Node<'_>| {
+                call.head().is_some_and(|head| sounds_like_definer(split_symbol(head).1))
+                    && call.forms().nth(1) == Some(symbol)
+            };
+            return qualifier.is_some() && symbol.parent().is_some_and(|it| it.kind() != Kind::Vector && !is_id(it));
         }
         qualifier.is_some() || !self.maybe_bound.contains(name)
+    }
+
+    /// A macro has no cause to bind a name that nothing uses. So one that stands alone, and is a letter from a local,
+    /// was meant for that local.
+    fn is_stray(&self, symbol: Node<'t>) -> bool {
+        let name = symbol.text();
+        let is_near = |bound: &Bound<'_>| {
+            bound.name.len().abs_diff(name.len()) <= 1 && strsim::osa_distance(bound.name, name) == 1
+        };
+        let is_alone = || {
+            let form = symbol.ancestors().take_while(|outer| outer.kind() != Kind::Root).last();
+            form.is_some_and(|form| form.descendants().all(|other| other == symbol || other.text() != name))
+        };
+        self.context.is_likely_code
+            && symbol.parent().is_some_and(|outer| outer.kind() == Kind::List)
+            && self.bound.iter().rev().take(MAX_NEAR_LOCALS).any(is_near)
+            && is_alone()
     }
 
     fn use_local(&mut self, node: Node<'t>, arguments: Option<usize>) -> bool {

@@ -28,8 +28,6 @@ use crate::syntax::parse_whole;
 use crate::syntax::repair::{Refusal, Repaired, ensure_nothing_lost};
 
 const EDIT_TOOLS: [&str; 3] = ["Edit", "MultiEdit", "mcp__morph-mcp__edit_file"];
-/// This much of a file's start tells whether it is a Babashka script.
-const SHEBANG_BYTES: u64 = 256;
 /// Claude Code shows the model the error of a hook that exits with this code.
 const BLOCKING_ERROR: u8 = 2;
 
@@ -262,7 +260,7 @@ fn read_event() -> Result<Event> {
 fn read_clojure(path: &Path) -> Option<String> {
     let mut file = path.is_file().then(|| fs::File::open(path).ok())??;
     let mut bytes = Vec::new();
-    (&mut file).take(SHEBANG_BYTES).read_to_end(&mut bytes).ok()?;
+    (&mut file).take(crate::fs::SHEBANG_BYTES).read_to_end(&mut bytes).ok()?;
     is_clojure(path, &String::from_utf8_lossy(&bytes)).then(|| file.read_to_end(&mut bytes).ok())??;
     String::from_utf8(bytes).ok()
 }

@@ -6,6 +6,7 @@
 mod source;
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
@@ -13,7 +14,9 @@ use parking_lot::Mutex;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 pub use source::{Source, resource_stem};
+use xxhash_rust::xxh3::xxh3_64;
 
+use crate::analysis::java::simple_name;
 use crate::fs::{self, IGNORE_FILES, Walk};
 use crate::os::Stamp;
 
@@ -21,6 +24,8 @@ use crate::os::Stamp;
 pub const MAX_ENTRIES: usize = 200_000;
 /// Checking fewer files than this is quicker than handing them to another thread.
 const CHECKS_PER_THREAD: usize = 128;
+/// A table of all words costs about as much as this many searches through all sources.
+const SCANS_BEFORE_TABLE: usize = 32;
 
 #[derive(Default)]
 pub struct Index {
@@ -40,6 +45,10 @@ pub struct Snapshot {
     /// Each namespace has positions in `sources`, with its likeliest home first.
     namespaces: Arc<FxHashMap<String, Vec<usize>>>,
     folders: Arc<Vec<(Stamp, PathBuf)>>,
+    /// This gives the positions of the sources that have a word, by its hash. It is made once `scans` shows the need.
+    words: OnceLock<FxHashMap<u64, Vec<u32>>>,
+    scans: AtomicUsize,
+    loaders: OnceLock<Vec<Arc<Source>>>,
 }
 
 impl Index {
@@ -84,8 +93,8 @@ impl Index {
                 (sources.collect(), folders, last.is_cut)
             }
             None => {
-                let is_source = |path: &Path| Ok(fs::is_clojure_source(path));
-                let walked = Walk::of_project(root, MAX_ENTRIES).keep(&Default::default(), || is_source);
+                let is_kept = |path: &Path| Ok(is_source(path));
+                let walked = Walk::of_project(root, MAX_ENTRIES).keep(&Default::default(), || is_kept);
                 // A walk that the system gave no threads counts as cut, and the next call tries again.
                 let Ok(mut found) = walked else { return Arc::new(Snapshot { is_cut: true, ..Snapshot::default() }) };
                 found.paths.sort_unstable();
@@ -95,7 +104,7 @@ impl Index {
             }
         };
         let namespaces = namespaces_of(&sources, last.as_deref());
-        last.insert(Arc::new(Snapshot { namespaces, sources, is_cut, folders, removed: Vec::new() })).clone()
+        last.insert(Arc::new(Snapshot { namespaces, sources, is_cut, folders, ..Snapshot::default() })).clone()
     }
 }
 
@@ -115,6 +124,7 @@ impl Snapshot {
             is_cut: self.is_cut,
             folders: self.folders.clone(),
             removed,
+            ..Self::default()
         }
     }
 
@@ -132,9 +142,7 @@ impl Snapshot {
             let folder = &self.folders[position].1;
             let matters = |entry: &std::fs::DirEntry| {
                 let is_ignore_file = IGNORE_FILES.iter().any(|name| entry.file_name() == *name);
-                is_ignore_file
-                    || fs::is_clojure_source(&entry.path())
-                    || entry.file_type().is_ok_and(|it| !it.is_file())
+                is_ignore_file || is_source(&entry.path()) || entry.file_type().is_ok_and(|it| !it.is_file())
             };
             let listed: FxHashSet<PathBuf> =
                 folder.read_dir().ok()?.flatten().filter(matters).map(|it| it.path()).collect();
@@ -161,9 +169,48 @@ impl Snapshot {
         self.namespaces.get(namespace).into_iter().flatten().map(|&position| &self.sources[position])
     }
 
+    /// The files that take in others with `load`.
+    pub fn loaders(&self) -> impl Iterator<Item = &Arc<Source>> {
+        let loaders = || self.sources.iter().filter(|it| !it.declarations.header.parts.is_empty()).cloned().collect();
+        self.loaders.get_or_init(loaders).iter()
+    }
+
+    /// The files that join the namespace of `home`. One under the root of another home of that name is that one's.
+    pub fn parts_of<'a>(&'a self, home: &'a Source) -> impl Iterator<Item = &'a Arc<Source>> {
+        let all = move || home.namespace().into_iter().flat_map(|namespace| self.of_namespace(namespace));
+        let holds = |home: &Source, part: &Source| home.root().is_some_and(|root| part.is_under(root));
+        let is_ours = move |part: &&Arc<Source>| {
+            holds(home, part) || !all().any(|other| !other.declarations.header.is_part && holds(other, part))
+        };
+        all().filter(|source| source.declarations.header.is_part).filter(is_ours)
+    }
+
+    /// Gives the sources whose declarations have a word or whose namespace ends in it, and maybe others.
+    pub fn with_word(&self, word: &str) -> Vec<&Arc<Source>> {
+        if self.scans.fetch_add(1, Ordering::Relaxed) < SCANS_BEFORE_TABLE {
+            return self.sources.iter().collect();
+        }
+        let key = |word: &str| xxh3_64(simple_name(word).as_bytes());
+        let table = self.words.get_or_init(|| {
+            let mut table = FxHashMap::<u64, Vec<u32>>::default();
+            for (position, source) in (0..).zip(&self.sources) {
+                for word in source.sides().flat_map(|side| side.words()).chain(source.namespace()) {
+                    let positions = table.entry(key(word)).or_default();
+                    positions.extend((positions.last() != Some(&position)).then_some(position));
+                }
+            }
+            table
+        });
+        table.get(&key(word)).into_iter().flatten().map(|position| &self.sources[*position as usize]).collect()
+    }
+
     pub fn namespaces(&self) -> impl Iterator<Item = &str> {
         self.namespaces.keys().map(String::as_str)
     }
+}
+
+fn is_source(path: &Path) -> bool {
+    fs::is_clojure_source(path) || fs::is_script(path)
 }
 
 /// Stamps the folders and ignore files that a walk which began at `began` rests on.

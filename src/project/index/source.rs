@@ -25,6 +25,7 @@ pub struct Source {
     /// These are the JVM's, unless the file is ClojureScript alone.
     pub declarations: Arc<Declarations>,
     sides: Arc<[Side]>,
+    root: Option<Arc<Path>>,
     /// Only a text that is not on disk is kept.
     kept_text: Option<Arc<str>>,
     pub(super) stamp: Stamp,
@@ -62,7 +63,12 @@ impl Source {
 
     fn of_sides(path: &Path, hash: u64, sides: Arc<[Side]>) -> Self {
         let declarations = sides[0].declarations.clone();
-        Self { path: path.into(), hash, declarations, sides, kept_text: None, stamp: Stamp::Unsettled }
+        let root = declarations.header.namespace.as_deref().and_then(|namespace| {
+            let stem = resource_stem(namespace);
+            let is_in_place = path.with_extension("").ends_with(&stem);
+            path.ancestors().nth(stem.split('/').count()).filter(|_| is_in_place).map(Arc::from)
+        });
+        Self { path: path.into(), hash, declarations, sides, root, kept_text: None, stamp: Stamp::Unsettled }
     }
 
     /// Gives the text that was analysed, unless the file has changed since. It is a [`Document`]'s text.
@@ -123,8 +129,17 @@ impl Source {
 
     /// The folder that must be on the classpath for `require` to find it.
     pub fn root(&self) -> Option<&Path> {
-        let stem = resource_stem(self.namespace()?);
-        self.path.with_extension("").ends_with(&stem).then(|| self.path.ancestors().nth(stem.split('/').count()))?
+        self.root.as_deref()
+    }
+
+    pub fn is_under(&self, folder: &Path) -> bool {
+        let (path, folder) = (self.path.as_os_str().as_encoded_bytes(), folder.as_os_str().as_encoded_bytes());
+        path.strip_prefix(folder).is_some_and(|rest| rest.starts_with(b"/") || folder.ends_with(b"/"))
+    }
+
+    /// The paths are canonical, so their bytes can be compared, which is far quicker than their parts.
+    pub fn has_root(&self, folder: &Path) -> bool {
+        self.root().is_some_and(|root| root.as_os_str() == folder.as_os_str())
     }
 }
 

@@ -24,13 +24,19 @@ pub struct Card {
     /// A file and a line.
     place: Option<(String, usize)>,
     docs: Docs,
-    form: Option<String>,
-    /// This is the file that the form is in, its text, and where.
-    origin: Option<(PathBuf, String, Range<usize>)>,
+    form: Option<Excerpt>,
     /// These lines end the doc: a namespace's public names, or a protocol's methods.
     members: Option<String>,
     /// These end both renderings.
     notes: Vec<String>,
+}
+
+/// The defining form is the `range` of `text`.
+struct Excerpt {
+    text: String,
+    range: Range<usize>,
+    /// This is `None` unless the text is a whole file that could be edited.
+    path: Option<PathBuf>,
 }
 
 impl Card {
@@ -103,8 +109,7 @@ impl Card {
         card.docs = Docs::of(form, name, file.platform);
         Some(Self {
             place: Some((finder.shown(&found.source.path).to_string(), line)),
-            form: Some(form.into()),
-            origin: Some((found.source.path.clone(), text.into_owned(), range)),
+            form: Some(Excerpt { text: text.into_owned(), range, path: Some(found.source.path.clone()) }),
             ..card
         })
     }
@@ -122,7 +127,8 @@ impl Card {
             let text = String::from_utf8_lossy(&bytes);
             let (tree, lines) = (parse(&text), LineIndex::new(&text));
             let forms = Platform::Clj.forms(tree.root());
-            forms.iter().find(|form| lines.line(form.end()) >= line).map(|form| form.text().to_owned())
+            let form = forms.iter().find(|form| lines.line(form.end()) >= line)?.text();
+            Some(Excerpt { text: form.into(), range: 0..form.len(), path: None })
         };
         Some(Self {
             place: Some((address, line)),
@@ -133,17 +139,19 @@ impl Card {
 
     /// A form that is shown whole counts as read. This blocks.
     pub fn render(self, finder: &Finder, show: Show) -> String {
-        if let Some((path, text, range)) = self.origin.filter(|it| show == Show::Source && it.2.len() <= SOURCE_BYTES) {
-            finder.call.record_shown(&path, &text, range);
+        if let (Show::Source, Some(Excerpt { text, range, path: Some(path) })) = (show, &self.form)
+            && range.len() <= SOURCE_BYTES
+        {
+            finder.call.record_shown(path, text, range.clone());
         }
         let traits = if self.traits.is_empty() { String::new() } else { format!(" ({})", self.traits.join(", ")) };
         let place = self.place.as_ref().map_or(String::new(), |(file, line)| format!("  {file}:{line}"));
         let mut lines = vec![format!("{}{traits}{place}", self.name)];
-        match (show, self.form) {
+        match (show, self.form.as_ref().map(|form| &form.text[form.range.clone()])) {
             (Show::Source, Some(form)) if form.len() > SOURCE_BYTES => {
                 lines.push(format!(
                     "{}\n[Cut here. read_file or deps_read gives the rest]",
-                    text::head(&form, SOURCE_BYTES)
+                    text::head(form, SOURCE_BYTES)
                 ));
             }
             (Show::Source, Some(form)) => lines.push(form.replace("\r\n", "\n")),

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 
 use super::Show;
 use crate::analysis::Target;
-use crate::analysis::java::{Class, Member};
+use crate::analysis::java::{Class, Member, simple_name};
 use crate::base::text;
 
 /// The members past this many are only named.
@@ -50,7 +50,8 @@ pub fn render(lineage: &[Arc<Class>], member: Option<&str>, show: Show) -> Resul
                 inherited(parent).map(|it| it.name.as_str()).filter(|it| seen.insert(it)).collect();
             names.sort_unstable();
             lines.extend(
-                (!names.is_empty()).then(|| format!("From {}: {}", simple_name(parent), text::list(&names, MAX_NAMES))),
+                (!names.is_empty())
+                    .then(|| format!("From {}: {}", simple_name(&parent.name), text::list(&names, MAX_NAMES))),
             );
         }
     }
@@ -69,15 +70,11 @@ fn inherited(parent: &Arc<Class>) -> impl Iterator<Item = &Member> {
         .filter(|it| it.name != "new" && !(parent.is_interface && it.is_static && it.parameters.is_some()))
 }
 
-fn simple_name(class: &Class) -> &str {
-    class.name.rsplit('.').next().unwrap_or_default()
-}
-
 /// Gives a row for each name: constructors, then static members, and then those of an instance.
 fn rows<'a>(class: &Class, members: impl Iterator<Item = &'a Member>) -> Vec<String> {
     let mut by_name = BTreeMap::<(u8, String), Overloads<'_>>::new();
     for member in members {
-        let (class, name) = (simple_name(class), &member.name);
+        let (class, name) = (simple_name(&class.name), &member.name);
         let key = match &member.parameters {
             _ if name == "new" => (0, format!("{class}.")),
             _ if member.is_static => (1, format!("{class}/{name}")),

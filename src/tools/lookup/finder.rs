@@ -95,7 +95,7 @@ impl Finder {
 
     fn is_allowed(&self, source: &Source) -> bool {
         let allowed = self.call.config.allowed_directories.as_deref();
-        allowed.is_none_or(|folders| folders.iter().any(|folder| source.path.starts_with(folder)))
+        allowed.is_none_or(|folders| folders.iter().any(|folder| source.is_under(folder)))
     }
 
     pub fn sources(&self) -> impl Iterator<Item = &Arc<Source>> {

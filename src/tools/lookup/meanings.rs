@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, ensure};
 
 use super::finder::Finder;
+use crate::analysis::java::sounds_like_class;
 use crate::analysis::{Form, Meaning, Scope, Target, builtin, split_symbol, suggest};
 
 /// This many namespaces or classes are tried for a name that nothing places.
@@ -144,8 +145,4 @@ impl Finder {
         let rivals = known.iter().map(|home| Target::var(home, name)).collect();
         Meanings { rivals, ..Meanings::likely(all.map(|home| Target::var(&home, name))) }
     }
-}
-
-fn sounds_like_class(name: &str) -> bool {
-    name.rsplit('.').next().is_some_and(|last| last.starts_with(char::is_uppercase))
 }

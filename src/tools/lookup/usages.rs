@@ -48,10 +48,10 @@ pub fn list(finder: &Finder, target: &Target, show: Show, offset: usize) -> Stri
     let unseen = match target {
         _ if wanted.only_implementations => "those in libraries or in unknown macros",
         Target::Keyword(_) => "keywords that code builds, EDN files",
-        Target::Class(_) | Target::StaticMember { .. } => "calls on an instance, as in (.method x)",
-        _ => "uses that a macro makes or a string names",
+        Target::Class(_) | Target::StaticMember { .. } => "calls with a dot, as in (.method x)",
+        _ => "uses that a macro makes or that a string or EDN names",
     };
-    rows.push(format!("Not seen: {unseen}, and ignored files."));
+    rows.push(format!("Not seen: {unseen}, and ignored or linked files."));
     rows.join("\n")
 }
 
@@ -151,7 +151,8 @@ impl<'a> Wanted<'a> {
             let owner = owner.filter(|(_, start)| lines.line(*start) != line).map(|(name, _)| format!(" in {name}"));
             let start = lines.line_start(offset).max(text.ceil_char_boundary(offset.saturating_sub(ROW_BYTES / 2)));
             let code = text::head(&text[start..], 2 * ROW_BYTES).lines().next().unwrap_or_default();
-            format!("  {line}{}: {}", owner.unwrap_or_default(), text::shorten(code.trim(), ROW_BYTES))
+            let cut = if text[lines.line_start(offset)..start].trim().is_empty() { "" } else { "…" };
+            format!("  {line}{}: {cut}{}", owner.unwrap_or_default(), text::shorten(code.trim(), ROW_BYTES))
         };
         offsets.into_iter().map(row).collect()
     }

@@ -104,7 +104,7 @@ impl Tool for CljKondo {
         let kondo = Kondo::find(&workspace).await;
         let kondo = kondo.context("The user must install clj-kondo (github.com/clj-kondo/clj-kondo)")?;
         let path = workspace.blocking(|workspace| name.map(|name| workspace.path(name)).transpose()).await?;
-        let linted = kondo.lint(path.as_deref().unwrap_or("<stdin>".as_ref()), &self.code).await;
+        let linted = kondo.lint_snippet(path.as_deref().unwrap_or("<stdin>".as_ref()), &self.code).await;
         let mut findings = linted.context("Error linting code")?;
         let total = findings.len();
         findings.truncate(MAX_FINDINGS);

@@ -154,3 +154,57 @@ fn the_hook_still_repairs_when_the_daemon_cannot_answer() {
         ],
     );
 }
+
+#[test]
+fn values_implementations_and_other_dialects_count_as_callers() {
+    let files = r#"
+        ;;- src/a.clj
+        (ns a)
+        (defn total [cart] cart)
+        (defprotocol Priced (price [item]))
+        ;;- src/b.cljc
+        (ns b (:require [a]))
+        (def totals (map a/total []))
+        (def item (reify a/Priced (price [_] 1)))
+        (def other #?(:bb (a/total []) :default 1))
+        ;;- bin/run
+        #!/usr/bin/env bb
+        (require '[a])
+        (a/total [])"#;
+    let world = World::new();
+    let mut client = world.client();
+    let changes = [
+        ("[cart]", "[cart tip]"),
+        ("[cart]", "[cart & tips]"),
+        ("defn total", "defmacro total"),
+        ("(price ", "(cost "),
+    ];
+    let replies = changes.map(|(old, new)| {
+        world.write_files(files);
+        format!("> {new}\n{}\n", edit(&mut client, "src/a.clj", old, new))
+    });
+    assert_reply(
+        replies.concat(),
+        expect![[r#"
+            > [cart tip]
+            New: 2 errors, 1 warning.
+            bin/run:3 error: a/total is called with 1 argument, but takes 2: [cart tip]
+            src/b.cljc:4 error (not certain): In Clojure: a/total is called with 1 argument, but takes 2: [cart tip]
+            src/b.cljc:2 warning (not certain): a/total is used as a value here, and its parameters are now [cart tip].
+            > [cart & tips]
+
+            > defmacro total
+            New: 1 error.
+            src/b.cljc:2 error (not certain): In Clojure: a/total is a macro, so it has no value. Call it in a `fn`.
+            > (cost 
+            New: 1 error.
+            src/b.cljc:3 error (not certain): In Clojure: a has no price.
+        "#]],
+    );
+    assert_reply(
+        edit(&mut client, "bin/run", "[])", ")"),
+        expect![[r#"
+        New: 1 error.
+        bin/run:3 error: a/total is called with 0 arguments, but takes 1: [cart]"#]],
+    );
+}

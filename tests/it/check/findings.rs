@@ -49,6 +49,7 @@ const FAULTS: &[&str] = &[
     "(def x \"Says \"hi\" twice.\" 1)",
     "(ns {} \"Says \"hi\" twice.\")",
     "(defn f (inc 1))",
+    "(map when [])",
     "(def f [x] x)",
     "(let [x] x)",
     "(let (x 1) x)",
@@ -206,6 +207,8 @@ fn each_fault_is_found_and_comes_with_its_fix() {
               19 syntax: This follows a string that ends too early. Inside a docstring, write a quote as \".
             (defn f (inc 1))
               9 syntax: `defn` needs a vector of parameters here, or a list for each arity.
+            (map when [])
+              6 macro-as-value: clojure.core/when is a macro, so it has no value. Call it in a `fn`.
             (def f [x] x)
               12 syntax: `def` takes a name and one value. A function with parameters needs `defn`.
             (let [x] x)

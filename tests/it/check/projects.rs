@@ -221,3 +221,89 @@ fn the_config_and_the_hints_of_clj_kondo_apply() {
         "#]],
     );
 }
+
+#[test]
+fn what_a_library_or_a_tool_gives_a_meaning_is_no_error() {
+    let world = World::with_files(
+        r#"
+        ;;- deps.edn
+        {:aliases {:docs {:extra-paths ["."]}}}
+        ;;- eastwood.clj
+        (disable-warning {:linter :deprecations})
+        ;;- src/my/plugin.clj
+        (ns my.plugin)
+        (defprotocol Hook (run [hook]))
+        (defmacro defplugin [id] (list 'def (symbol (name id)) (keyword id)))
+        ;;- src/my/feed.clj
+        (ns my.feed (:require [clojure+.test] [clojure.data.xml :as xml] [my.plugin :refer [defplugin]]))
+        (xml/alias-uri 'sitemap "urn:sitemap")
+        (def tags [::sitemap/url ::mistake/url])
+        (defplugin my.plugin/feed)
+        (def step (fn [a] a))
+        (alter-var-root #'step (constantly +))
+        (step 1 2)
+        ;;- test/my/feed_test.clj
+        (ns my.feed-test (:require [clojure.spec.alpha :as s] [clojure.test :refer [is]] [my.plugin :as plugin]))
+        (s/def ::name strnig?)
+        (is (match? {} (plugin/gone)))
+        (is (thrown? clojure.lang.ArityException (inc 1 2 3)))
+        ;;- src/my/open.clj
+        (ns my.open)
+        (eval '(def made 1))
+        (defn f [decoder] [made decoedr])
+        ;;- src/my/foreign.clj
+        (ns my.foreign (:import (my.plugin Hook)))
+        (defn make [] (intern (create-ns 'foreign) 'x (reify Hook (run [_] foreign/x))))
+        ;;- src/my/view.cljs
+        (ns my.view)
+        (defn A [props] (A.))
+        ;;- src/my/shape.clj
+        (ns my.shape {:clj-kondo/config '{:lint-as {far/with-let clojure.core/let}}} (:require [far]))
+        (far/with-let [timer 1] timer (finally (prn timer)))
+        (defn area [bounds] (far/get-prop buonds :width) (far/given bounde (inc bounde)))"#,
+    );
+    assert_reply(
+        check(&world),
+        expect![[r#"
+            exit 1
+            --- stdout
+            src/my/feed.clj:3:26: error: mistake is no alias, namespace or class here.
+            src/my/open.clj:3:25: error: decoedr is not defined. Did you mean decoder?
+            src/my/shape.clj:3:35: error: buonds is not defined. Did you mean bounds?
+            test/my/feed_test.clj:2:15: error: strnig? is not defined. Did you mean string??
+            test/my/feed_test.clj:3:17: error: my.plugin has no gone.
+            5 errors in 8 files. Not checked, as their source was not found: calls into clojure+.test, clojure.data.xml, clojure.spec.alpha and 1 more.
+        "#]],
+    );
+}
+
+#[test]
+fn a_file_that_joins_a_namespace_joins_that_of_its_own_module() {
+    let world = World::new();
+    for (module, parameters) in [("one", "[]"), ("two", "[x]")] {
+        world.write(format!("{module}/deps.edn"), "{}");
+        world.write(format!("{module}/src/a.clj"), "(ns a) (load \"a_more\")");
+        world.write(format!("{module}/src/a_more.clj"), format!("(in-ns 'a) (defn f {parameters})"));
+        world.write(format!("{module}/src/b.clj"), "(ns b (:require [a])) (a/f)");
+    }
+    assert_reply(
+        check(&world),
+        expect![[r#"
+        exit 1
+        --- stdout
+        two/src/b.clj:1:24: error: a/f is called with 0 arguments, but takes 1: [x]
+        1 error in 6 files.
+    "#]],
+    );
+}
+
+#[test]
+fn advice_is_the_same_however_many_findings_need_it() {
+    let world = World::with_files(";;- src/my/text.clj\n(ns my.text)\n(defn shout [])");
+    for n in 0..100 {
+        world.write(format!("src/n{n}.clj"), format!("(ns n{n}) (text/shout) (shout)"));
+    }
+    let printed = check(&world);
+    assert_eq!(printed.matches("Require it: [my.text :as text].").count(), 100, "{printed}");
+    assert_eq!(printed.matches("require [my.text :refer [shout]].").count(), 100, "{printed}");
+}

@@ -89,7 +89,7 @@ fn usages_and_searches_come_from_source_too() {
               2: (total 2)
             src/shop/web.clj
               2: (c/total 1)
-            Not seen: uses that a macro makes or a string names, and ignored files."#]],
+            Not seen: uses that a macro makes or that a string or EDN names, and ignored or linked files."#]],
     );
     assert_masked(
         look(&mut client, "shop.cart", "usages"),
@@ -100,7 +100,7 @@ fn usages_and_searches_come_from_source_too() {
               1: (ns shop.job (:require [shop.cart :refer :all]))
             src/shop/web.clj
               1: (ns shop.web (:require [shop.cart :as c] [clojure.string :as s]))
-            Not seen: uses that a macro makes or a string names, and ignored files."#]],
+            Not seen: uses that a macro makes or that a string or EDN names, and ignored or linked files."#]],
     );
     assert_masked(
         look(&mut client, "GETT", "search"),
@@ -213,7 +213,7 @@ fn every_answer_is_true_of_the_disk_at_that_moment() {
             src/shop/web.clj
               2: (c/total 1)
             Read only in part: src/moved/b/new.clj.
-            Not seen: uses that a macro makes or a string names, and ignored files."#]],
+            Not seen: uses that a macro makes or that a string or EDN names, and ignored or linked files."#]],
     );
 }
 
@@ -359,7 +359,7 @@ fn records_and_keywords_are_found_however_they_are_written() {
           8 in make: (Dot. dot ::s/dot)
         src/geo/my_shapes.clj
           8 in defmethod draw ::dot: (map->Dot shape))
-        Not seen: uses that a macro makes or a string names, and ignored files.
+        Not seen: uses that a macro makes or that a string or EDN names, and ignored or linked files.
         > geo.my_shapes.Dot doc
         geo.my-shapes/Dot (record)  src/geo/my_shapes.clj:3
         [x y]
@@ -374,20 +374,20 @@ fn records_and_keywords_are_found_however_they_are_written() {
           10: (defmethod s/draw [:geo.my-shapes/dot 2] [_])
         src/geo/my_shapes.clj
           7: (defmethod draw ::dot [shape]
-        Not seen: keywords that code builds, EDN files, and ignored files.
+        Not seen: keywords that code builds, EDN files, and ignored or linked files.
         > :dot doc
         :dot
         1 usage in 1 file.
         src/geo/more.clj
           7 in make: [(s/->Dot 1 2) #::s{:dot 1} :dot]
-        Not seen: keywords that code builds, EDN files, and ignored files.
+        Not seen: keywords that code builds, EDN files, and ignored or linked files.
         > ::dot usages
         The namespace of ::dot is not known. Write it in full, or give a `file_path` that uses it.
         > s/aera usages
         geo.my-shapes/aera
         0 usages in 0 files.
         No definition of it was found either. Did you mean area?
-        Not seen: uses that a macro makes or a string names, and ignored files.
+        Not seen: uses that a macro makes or that a string or EDN names, and ignored or linked files.
     "#]],
     );
     assert_eq!(look(&mut client, "::s/dot", "usages"), look(&mut client, ":geo.my-shapes/dot", "usages"));
@@ -414,7 +414,7 @@ fn protocols_and_multimethods_have_implementations() {
           9: reify
         src/geo/my_shapes.clj
           4: defrecord Dot
-        Not seen: those in libraries or in unknown macros, and ignored files.
+        Not seen: those in libraries or in unknown macros, and ignored or linked files.
         > s/area implementations
         geo.my-shapes/area  src/geo/my_shapes.clj:2
         4 implementations in 2 files.
@@ -424,7 +424,7 @@ fn protocols_and_multimethods_have_implementations() {
           9: reify
         src/geo/my_shapes.clj
           5: defrecord Dot
-        Not seen: those in libraries or in unknown macros, and ignored files.
+        Not seen: those in libraries or in unknown macros, and ignored or linked files.
         > draw implementations
         geo.my-shapes/draw  src/geo/my_shapes.clj:6
         2 implementations in 2 files.
@@ -432,7 +432,7 @@ fn protocols_and_multimethods_have_implementations() {
           10: defmethod s/draw [:geo.my-shapes/dot 2]
         src/geo/my_shapes.clj
           7: defmethod draw ::dot
-        Not seen: those in libraries or in unknown macros, and ignored files.
+        Not seen: those in libraries or in unknown macros, and ignored or linked files.
     "#]],
     );
 }
@@ -452,14 +452,14 @@ fn usages_come_in_pages() {
         b.clj
           2: (a/f)
         Not shown: b.clj (2). `offset` 60 reads on.
-        Not seen: uses that a macro makes or a string names, and ignored files.
+        Not seen: uses that a macro makes or that a string or EDN names, and ignored or linked files.
         --
         a/f  a.clj:1
         62 usages in 2 files.
         b.clj
           3: (a/f)
           4: (a/f)
-        Not seen: uses that a macro makes or a string names, and ignored files."#]],
+        Not seen: uses that a macro makes or that a string or EDN names, and ignored or linked files."#]],
     );
 }
 
@@ -513,7 +513,7 @@ fn a_file_gives_its_platform_and_its_module_whatever_the_repl_has_loaded() {
             1 usage in 1 file.
             worker/src/app/main.clj
               1: (ns app.main (:require [app.config :as config])) (config/port)
-            Not seen: uses that a macro makes or a string names, and ignored files."#]],
+            Not seen: uses that a macro makes or that a string or EDN names, and ignored or linked files."#]],
     );
     let _jvm = world.nrepl(Runtime::OldJvm);
     client.eval("(require 'app.config)");
@@ -589,7 +589,7 @@ fn java_classes_come_from_the_jdk_and_from_jars_with_no_repl() {
             src/a.clj
               1: (ns a (:import (java.util UUID)))
               2: (UUID/randomUUID)
-            Not seen: calls on an instance, as in (.method x), and ignored files.
+            Not seen: calls with a dot, as in (.method x), and ignored or linked files.
             > .length doc
             A method needs its class, as in String/.length. The class alone lists its methods.
         "#]],
@@ -643,7 +643,7 @@ fn a_live_repl_adds_its_own_classes_and_implementations() {
               10: defmethod s/draw [:geo.my-shapes/dot 2]
             src/geo/my_shapes.clj
               7: defmethod draw ::dot
-            Not seen: those in libraries or in unknown macros, and ignored files.
+            Not seen: those in libraries or in unknown macros, and ignored or linked files.
             Registered in the REPL: :geo.my-shapes/dot, :typed, [:geo.my-shapes/dot 2]
             > Shape implementations
             geo.my-shapes/Shape  src/geo/my_shapes.clj:2
@@ -654,7 +654,7 @@ fn a_live_repl_adds_its_own_classes_and_implementations() {
               9: reify
             src/geo/my_shapes.clj
               4: defrecord Dot
-            Not seen: those in libraries or in unknown macros, and ignored files.
+            Not seen: those in libraries or in unknown macros, and ignored or linked files.
             Registered in the REPL: java.lang.Long, java.lang.String, nil
             > Shape doc
             geo.my-shapes/Shape (protocol)  src/geo/my_shapes.clj:2

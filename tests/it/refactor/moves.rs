@@ -262,3 +262,238 @@ fn a_private_var_that_leaves_its_users_becomes_public() {
         (defn low [] base)"#]],
     );
 }
+
+#[test]
+fn moved_code_keeps_its_dots_and_declarations_and_loses_any_private_mark() {
+    let fixture = r##"
+        ;;- src/a.clj
+        (ns a)
+
+        (declare pong)
+
+        (def ^{:private true} base 1)
+
+        (def ^{:doc "Two." :private true} more 2)
+
+        (defn ping {:private true} [n] (if (pos? n) (pong (dec n)) (.. "a" (concat (str *ns*)) length)))
+
+        (defn pong [n] (ping n))
+
+        (defn run [] [(ping base) more (ns-resolve 'a 'pong)])"##;
+    check(
+        fixture,
+        move_to("a/ping pong base more", "b"),
+        expect![[r#"
+            Moved ping, pong, base, more from a to b: 2 files changed.
+            Created src/b.clj.
+            The moved code reads *ns*, which is b now as it loads.
+            Made public: base, more, ping.
+            Not changed, in text, config or quoted code: src/a.clj:13
+            ;;- src/a.clj
+            (ns a
+              (:require [b]))
+
+            (defn run [] [(b/ping b/base) b/more (ns-resolve 'a 'pong)])
+            ;;- src/b.clj
+            (ns b)
+
+            (declare pong)
+
+            (def base 1)
+
+            (def ^{:doc "Two."} more 2)
+
+            (defn ping [n] (if (pos? n) (pong (dec n)) (.. "a" (concat (str *ns*)) length)))
+
+            (defn pong [n] (ping n))"#]],
+    );
+}
+
+#[test]
+fn a_name_that_only_one_platform_defines_stays_bare() {
+    let fixture = r##"
+        ;;- src/a.cljc
+        (ns a)
+        #?(:cljs (defn format [text] text))
+        (defn- show [] (format "a"))
+        (defn tell [] #?(:bb (show) :default 1))"##;
+    check(
+        fixture,
+        move_to("a/format", "b"),
+        expect![[r#"
+            Moved format from a to b: 2 files changed.
+            Created src/b.cljc.
+            ;;- src/a.cljc
+            (ns a
+              #?(:cljs (:require [b :refer [format]])))
+            (defn- show [] (format "a"))
+            (defn tell [] #?(:bb (show) :default 1))
+            ;;- src/b.cljc
+            (ns b)
+
+            #?(:cljs (defn format [text] text))"#]],
+    );
+    check(
+        fixture,
+        move_to("a/show", "b"),
+        expect![[r#"
+            Moved show from a to b: 2 files changed.
+            Created src/b.cljc.
+            Made public: show.
+            ;;- src/a.cljc
+            (ns a
+              (:require #?(:clj [b])))
+            #?(:cljs (defn format [text] text))
+            (defn tell [] #?(:bb (b/show) :default 1))
+            ;;- src/b.cljc
+            (ns b
+              #?(:cljs (:require [a :refer [format]])))
+
+            (defn show [] (format "a"))"#]],
+    );
+}
+
+#[test]
+fn clojurescript_takes_its_macros_and_relative_modules_along() {
+    let fixture = r##"
+        ;;- src/ui/main.cljs
+        (ns ui.main
+          (:require ["./side.js" :as side]
+                    [goog.string :as gs]
+                    [goog.string.format])
+          (:require-macros [ui.macros :as macros]))
+        (defrecord Row [])
+        (defn view [] (macros/log (gs/format (side/title) (Row.))))
+        ;;- src/ui/page.cljs
+        (ns ui.page (:require [ui.main :as main]))
+        (def row [(main/Row.) main/view.length])
+        ;;- src/ui/macros.clj
+        (ns ui.macros)
+        (defmacro log [x] `(prn ~x))
+        (defmacro again [] `(ui.main/view))"##;
+    check(
+        fixture,
+        move_to("ui.main/view Row", "ui.deep.view"),
+        expect![[r#"
+        Moved view, Row from ui.main to ui.deep.view: 4 files changed.
+        Created src/ui/deep/view.cljs.
+        The macro at src/ui/macros.clj:3 names ui.deep.view now, so its callers must load ui.deep.view.
+        New: 3 warnings.
+        src/ui/main.cljs:2 warning: ./side.js is required but never used.
+        src/ui/main.cljs:3 warning: goog.string is required but never used.
+        src/ui/page.cljs:2 warning: ui.main is required but never used.
+        ;;- src/ui/deep/view.cljs
+        (ns ui.deep.view
+          (:require-macros [ui.macros :as macros])
+          (:require ["../side.js" :as side]
+                    [goog.string :as gs]
+                    [goog.string.format]))
+
+        (defrecord Row [])
+
+        (defn view [] (macros/log (gs/format (side/title) (Row.))))
+        ;;- src/ui/macros.clj
+        (ns ui.macros)
+        (defmacro log [x] `(prn ~x))
+        (defmacro again [] `(ui.deep.view/view))
+        ;;- src/ui/main.cljs
+        (ns ui.main
+          (:require ["./side.js" :as side]
+                    [goog.string :as gs]
+                    [goog.string.format]))
+        ;;- src/ui/page.cljs
+        (ns ui.page (:require [ui.deep.view :as view]
+                              [ui.main :as main]))
+        (def row [(view/Row.) view/view.length])"#]],
+    );
+}
+
+#[test]
+fn a_renamed_refer_and_a_data_reader_follow() {
+    let fixture = r##"
+        ;;- src/a.clj
+        (ns a)
+        (defn tag [x] x)
+        (defn other [])
+        ;;- src/b.clj
+        (ns b (:require [a :refer [other tag] :rename {tag label}]))
+        (def all [(label 1) (other)])
+        ;;- src/data_readers.clj
+        {my/tag a/tag}"##;
+    check(
+        fixture,
+        move_to("a/tag", "c"),
+        expect![[r#"
+        Moved tag from a to c: 4 files changed.
+        Created src/c.clj.
+        src/data_readers.clj needs c to be loaded before its tag is read.
+        ;;- src/a.clj
+        (ns a)
+        (defn other [])
+        ;;- src/b.clj
+        (ns b (:require [a :refer [other]]
+                        [c]))
+        (def all [(c/tag 1) (other)])
+        ;;- src/c.clj
+        (ns c)
+
+        (defn tag [x] x)
+        ;;- src/data_readers.clj
+        {my/tag c/tag}"#]],
+    );
+}
+
+#[test]
+fn each_platform_keeps_one_require_clause_that_is_not_empty() {
+    let fixture = r##"
+        ;;- src/a.cljc
+        (ns a
+          #?(:cljs (:require [clojure.string :as gs])))
+        (defn low [] 1)
+        (defn high [] [(low) #?(:cljs (gs/trim ""))])
+        ;;- src/c.cljc
+        (ns c
+          (:require [a :as a]
+                    #?(:cljs [goog.object :as object])))
+        (defn top [] (a/low))
+        #?(:cljs (def all (object/getKeys 1)))"##;
+    check(
+        fixture,
+        move_to("a/low", "b"),
+        expect![[r#"
+        Moved low from a to b: 3 files changed.
+        Created src/b.cljc.
+        ;;- src/a.cljc
+        (ns a
+          #?(:cljs (:require [b]
+                             [clojure.string :as gs]))
+          #?(:clj (:require [b])))
+        (defn high [] [(b/low) #?(:cljs (gs/trim ""))])
+        ;;- src/b.cljc
+        (ns b)
+
+        (defn low [] 1)
+        ;;- src/c.cljc
+        (ns c
+          (:require [b]
+                    #?(:cljs [goog.object :as object])))
+        (defn top [] (b/low))
+        #?(:cljs (def all (object/getKeys 1)))"#]],
+    );
+    check(
+        fixture,
+        move_to("c/top", "b"),
+        expect![[r#"
+        Moved top from c to b: 2 files changed.
+        Created src/b.cljc.
+        ;;- src/b.cljc
+        (ns b
+          (:require [a :as a]))
+
+        (defn top [] (a/low))
+        ;;- src/c.cljc
+        (ns c
+          #?(:cljs (:require [goog.object :as object])))
+        #?(:cljs (def all (object/getKeys 1)))"#]],
+    );
+}

@@ -454,3 +454,199 @@ fn a_namespace_that_reads_its_own_names_is_pointed_out() {
         (assert (contains? (ns-publics *ns*) 'x))"#]],
     );
 }
+
+const WITH_CLOJURESCRIPT: &str = r##"
+    ;;- src/my/db.cljs
+    (ns my.db (:require ["./store.js" :as store]) (:require-macros [my.db]))
+    (defrecord Row [])
+    (def ^:export state (store/open))
+    (defn size [] state.length)
+    ;;- src/my/db.clj
+    (ns my.db)
+    (defmacro now [] `(deref state))
+    ;;- src/my/macros.clj
+    (ns my.macros)
+    (defmacro later [] `(deref my.db/state))
+    ;;- src/my/page.cljs
+    (ns my.page (:require [my.db :as db]))
+    (def all [(db/Row.) db/state.length my.db.state js/my.db.state])
+    ;;- index.html
+    <script>my.db.state</script>"##;
+
+#[test]
+fn clojurescripts_dotted_names_and_the_macros_that_write_it_change() {
+    check(
+        WITH_CLOJURESCRIPT,
+        rename("my.db/state", "app-state"),
+        expect![[r#"
+            Renamed my.db/state to app-state: 7 places in 4 files.
+            Not changed, in text, config or quoted code: index.html:1
+            ;;- src/my/db.clj
+            (ns my.db)
+            (defmacro now [] `(deref app-state))
+            ;;- src/my/db.cljs
+            (ns my.db (:require ["./store.js" :as store]) (:require-macros [my.db]))
+            (defrecord Row [])
+            (def ^:export app-state (store/open))
+            (defn size [] app-state.length)
+            ;;- src/my/macros.clj
+            (ns my.macros)
+            (defmacro later [] `(deref my.db/app-state))
+            ;;- src/my/page.cljs
+            (ns my.page (:require [my.db :as db]))
+            (def all [(db/Row.) db/app-state.length my.db.app-state js/my.db.app_state])"#]],
+    );
+    check(
+        WITH_CLOJURESCRIPT,
+        rename("my.db/Row", "Line"),
+        expect![[r#"
+        Renamed my.db/Row to Line: 2 places in 2 files.
+        ;;- src/my/db.cljs
+        (ns my.db (:require ["./store.js" :as store]) (:require-macros [my.db]))
+        (defrecord Line [])
+        (def ^:export state (store/open))
+        (defn size [] state.length)
+        ;;- src/my/page.cljs
+        (ns my.page (:require [my.db :as db]))
+        (def all [(db/Line.) db/state.length my.db.state js/my.db.state])"#]],
+    );
+    check(
+        WITH_CLOJURESCRIPT,
+        rename("my.db", "my.data.base"),
+        expect![[r#"
+            Renamed my.db to my.data.base: 8 places in 4 files.
+            src/my/db.clj is now src/my/data/base.clj.
+            src/my/db.cljs is now src/my/data/base.cljs.
+            Not changed, in text, config or quoted code: index.html:1
+            ;;- src/my/data/base.clj
+            (ns my.data.base)
+            (defmacro now [] `(deref state))
+            ;;- src/my/data/base.cljs
+            (ns my.data.base (:require ["../store.js" :as store]) (:require-macros [my.data.base]))
+            (defrecord Row [])
+            (def ^:export state (store/open))
+            (defn size [] state.length)
+            ;;- src/my/macros.clj
+            (ns my.macros)
+            (defmacro later [] `(deref my.data.base/state))
+            ;;- src/my/page.cljs
+            (ns my.page (:require [my.data.base :as db]))
+            (def all [(db/Row.) db/state.length my.data.base.state js/my.data.base.state])"#]],
+    );
+}
+
+#[test]
+fn branches_for_other_dialects_and_scripts_change() {
+    let fixture = r##"
+        ;;- src/a.cljc
+        (ns a)
+        (defn parse [text] text)
+        (defn f [x] #?(:bb (parse x) :clj x :cljs x :default (parse x)))
+        (defn g [parse] #?(:clj parse :cljd (parse 1)))
+        ;;- bin/run
+        #!/usr/bin/env bb
+        (require '[a])
+        (a/parse "")"##;
+    check(
+        fixture,
+        rename("a/parse", "read-it"),
+        expect![[r#"
+        Renamed a/parse to read-it: 4 places in 2 files.
+        ;;- bin/run
+        #!/usr/bin/env bb
+        (require '[a])
+        (a/read-it "")
+        ;;- src/a.cljc
+        (ns a)
+        (defn read-it [text] text)
+        (defn f [x] #?(:bb (read-it x) :clj x :cljs x :default (read-it x)))
+        (defn g [parse] #?(:clj parse :cljd (parse 1)))"#]],
+    );
+    let arguments = json!({"operation": "rename", "symbol": "x", "to": "text", "file_path": "src/a.cljc", "line": 3});
+    check(
+        fixture,
+        arguments,
+        expect![[r#"
+        Renamed the local x to text: 5 places in 1 file.
+        ;;- src/a.cljc
+        (ns a)
+        (defn parse [text] text)
+        (defn f [text] #?(:bb (parse text) :clj text :cljs text :default (parse text)))
+        (defn g [parse] #?(:clj parse :cljd (parse 1)))"#]],
+    );
+}
+
+#[test]
+fn a_method_is_renamed_where_its_protocol_is_named_as_an_interface() {
+    let fixture = r##"
+        ;;- src/my_geo/a.clj
+        (ns my-geo.a)
+        (defprotocol Shape (area [shape]))
+        ;;- src/b.clj
+        (ns b (:require [my-geo.a]))
+        (deftype Dot [] my_geo.a.Shape (area [_] 0))
+        (def blob (proxy [my_geo.a.Shape] [] (area [] 1)))"##;
+    check(
+        fixture,
+        rename("my-geo.a/area", "size"),
+        expect![[r#"
+        Renamed my-geo.a/area to size: 3 places in 2 files.
+        ;;- src/b.clj
+        (ns b (:require [my-geo.a]))
+        (deftype Dot [] my_geo.a.Shape (size [_] 0))
+        (def blob (proxy [my_geo.a.Shape] [] (size [] 1)))
+        ;;- src/my_geo/a.clj
+        (ns my-geo.a)
+        (defprotocol Shape (size [shape]))"#]],
+    );
+}
+
+#[test]
+fn an_alias_is_renamed_in_the_files_that_its_namespace_loads() {
+    let fixture = r##"
+        ;;- src/a.clj
+        (ns a (:require [clojure.string :as s]))
+        (load "a_more")
+        ;;- src/a_more.clj
+        (in-ns 'a)
+        (def blank (s/trim " "))"##;
+    let arguments = json!({"operation": "rename", "symbol": "s", "to": "string", "file_path": "src/a.clj"});
+    check(
+        fixture,
+        arguments,
+        expect![[r#"
+        Renamed the alias s to string: 2 places in 2 files.
+        ;;- src/a.clj
+        (ns a (:require [clojure.string :as string]))
+        (load "a_more")
+        ;;- src/a_more.clj
+        (in-ns 'a)
+        (def blank (string/trim " "))"#]],
+    );
+}
+
+#[test]
+fn callers_that_are_ignored_hidden_or_behind_a_link_are_pointed_out() {
+    let world = World::with_files(
+        r##"
+        ;;- .gitignore
+        made.clj
+        ;;- .github/workflows/ci.yml
+        run: clojure -X a/start
+        ;;- src/a.clj
+        (ns a)
+        (defn start [_])
+        ;;- src/made.clj
+        (ns made (:require [a]))
+        (a/start {})"##,
+    );
+    std::os::unix::fs::symlink(&world.home, world.project.join("src/shared")).unwrap();
+    assert_reply(
+        world.client().ok("clojure_refactor", rename("a/start", "begin")),
+        expect![[r#"
+        Renamed a/start to begin: 1 place in 1 file.
+        Not changed, in ignored code: src/made.clj:2
+        Not searched, as they link out of the project: src/shared
+        Not changed, in text, config or quoted code: .github/workflows/ci.yml:1"#]],
+    );
+}

@@ -12,6 +12,7 @@ mod eval;
 mod files;
 mod format;
 mod live;
+mod refactor;
 mod repair;
 mod scratch_pad;
 mod startup;
@@ -31,6 +32,7 @@ const AREAS: &[Area] = &[
     ("projects", testing::projects),
     ("reload", testing::reload),
     ("check", check::run),
+    ("refactor", refactor::run),
     ("clients", clients::run),
     ("agents", agents::run),
     ("scratch-pad", scratch_pad::run),

@@ -171,7 +171,9 @@ impl Outline {
             form.reflects |= REFLECTING.contains(&name);
             self.loads_files |= LOADING.contains(&name);
             self.sets_properties |= name.starts_with("setProperty");
-            self.is_patchable &= !STEERING.contains(&name);
+            let is_only_read = matches!(form.kind, FormKind::Function | FormKind::Test)
+                && node.parent().and_then(Node::head).is_some_and(|head| matches!(head, "when" | "if" | "and" | "or"));
+            self.is_patchable &= is_only_read || !STEERING.contains(&name);
         } else if node.kind() == Kind::Str && text.len() < 200 && !text.contains(['\n', '\\']) {
             self.paths.insert(text.trim_matches('"').trim_start_matches("./").into());
         }

@@ -73,7 +73,10 @@ impl Verdict {
         let (mut namespace, mut failing) = ("", BTreeSet::new());
         for found in in_report.captures_iter(&ran.out) {
             namespace = found.get(1).map_or(namespace, |name| name.as_str());
-            failing.extend(found.get(2).map(|test| format!("{namespace}/{}", test.as_str())));
+            // An assertion that fails during the load is printed, and not counted.
+            failing.extend(
+                found.get(2).filter(|_| !namespace.is_empty()).map(|test| format!("{namespace}/{}", test.as_str())),
+            );
         }
         let has_begun = !namespace.is_empty();
         Self { has_passed: ran.code == 0, was_killed: ran.code < 0, failing: has_begun.then_some(failing) }

@@ -4,7 +4,6 @@
 //! docs/tests.md has its command and its settings.
 
 use std::collections::BTreeSet;
-use std::io::Write;
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -81,7 +80,7 @@ impl Trial {
 
     fn compare(&mut self, change: &str) {
         self.changes += 1;
-        if self.changes <= self.log.len() {
+        if self.log.get(self.changes - 1).is_some_and(|line| line.contains("\tagrees")) {
             return;
         }
         let oracle = self.oracle();
@@ -112,11 +111,10 @@ impl Trial {
         if !agrees {
             println!("{}\n{}", json!(oracle), reply.text);
         }
+        self.log.splice(self.changes - 1..self.changes.min(self.log.len()), [line]);
         if let Some(record) = &self.record {
-            writeln!(std::fs::File::options().create(true).append(true).open(record.join("log")).unwrap(), "{line}")
-                .unwrap();
+            std::fs::write(record.join("log"), self.log.join("\n") + "\n").unwrap();
         }
-        self.log.push(line);
     }
 
     /// Changes one token, or drops one form. Every second mutant stays until the next has been tried.

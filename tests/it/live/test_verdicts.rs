@@ -294,7 +294,7 @@ fn a_require_further_down_keeps_a_change_local_unless_that_needs_it() {
     let replies = each_change_fails(
         "
         ;;- src/shop.clj
-        (ns shop) (defn price [] 1) (require 'clojure.set)
+        (ns shop) (defn price [] 1) (defn checks? [] (when *assert* true)) (require 'clojure.set)
         ;;- test/shop_test.clj
         (ns shop-test (:require [clojure.test :refer :all] shop)) (deftest prices (is (= 1 (shop/price))))
         ",

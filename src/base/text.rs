@@ -1,8 +1,17 @@
 //! Small helpers for the wording of replies.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 /// At most `limit` bytes from the start, cut between characters.
 pub fn head(text: &str, limit: usize) -> &str {
     &text[..text.floor_char_boundary(limit)]
+}
+
+pub fn without_colour(text: &str) -> String {
+    static CODE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b(\[[0-9;]*[A-Za-z]?)?").expect("it is valid"));
+    CODE.replace_all(text, "").into()
 }
 
 /// At most `limit` bytes from the end, cut between characters.

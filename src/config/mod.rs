@@ -155,6 +155,8 @@ pub struct CljsConfig {
     pub figwheel_build: Option<String>,
     #[serde(rename = "shadow-cljs-repl-message")]
     pub repl_message: bool,
+    #[serde(rename = "cljs-wait-ms")]
+    pub wait_ms: Option<u64>,
     /// Unless a profile turns this off, the project's files alone can turn the ClojureScript tool on.
     #[serde(rename = "detect-cljs")]
     pub detects: bool,

@@ -105,6 +105,7 @@ pub static SETTINGS: &[Setting] = &[
     setting("shadow-build", Name, Harmless),
     setting("shadow-port", PORT, Address),
     setting("shadow-watch", Bool, Harmless),
+    setting("cljs-wait-ms", Integer(1, 600_000), Harmless),
     setting("figwheel-build", Name, Harmless),
     setting("shadow-cljs-repl-message", Bool, Harmless),
     setting("detect-cljs", Bool, ProfileOnly),

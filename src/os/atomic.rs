@@ -24,7 +24,7 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
     if old.permissions().readonly() || rustix::fs::access(&path, Access::WRITE_OK).is_err() {
         return Err(io::Error::new(ErrorKind::PermissionDenied, "the file is read-only"));
     }
-    if super::has_hard_links(&old) {
+    if super::has_hard_links(&old) || is_for_figwheel(&path) {
         return overwrite(&path, bytes);
     }
     match replace(&path, bytes, Some(&old)) {
@@ -34,6 +34,20 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
         }
         done => done,
     }
+}
+
+/// The watcher of figwheel-main does not see a file that another is renamed over, and would never compile the change.
+fn is_for_figwheel(path: &Path) -> bool {
+    let is_project = |folder: &&Path| ["deps.edn", "project.clj"].iter().any(|name| folder.join(name).is_file());
+    let is_its_file = |entry: fs::DirEntry| {
+        entry.file_name().to_str().is_some_and(|name| name == "figwheel-main.edn" || name.ends_with(".cljs.edn"))
+    };
+    path.extension()
+        .is_some_and(|extension| ["clj", "cljc", "cljs", "css", "js"].iter().any(|known| extension == *known))
+        && path
+            .ancestors()
+            .find(is_project)
+            .is_some_and(|project| project.read_dir().into_iter().flatten().flatten().any(is_its_file))
 }
 
 fn replace(path: &Path, bytes: &[u8], old: Option<&Metadata>) -> io::Result<()> {

@@ -159,7 +159,7 @@ impl Evaluator {
             // The caller makes its own reply of it.
             evaluation.mark_read();
         }
-        if matches!(*state, ChannelState::NeedsClone { .. }) {
+        if matches!(*state, ChannelState::NeedsClone { .. }) || exchange.is_left_running() {
             exchange.follow_to_the_end();
         }
         Ok(evaluation)

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 
-use super::{Ending, Event, User};
+use super::{Ending, Event, Mode, User};
 use crate::base::text;
 
 /// The daemon keeps this much from the start, and [`KEPT_TAIL_BYTES`] from the end.
@@ -38,6 +38,8 @@ pub struct Transcript {
     tail_bytes: usize,
     /// This is `None` while the code runs.
     pub ending: Option<Ending>,
+    /// This is the mode in which the last form was sent.
+    pub mode: Mode,
     /// Code that could not be stopped has since ended by itself.
     pub has_ended_late: bool,
     /// How far the session that sent the code has read. Any other reader keeps its own place.

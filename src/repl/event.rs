@@ -39,6 +39,12 @@ pub enum Notice {
     EarlierEvaluationRuns,
     /// The JVM ran out of memory. This one comes after the code's output.
     OutOfMemory,
+    /// Nothing ran, since figwheel's build has no JavaScript runtime.
+    NoJsRuntime,
+    /// shadow-cljs stopped waiting for the JavaScript runtime.
+    ShadowGaveUp,
+    /// ClojureScript stops at a failure or at `:cljs/quit`, and this many forms came after that.
+    FormsLeft(usize),
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout};
 
 use super::helper::{Function, RUNTIME};
 use super::repl_session::Channel;
-use super::{Evaluation, Repl, Runtime, State};
+use super::{Evaluation, Mode, Repl, Runtime, State};
 use crate::nrepl::{Connection, Message};
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(3);
@@ -48,7 +48,8 @@ pub async fn interrupt(repl: &Repl, session: i64) -> Vec<Interrupted> {
             break;
         }
         if is_evaluating {
-            let has_stopped = stop_on_jvm(&runtime, &nrepl_id, None).await == Some(true);
+            let is_clojure = matches!(Mode::in_session(&runtime, &nrepl_id).await, Ok(Mode::Clojure));
+            let has_stopped = is_clojure && stop_on_jvm(&runtime, &nrepl_id, None).await == Some(true);
             interrupted.push(Interrupted::Earlier { has_stopped });
         }
         repl.sessions.close_background(&nrepl_id, &runtime).await;

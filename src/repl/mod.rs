@@ -4,6 +4,7 @@
 //! sent again unasked, and an attached REPL is never ended.
 
 mod banner;
+mod cljs_mode;
 mod dialect;
 pub mod discovery;
 mod evaluate;
@@ -32,6 +33,7 @@ mod supervisor;
 mod tooling;
 mod upkeep;
 
+pub use cljs_mode::{CLJS_MODE, Mode};
 pub use dialect::{Capabilities, Dialect};
 pub use evaluate::{DEFAULT_TIMEOUT, EvalRequest, Evaluator, NotSent, User};
 pub use evaluation::{Evaluation, Image, Transcript};

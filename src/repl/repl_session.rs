@@ -150,7 +150,7 @@ impl ReplSession {
             return Some(Notice::EarlierEvaluationRuns);
         }
         let runtime = runtime.clone();
-        tokio::spawn(async move { sessions::close(&runtime, &old).await });
+        tokio::spawn(async move { sessions::close_used(&runtime, &old).await });
         None
     }
 }

@@ -20,6 +20,7 @@ use crate::nrepl::{Address, Connection, Message};
 use crate::os::FileId;
 
 const LOAD_TIMEOUT: Duration = Duration::from_secs(60);
+const HAS_PIGGIEBACK: &str = "(clojure.core/some? (clojure.core/find-ns 'cider.piggieback))";
 /// Each has its key in `describe`, its name, and its major and minor number. `serve.clj` checks a managed JVM sooner.
 const OLDEST_VERSIONS: [(&str, &str, [u32; 2]); 3] =
     [("clojure", "Clojure", [1, 9]), ("java", "Java", [1, 8]), ("nrepl", "nREPL", [0, 6])];
@@ -61,6 +62,7 @@ pub struct Runtime {
     pub(super) tooling: Arc<Connection>,
     /// A JVM has these once it is set up.
     tooling_sessions: OnceLock<Arc<ToolingSessions>>,
+    has_piggieback: bool,
     /// This is the folder that it was last found to run in.
     pub(super) known_folder: Mutex<Option<FileId>>,
     /// Each helper's cell is set once it has loaded.
@@ -82,6 +84,7 @@ impl Runtime {
             classpath: OnceLock::new(),
             tooling,
             tooling_sessions: OnceLock::new(),
+            has_piggieback: false,
             known_folder: Mutex::default(),
             helpers: Mutex::default(),
             staleness: DroppedWhenIdle::default(),
@@ -90,6 +93,8 @@ impl Runtime {
             && let Ok(answer) = runtime.ask(code, timeout).await
         {
             (runtime.info.cwd, runtime.info.pid) = answer;
+            runtime.has_piggieback =
+                runtime.dialect == Dialect::Clj && runtime.ask(HAS_PIGGIEBACK, timeout).await.unwrap_or(false);
         }
         Ok(runtime)
     }
@@ -140,6 +145,11 @@ impl Runtime {
     /// Those that a session has not read, which now count as read. With no session, this gives all that are kept.
     pub async fn taps(&self, session: Option<i64>, timeout: Duration) -> Result<Vec<Tap>> {
         if self.has_helpers() { self.call(&READ_TAPS, (session,), timeout).await } else { Ok(Vec::new()) }
+    }
+
+    /// Whether its nREPL sessions can enter ClojureScript.
+    pub fn has_cljs(&self) -> bool {
+        self.dialect == Dialect::Shadow || self.has_piggieback
     }
 
     /// Whether [`helper::RUNTIME`] and [`helper::LOADED`] are loaded.

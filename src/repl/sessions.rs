@@ -9,12 +9,13 @@ use std::time::Duration;
 use futures::future::join_all;
 use parking_lot::Mutex;
 
-use super::Runtime;
 use super::repl_session::ReplSession;
+use super::{Runtime, cljs_mode};
 use crate::nrepl::Message;
 use crate::store::{ReplSessionRow, Store};
 
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A session has one nREPL session for each purpose. So these neither wait for each other nor share `*1` and `*ns*`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -110,8 +111,15 @@ impl ReplSessions {
         let rows: Vec<_> = self.rows.lock().extract_if(.., |row| is_meant(row)).collect();
         join_all(rows.iter().map(|row| self.store.delete_repl_session(self.repl, row.clone()))).await;
         if let Some(runtime) = runtime {
-            join_all(rows.iter().map(|row| close(runtime, &row.nrepl_id))).await;
+            join_all(rows.iter().map(|row| close_used(runtime, &row.nrepl_id))).await;
         }
+    }
+}
+
+/// Closes an nREPL session that has run users' code, unless that would harm a JavaScript runtime.
+pub(super) async fn close_used(runtime: &Runtime, nrepl_id: &str) {
+    if cljs_mode::release(runtime, nrepl_id, RELEASE_TIMEOUT).await {
+        close(runtime, nrepl_id).await;
     }
 }
 

@@ -41,12 +41,12 @@ pub async fn eval(call: &Call, request: Eval, frames: &Sender<Frame>) -> Result<
     };
     let evaluated = tokio::join!(tool.evaluate(&recording.call, Some(listener)), relay).0;
     match &evaluated {
-        Ok(done) => recording.end(&transcript::summary(&done.evaluation), done.mode.has_failed(&done.evaluation), None),
+        Ok(done) => recording.end(&transcript::summary(&done.evaluation), done.evaluation.has_failed(), None),
         Err(error) => recording.end(&advice::explain(error), true, None),
     }
     let evaluated = evaluated?;
     evaluated.evaluation.mark_read();
-    let is_error = evaluated.mode.has_failed(&evaluated.evaluation);
+    let is_error = evaluated.evaluation.has_failed();
     let headline = transcript::headline(&evaluated.evaluation.transcript());
     let notes = evaluated.mode_note.into_iter().chain(evaluated.repair_note).chain([headline]);
     Ok(Reply { is_error, ..notes.collect::<Vec<_>>().join("\n").trim().into() })

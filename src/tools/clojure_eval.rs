@@ -10,8 +10,7 @@ use super::repairing::Code;
 use super::{Hints, Reply, Tool, transcript};
 use crate::analysis::Platform;
 use crate::base::text;
-use crate::live::cljs::Mode;
-use crate::repl::{DEFAULT_TIMEOUT, Dialect, Ending, EvalRequest, Evaluation, Evaluator, Event, Purpose};
+use crate::repl::{DEFAULT_TIMEOUT, Dialect, Ending, EvalRequest, Evaluation, Evaluator, Event, Mode, Purpose};
 use crate::session::Call;
 use crate::session::repl_choice::{self, Target};
 
@@ -73,7 +72,7 @@ impl Tool for ClojureEval {
             )
         });
         let body = if body.is_empty() { "The code holds no form, so nothing ran.".into() } else { body };
-        let is_error = !is_background && mode.has_failed(&evaluation);
+        let is_error = !is_background && evaluation.has_failed();
         // An error starts with what went wrong.
         let parts = if is_error { [Some(body), mode_note, repair_note] } else { [mode_note, repair_note, Some(body)] };
         let parts = parts.into_iter().chain([late_note, exception_note, stale_note]);
@@ -88,7 +87,7 @@ impl Tool for ClojureEval {
 pub struct Evaluated {
     evaluator: Evaluator,
     pub evaluation: Arc<Evaluation>,
-    pub mode: Mode,
+    mode: Mode,
     pub repair_note: Option<String>,
     pub mode_note: Option<String>,
 }
@@ -107,16 +106,9 @@ impl ClojureEval {
         let code = Code::new(self.code).await?;
         let target = Target { name: self.repl, port: self.port };
         let evaluator = repl_choice::resolve(call, target, if background { DEFAULT_TIMEOUT } else { timeout }).await?;
-        let mode = match evaluator.runtime.dialect {
-            Dialect::Shadow => {
-                let asking = Mode::of(&evaluator, request.purpose);
-                tokio::time::timeout_at(request.deadline(), asking).await.ok().and_then(Result::ok)
-            }
-            _ => None,
-        };
-        let mode_note = mode.as_ref().filter(|_| call.config.cljs.repl_message).map(|mode| mode_note(mode).into());
-        let platform =
-            if mode.as_ref().is_none_or(|mode| *mode == Mode::Clojure) { Platform::Clj } else { Platform::Cljs };
+        let asking = tokio::time::timeout_at(request.deadline(), Mode::of(&evaluator, request.purpose));
+        let first_mode = asking.await.ok().and_then(Result::ok).unwrap_or_default();
+        let platform = if first_mode == Mode::Clojure { Platform::Clj } else { Platform::Cljs };
         let (code, repair_note) = code.repaired(call, &evaluator, request.ns.as_deref(), platform).await?;
         if let Some(dir) = evaluator.repl.dir() {
             evaluator.repl.history.late_output(evaluator.user.session).lock().watch_for_exceptions(dir);
@@ -124,18 +116,27 @@ impl ClojureEval {
         let evaluation = evaluator.evaluate(code, request).await?;
         call.effects.evaluation.get_or_init(|| Arc::downgrade(&evaluation));
         call.effects.runtime.get_or_init(|| Arc::downgrade(&evaluator.runtime));
-        Ok(Evaluated { evaluator, evaluation, mode: mode.unwrap_or(Mode::Clojure), repair_note, mode_note })
+        // The code may itself have entered a build.
+        let mode =
+            Some(evaluation.transcript().mode.clone()).filter(|last| *last != Mode::Clojure).unwrap_or(first_mode);
+        let mode_note =
+            mode_note(&mode, evaluator.runtime.dialect).filter(|_| call.config.cljs.repl_message).map(String::from);
+        Ok(Evaluated { evaluator, evaluation, mode, repair_note, mode_note })
     }
 }
 
-fn mode_note(mode: &Mode) -> &'static str {
-    match mode {
+fn mode_note(mode: &Mode, dialect: Dialect) -> Option<&'static str> {
+    Some(match mode {
+        Mode::Clojure if dialect != Dialect::Shadow => return None,
         Mode::Clojure => {
             ";; shadow-cljs repl is NOT in CLJS mode: this ran as Clojure. (shadow/active-builds) lists the builds, \
              and (shadow/repl :id) enters one."
         }
-        _ => ";; shadow-cljs repl is in CLJS mode",
-    }
+        Mode::Shadow(_) => ";; shadow-cljs repl is in CLJS mode",
+        Mode::Figwheel(_) | Mode::Piggieback => {
+            ";; Ran as ClojureScript. `:cljs/quit` returns this session to Clojure."
+        }
+    })
 }
 
 async fn stale_note(call: &Call, evaluator: &Evaluator) -> Option<String> {

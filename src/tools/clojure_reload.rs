@@ -2,6 +2,7 @@ use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::cljs_builds::{self, Occasion};
 use super::{Hints, Reply, Tool, transcript};
 use crate::base::{blocking, text};
 use crate::live::reload::{Account, Action, Holder, LoadError, Reloaded};
@@ -29,6 +30,8 @@ impl Tool for ClojureReload {
     const HINTS: Hints = Hints::DESTRUCTIVE;
 
     async fn run(self, call: &Call) -> Result<Reply> {
+        let mut namespaces = self.namespaces.unwrap_or_default();
+        let in_cljs = cljs_builds::reload_named(call, &mut namespaces, self.repl.clone()).await?;
         let evaluator = repl_choice::resolve(call, Target { name: self.repl, port: None }, ANSWER_TIMEOUT).await?;
         let capabilities = evaluator.runtime.capabilities();
         ensure!(
@@ -39,12 +42,22 @@ impl Tool for ClojureReload {
         let jvm = Jvm { evaluator, workspace: call.workspace() };
         let state = jvm.load_state().await?;
         let plan = blocking(move || {
-            let asked = self.namespaces.iter().flatten().map(|given| state.namespace_meant(given));
+            let asked = namespaces.iter().map(|given| state.namespace_meant(given));
             state.plan(&asked.filter(|name| !name.is_empty()).collect::<Vec<_>>(), &[])
         });
         let reloaded = jvm.reload(plan.await?).await?;
         let approval = ["reload-stop-fn", "reload-start-fn"].iter().find_map(|key| call.config.trust_advice(key));
-        Ok(Reply { is_error: !reloaded.has_succeeded(), ..report(&reloaded, approval).into() })
+        let (builds, (named, has_named_failed)) =
+            (cljs_builds::news(call, Occasion::Reload, None).await, in_cljs.unzip());
+        let mut on_jvm = report(&reloaded, approval);
+        if builds.text.is_some() || named.is_some() {
+            on_jvm.insert_str(0, "On the JVM: ");
+        }
+        let text = [Some(on_jvm), named, builds.text].into_iter().flatten().collect::<Vec<_>>().join("\n");
+        Ok(Reply {
+            is_error: !reloaded.has_succeeded() || builds.has_error || has_named_failed == Some(true),
+            ..text.into()
+        })
     }
 }
 

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::runtime_status::{self, SCHEMA_VERSION};
-use super::{Hints, Reply, Tool, advice, transcript};
+use super::{Hints, Reply, Tool, advice, cljs_builds, transcript};
 use crate::repl::launch::{LaunchOptions, Launcher, StartRequest};
 use crate::repl::{self, DEFAULT_NAME, Interrupted, Origin, Repl, State, process_log};
 use crate::session::repl_choice::{self, Target};
@@ -129,6 +129,20 @@ impl ClojureRepl {
             None if name == DEFAULT_NAME => StartRequest::Configured,
             options => StartRequest::FromBuildFiles(options.unwrap_or_default()),
         };
+        if let Some(port) = cljs_builds::port_to_join(call, &request).await {
+            let repl = repl_choice::attach(
+                call,
+                Some(name).filter(|name| *name != DEFAULT_NAME),
+                repl_choice::host(call),
+                port,
+            )
+            .await?;
+            await_start(call, &repl).await?;
+            return Ok((
+                Some(repl),
+                Some("Joined the ClojureScript build's server, which was already running.".into()),
+            ));
+        }
         let repl = repl_choice::start(call, name, repl_choice::derive_launch(call, request).await?).await?;
         await_start(call, &repl).await?;
         Ok(started(repl))

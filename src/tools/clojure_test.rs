@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::clojure_eval::LONGEST_TIMEOUT;
-use super::{Hints, Reply, Tool, advice, clojure_reload, clojure_trace, test_report};
+use super::{Hints, Reply, Tool, advice, cljs_builds, clojure_reload, clojure_trace, test_report};
 use crate::base::blocking;
 use crate::live::ANSWER_TIMEOUT;
 use crate::live::testing::{self, Backend, Interpreter, NotStarted, Request, Run, Targets};
@@ -23,7 +23,8 @@ const MAX_TARGET_BYTES: usize = 10_000;
 #[derive(Deserialize, JsonSchema)]
 pub struct ClojureTest {
     /// `changed` (default: tests that changes can reach, or that still fail), `failed`, `all`, a namespace, ns/test, path
-    /// or :selector. Source code means the tests that depend on it. Spaces separate several; `-name` excludes.
+    /// or :selector. Source code means the tests that depend on it. Spaces separate several; `-name` excludes;
+    /// `cljs` runs them as ClojureScript.
     target: Option<String>,
     /// Never reuse the warm JVM.
     fresh: Option<bool>,
@@ -59,7 +60,8 @@ impl ClojureTest {
         let (testers, session) = (&call.client.shared.testers, call.session().await?.id);
         let target = self.target.as_deref().unwrap_or("changed").trim().to_owned();
         ensure!(target.len() <= MAX_TARGET_BYTES, "`target` is over {MAX_TARGET_BYTES} bytes, which is the limit.");
-        let text = target.clone();
+        let (cljs, others): (Vec<&str>, Vec<&str>) = target.split(' ').partition(|word| *word == "cljs");
+        let (says_cljs, text) = (!cljs.is_empty(), others.join(" "));
         let request = Request {
             targets: call.blocking(move |call| Targets::parse(&text, &call.workspace())).await?,
             is_fresh: self.fresh == Some(true),
@@ -70,7 +72,12 @@ impl ClojureTest {
         let (run, is_collected, fallback_cause) = match testers.collect(session, &key) {
             Some(run) => (run, true, None),
             None => {
-                let (backend, cause) = self.backend(call, request.trace.is_some()).await?;
+                let (backend, cause) = if says_cljs || means_cljs(call, &request).await? {
+                    ensure!(request.trace.is_none(), "Tracing needs the JVM, and these tests are ClojureScript.");
+                    (Backend::Js(cljs_builds::runtime_for_tests(call, self.repl.clone()).await?), None)
+                } else {
+                    self.backend(call, request.trace.is_some()).await?
+                };
                 (testers.start(session, key, call.workspace(), backend, request.clone()), false, cause)
             }
         };
@@ -143,6 +150,12 @@ async fn interpreter(call: &Call, repl: Option<String>) -> Result<Option<Interpr
     }
     let is_configured = call.config.testing.command.is_some() || call.config.testing.aliases.is_some();
     call.blocking(move |call| Ok(Interpreter::of_project(call.root()).filter(|_| !is_configured))).await
+}
+
+async fn means_cljs(call: &Call, request: &Request) -> Result<bool> {
+    let targets = request.targets.clone();
+    Ok(cljs_builds::is_cljs_project(call).await
+        && call.blocking(move |call| Ok(testing::are_for_cljs(&targets, &call.workspace()))).await?)
 }
 
 /// Passes on a run's progress and the call's cancellation, and gives whether the run has finished.

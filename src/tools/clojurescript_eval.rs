@@ -1,19 +1,18 @@
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::cljs_builds::{self, Occasion};
 use super::clojure_eval::LONGEST_TIMEOUT;
 use super::repairing::Code;
-use super::transcript::{self, REPLY_BYTES};
-use super::{Hints, Reply, Tool};
+use super::{Hints, Reply, Tool, transcript};
 use crate::analysis::Platform;
-use crate::base::text;
 use crate::config::Config;
-use crate::live::cljs::{self, Mode, Refusal};
-use crate::repl::{Dialect, EvalRequest, Purpose, port_file};
-use crate::session::repl_choice::{self, Target};
+use crate::live::cljs::{self, Refusal};
+use crate::repl::{EvalRequest, Event, Mode, Notice, Purpose};
+use crate::session::repl_choice::Target;
 use crate::session::{Call, Client};
 
 /// The first call may wait for a build to compile.
@@ -54,65 +53,38 @@ impl Tool for ClojureScriptEval {
         let code = Code::new(self.code).await?;
         let timeout = self.timeout_ms.map_or(DEFAULT_TIMEOUT, Duration::from_millis).min(LONGEST_TIMEOUT);
         let request = EvalRequest::new(Purpose::ClojureScript, timeout);
-        let target = or_shadow(call, Target { name: self.repl, port: self.port }).await;
-        let evaluator = repl_choice::resolve(call, target, timeout).await?;
-        ensure!(
-            evaluator.runtime.capabilities().runs_helpers,
-            "The REPL is {}, which has no ClojureScript build to enter, so nothing ran. clojure_eval evaluates in it.",
-            evaluator.runtime.dialect.name()
-        );
+        let evaluator = cljs_builds::resolve(call, Target { name: self.repl, port: self.port }, timeout).await?;
         let (code, repair_note) = code.repaired(call, &evaluator, self.ns.as_deref(), Platform::Cljs).await?;
         let build = self.build.as_deref().map(|build| build.trim().trim_start_matches(':'));
-        let mode = cljs::enter(&evaluator, &call.config.cljs, build, request.clone()).await?.map_err(refused)?;
-        let evaluations = cljs::evaluate(&evaluator, &mode, code, EvalRequest { ns: self.ns, ..request }).await?;
-        let mut body =
-            evaluations.iter().map(|evaluation| transcript::summary(evaluation)).collect::<Vec<_>>().join("\n");
-        if evaluations.len() > 1 && body.len() > REPLY_BYTES {
-            body = format!("[Earlier results were cut]\n{}", text::tail(&body, REPLY_BYTES));
-        } else if body.is_empty() {
-            body = "The code holds no form, so nothing ran.".into();
-        }
+        let (mode, purpose) = match cljs::enter(&evaluator, &call.config.cljs, build, request.clone()).await? {
+            Ok(mode) => (mode, request.purpose),
+            // Only the user knows how to start any other ClojureScript REPL, and may have done so.
+            Err(Refusal::NoFigwheel) if Mode::of(&evaluator, Purpose::User).await? == Mode::Piggieback => {
+                (Mode::Piggieback, Purpose::User)
+            }
+            Err(refusal) => return Err(cljs_builds::refused(refusal)),
+        };
+        // This also gives the watch time to send the runtime a file that was just edited.
+        let news = match mode.build() {
+            Some(build) => cljs_builds::news(call, Occasion::Evaluation, Some(build)).await.text,
+            None => None,
+        };
+        let evaluation = evaluator.evaluate(code, EvalRequest { ns: self.ns, purpose, ..request }).await?;
+        let body = Some(transcript::take_unread(&evaluation)).filter(|body| !body.is_empty());
+        let body = body.unwrap_or("The code holds no form, so nothing ran.".into());
         let place = match &mode {
             Mode::Shadow(build) => format!(";; Ran as ClojureScript, in the build :{build}."),
+            Mode::Figwheel(build) => format!(";; Ran as ClojureScript, in the build {build}."),
             _ => ";; Ran as ClojureScript.".into(),
         };
-        let text = [Some(body), repair_note, Some(place)].into_iter().flatten().collect::<Vec<_>>().join("\n");
-        Ok(Reply { is_error: evaluations.iter().any(|evaluation| mode.has_failed(evaluation)), ..text.into() })
+        let is_refusal =
+            |event: &Event| matches!(event, Event::MissingNamespace { .. } | Event::Notice(Notice::NoJsRuntime));
+        let has_run = !evaluation.transcript().events().any(is_refusal);
+        let text = [Some(body), repair_note, has_run.then_some(place), news]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join("\n");
+        Ok(Reply { is_error: evaluation.has_failed(), ..text.into() })
     }
-}
-
-/// shadow-cljs mostly runs beside the project's Clojure REPL, on a port of its own.
-async fn or_shadow(call: &Call, target: Target) -> Target {
-    let config = &call.config.cljs;
-    if target.name.is_some() || target.port.is_some() || config.figwheel_build.is_some() {
-        return target;
-    }
-    let own = repl_choice::locate(call, &target).await.ok().flatten().and_then(|repl| repl.runtime());
-    let port = match config.shadow_port {
-        None if own.is_none_or(|runtime| runtime.dialect != Dialect::Shadow) => {
-            repl_choice::port_in(call, port_file::SHADOW).await
-        }
-        configured => configured,
-    };
-    Target { name: None, port }
-}
-
-fn refused(refusal: Refusal) -> anyhow::Error {
-    let reason = match refusal {
-        Refusal::Ambiguous { watched, configured } => {
-            format!("Give `build`. Watched: {watched}. Configured: {configured}.")
-        }
-        Refusal::Unknown { build, configured } => format!("There is no build {build}. Configured: {configured}."),
-        Refusal::NotWatched { build } => format!(
-            "The build {build} is not being watched. Start it with clojure_eval of \
-             (shadow.cljs.devtools.api/watch {build})."
-        ),
-        Refusal::NoFigwheel => {
-            "This REPL is not shadow-cljs's, and has no figwheel-main. Give the `port` of one that is or has.".into()
-        }
-        Refusal::DidNotStart(entering) => {
-            return anyhow!("Nothing ran, since no ClojureScript REPL started.\n{}", transcript::summary(&entering));
-        }
-    };
-    anyhow!("Nothing ran. {reason}")
 }

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use rustc_hash::FxHashSet;
 
+use super::cljs_builds::{self, Occasion};
 use crate::base::{blocking, text};
 use crate::edit::FileChange;
 use crate::fs::{self, Document};
@@ -23,6 +24,11 @@ pub async fn after_changes(call: &Call, mut changes: Vec<FileChange>) -> Option<
     changes
         .retain(|change| fs::is_clojure(&change.path, change.after.text()) && !fs::has_extension(&change.path, "edn"));
     changes.first()?;
+    let (found, builds) = tokio::join!(new_findings(call, changes), cljs_builds::news(call, Occasion::Edit, None));
+    [found, builds.text].into_iter().flatten().reduce(|found, builds| format!("{found}\n{builds}"))
+}
+
+async fn new_findings(call: &Call, changes: Vec<FileChange>) -> Option<String> {
     let own_changes = changes.clone();
     let found = call.with_view(move |view| {
         let texts = own_changes.iter().flat_map(|change| {

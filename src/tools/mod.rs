@@ -6,6 +6,7 @@
 pub mod advice;
 mod arguments;
 mod bash;
+mod cljs_builds;
 pub mod clojure_check;
 mod clojure_edit;
 pub mod clojure_eval;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Reply, advice, clojure_reload, trace_report, transcript};
+use super::{Reply, advice, cljs_builds, clojure_reload, trace_report, transcript};
 use crate::analysis::split_symbol;
 use crate::base::text;
 use crate::live::reload::Action;
@@ -48,6 +48,9 @@ pub fn reply(outcome: &Outcome, asked: &Asked<'_>, workspace: &Workspace) -> Rep
     let mut blocks = vec![sentences.filter(|sentence| !sentence.is_empty()).collect::<Vec<_>>().join(" ")];
     blocks.extend(load_failures(&report.load_failures));
     blocks.extend(failures(report));
+    if let [Venue::Js { prepared, .. }] = &outcome.venues[..] {
+        blocks.extend(cljs_builds::test_warnings(prepared));
+    }
     blocks.extend(report.uncounted.iter().map(|printed| format!("On another thread:\n{printed}")));
     if let Some(Stop::Exited { place: None, log, .. }) = &report.stop {
         blocks.extend(Some(advice::last_output(log).trim().to_owned()).filter(|log| !log.is_empty()));
@@ -130,6 +133,7 @@ fn venue_notes(outcome: &Outcome, asked: &Asked<'_>) -> Vec<String> {
     let note = |venue: &Venue| match venue {
         Venue::New => vec!["New JVM.".into()],
         Venue::Interpreter(interpreter) => vec![format!("New {} process.", interpreter.name())],
+        Venue::Js { build, prepared } => cljs_builds::test_notes(build, prepared, outcome.report.stop.is_some()),
         Venue::Warm { forms: 0 } => vec!["Warm JVM.".into()],
         Venue::Warm { forms } => vec![format!("Warm JVM, {} compiled.", text::count(*forms, "form"))],
         Venue::Repl { name, reloaded, redefined, .. } => {
@@ -163,7 +167,7 @@ fn gaps(outcome: &Outcome, asked: &Asked<'_>) -> Vec<String> {
             Omission::NotChosen => "the project's test command leaves them out".into(),
             Omission::Unreachable => "their `ns` is missing or is another file's".into(),
             Omission::Framework(name) => format!("they use {name}"),
-            Omission::ClojureScript => "they are ClojureScript".into(),
+            Omission::ClojureScript => "they are ClojureScript, which the target `cljs` runs".into(),
         };
         sentence(&format!("Not run, since {why}"), paths, MAX_OMITTED_NAMED)
     });

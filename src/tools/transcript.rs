@@ -4,11 +4,15 @@ use std::borrow::Cow;
 
 use super::advice;
 use crate::base::text;
-use crate::repl::{Dialect, Ending, Evaluation, Event, Notice, Transcript};
+use crate::repl::{Dialect, Ending, Evaluation, Event, Mode, Notice, Transcript};
 
 /// The most that one reply shows.
 pub const REPLY_BYTES: usize = 10_000;
 const REPLY_TAIL_BYTES: usize = 2_500;
+const JAVASCRIPT_RUNS_ON: &str = "The code may still be running, since JavaScript cannot be interrupted, and later calls \
+    wait for it. Reloading the page or restarting Node ends it.";
+pub const NO_JS_RUNTIME: &str =
+    "No JavaScript runtime is connected to the build. Open its page, or start its Node program.";
 
 /// All that no reply has covered, with its middle cut if it is long. That now counts as read.
 pub fn take_unread(evaluation: &Evaluation) -> String {
@@ -52,6 +56,8 @@ pub fn headline(transcript: &Transcript) -> String {
     let fate = |has_stopped: bool| {
         if has_stopped {
             "The code has stopped, but not any future or thread that it started."
+        } else if transcript.mode != Mode::Clojure {
+            JAVASCRIPT_RUNS_ON
         } else {
             "The code may still be running: this REPL could not stop it. Restarting the REPL does."
         }
@@ -115,6 +121,11 @@ fn describe(notice: &Notice) -> String {
             format!("This REPL {exit} and was restarted, so its earlier state is gone.")
         }
         Notice::Restarted { exit: None } => "This REPL has restarted, so its earlier state is gone.".into(),
+        Notice::NoJsRuntime => format!("Nothing ran. {NO_JS_RUNTIME}"),
+        Notice::ShadowGaveUp => {
+            format!("shadow-cljs waits only for its `:devtools :repl-timeout`. {JAVASCRIPT_RUNS_ON}")
+        }
+        Notice::FormsLeft(count) => format!("{} after that did not run.", text::count(*count, "form")),
         Notice::OutOfMemory => advice::OUT_OF_MEMORY.into(),
         Notice::EarlierEvaluationRuns => "An evaluation from before the daemon restarted is still running, and its \
              outcome will be unknown. `clojure_repl` with action `interrupt` stops it."

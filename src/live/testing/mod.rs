@@ -7,6 +7,7 @@
 mod data_files;
 mod files;
 mod history;
+mod in_js;
 mod in_repl;
 mod interpreter;
 mod launch;
@@ -30,6 +31,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+pub use in_js::{JsRuntime, Prepared, are_for_cljs};
 pub use interpreter::Interpreter;
 pub use omissions::Omission;
 pub use own_jvm::NotStarted;
@@ -68,6 +70,7 @@ pub enum Backend {
     OwnJvm,
     Interpreter(Interpreter),
     Repl(Jvm),
+    Js(JsRuntime),
 }
 
 /// Where one module's tests ran.
@@ -75,6 +78,7 @@ pub enum Venue {
     New,
     Warm { forms: usize },
     Interpreter(Interpreter),
+    Js { build: super::cljs::builds::Build, prepared: Prepared },
     Repl { name: String, reloaded: Box<Reloaded>, redefined: Vec<String>, is_off_classpath: bool },
 }
 
@@ -128,6 +132,7 @@ struct ProjectTests {
     modules: BTreeMap<PathBuf, own_jvm::Module>,
     interpreted: BTreeMap<Interpreter, Arc<Mutex<plan::Memory>>>,
     in_repls: in_repl::Memories,
+    failing_in_js: in_js::Failing,
 }
 
 /// Whoever holds its lock has the project's turn.
@@ -242,6 +247,7 @@ impl Testers {
                 let memory = project.interpreted.entry(interpreter).or_default().clone();
                 runs.push(interpreter.run(&workspace, &self.home, memory, &request).await?);
             }
+            Backend::Js(js) => return in_js::run(js, &workspace, &request, &mut project.failing_in_js).await,
             Backend::OwnJvm => {
                 let targets = request.targets.clone();
                 let dirs = workspace.blocking(move |workspace| Ok(modules_for(workspace, &targets))).await?;

@@ -15,7 +15,8 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::launch::TestLaunch;
 use super::patch::Patch;
-use super::report::{Event, Order, without_colour};
+use super::report::{Event, Order};
+use crate::base::text::without_colour;
 use crate::base::{Env, blocking, text};
 use crate::os::home::{self, Home};
 use crate::os::platform::{Signal, exit_signal, lead_group, signal_group};

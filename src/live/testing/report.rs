@@ -1,14 +1,12 @@
 //! What a runner is told to do, the events that it answers with, and their sum. Every back end speaks these.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::rules::Suite;
 use super::traced::{SecondRun, Timings, Tracing};
-use crate::base::text;
+use crate::base::text::{self, without_colour};
 use crate::live::trace::Recording;
 
 #[derive(Clone, Serialize)]
@@ -307,9 +305,4 @@ impl std::fmt::Display for Place {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(out, "{}:{}", self.path, self.line)
     }
-}
-
-pub(super) fn without_colour(text: &str) -> String {
-    static CODE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b(\[[0-9;]*[A-Za-z]?)?").expect("it is valid"));
-    CODE.replace_all(text, "").into()
 }

@@ -37,7 +37,7 @@ pub enum Target {
 #[derive(Clone, Default)]
 pub struct Targets {
     pub wanted: Vec<Target>,
-    excluded: Vec<Target>,
+    pub(super) excluded: Vec<Target>,
 }
 
 /// A file that has tests, or that the project's command loads for them.

@@ -38,7 +38,7 @@
         (editable url)
         (when (.isFile file) (.getCanonicalFile file))))))
 
-(defn- changed-at
+(defn changed-at
   "Moving an older file into place keeps its time of modification, but not this one."
   [^File file]
   (try

@@ -158,7 +158,7 @@
   (for [[thread stack] (session-threads session)
         ;; The JVM cuts a deep stack short, before the frames of nREPL.
         :when (or (> (count stack) 200)
-                  (some #(.contains (.getClassName ^StackTraceElement %) "interruptible_eval") stack))]
+                  (some #(re-find #"interruptible_eval|^cider\.piggieback" (.getClassName ^StackTraceElement %)) stack))]
     thread))
 
 (defn evaluating? [session]

@@ -62,6 +62,18 @@ pub fn derive(request: StartRequest, workspace: &Workspace, home: &Home) -> Resu
     Ok(Launch { restart_on_failure, publish: true, request: Some(request), ..launch })
 }
 
+/// Whether a request comes to `shadow-cljs server`. This blocks.
+pub fn means_shadow(request: &StartRequest, workspace: &Workspace, home: &Home) -> bool {
+    let (config, dir) = (&workspace.config.repl, workspace.root());
+    let chosen = match request {
+        StartRequest::Configured if config.fallback || config.start_command.is_some() => return false,
+        StartRequest::Configured => None,
+        StartRequest::FromBuildFiles(options) => options.launcher,
+    };
+    let context = LaunchContext { workspace, home, dir, build: Build::read(dir), aliases: None };
+    chosen.or_else(|| context.suitable_launchers().first().copied()) == Some(Launcher::ShadowCljs)
+}
+
 impl Launch {
     /// What was asked for. Version 0.1.0 stored only the command, so its request is read back from that.
     pub fn start_request(&self, is_default: bool) -> StartRequest {

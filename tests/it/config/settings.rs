@@ -43,6 +43,7 @@ const VALUES: &[(&str, &[&str])] = &[
     ("shadow-build", &[":app"]),
     ("shadow-port", &["1"]),
     ("shadow-watch", &["true"]),
+    ("cljs-wait-ms", &["1"]),
     ("figwheel-build", &[":dev"]),
     ("shadow-cljs-repl-message", &["false"]),
     ("scratch-pad-load", &["true"]),

@@ -3,6 +3,7 @@
 mod cljs;
 mod interpreters;
 mod lookup;
+mod real_cljs;
 mod reload;
 mod staleness;
 mod test_agreement;

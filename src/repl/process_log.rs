@@ -53,11 +53,10 @@ fn read_end(path: &Path, offset: &mut u64, limit: usize) -> std::io::Result<Stri
     })
 }
 
-/// The last lines that tell something. Of each stack trace, only the first frame in the program's own code is kept.
-pub fn tail(dir: &ReplDir, lines: usize) -> String {
-    let log = Cursor::default().read_new(dir, SEARCHED_BYTES);
+/// A filter of a log's lines. Of each stack trace, only the first frame in the program's own code is kept.
+pub fn telling_lines() -> impl FnMut(&str) -> bool {
     let mut has_own_frame = false;
-    let is_telling = |line: &&str| {
+    move |line| {
         let Some(frame) = line.strip_prefix("\tat ") else {
             has_own_frame = false;
             return !line.trim().is_empty() && !line.starts_with("\t... ");
@@ -65,8 +64,14 @@ pub fn tail(dir: &ReplDir, lines: usize) -> String {
         let is_own =
             frame.contains(".clj") && !["clojure.", "nrepl.", "clj_mcp."].iter().any(|it| frame.starts_with(it));
         is_own && !std::mem::replace(&mut has_own_frame, true)
-    };
-    let telling: Vec<&str> = log.lines().filter(is_telling).collect();
+    }
+}
+
+/// The last lines that tell something.
+pub fn tail(dir: &ReplDir, lines: usize) -> String {
+    let log = Cursor::default().read_new(dir, SEARCHED_BYTES);
+    let mut is_telling = telling_lines();
+    let telling: Vec<&str> = log.lines().filter(|line| is_telling(line)).collect();
     let mut room = TAIL_BYTES;
     let fits = |line: &String| room.checked_sub(line.len()).map(|left| room = left).is_some();
     let mut last: Vec<_> =

@@ -4,7 +4,7 @@
   (:require [clj-mcp.heap :as heap])
   (:import (clojure.lang Agent Atom Delay IObj IRef IType MultiFn Namespace Ref Var Volatile)
            (java.lang.reflect Field Modifier)
-           (java.util Collection HashMap IdentityHashMap Locale Map Set)
+           (java.util Collection HashMap IdentityHashMap Locale Map Set TimeZone)
            (java.util.concurrent ConcurrentHashMap)))
 
 (def ^:private object-limit 300000)
@@ -38,7 +38,14 @@
 
 (defn- process-facts []
   [(into {} (remove #(re-find #"^(sun|jdk|jna)\.|^user\.timezone$" (str (key %)))) (.clone (System/getProperties)))
-   (Locale/getDefault) System/out System/err
+   (Locale/getDefault) (.getID (TimeZone/getDefault)) System/in System/out System/err
+   (Thread/getDefaultUncaughtExceptionHandler)
+   ;; A test's `set!` or `in-ns` lasts as long as its thread.
+   *ns* *assert* *math-context* *unchecked-math* *warn-on-reflection* *read-eval* *data-readers* *default-data-reader-fn*
+   *print-length* *print-level* *print-meta* *print-namespace-maps*
+   ;; These show what a test has made with `eval` or `create-ns`.
+   (some-> (find-ns 'user) heap/own-vars count)
+   (into #{} (remove #(or (contains? @@#'clojure.core/*loaded-libs* (ns-name %)) (.startsWith (str %) "clj-mcp."))) (all-ns))
    Agent/soloExecutor Agent/pooledExecutor (.isShutdown Agent/soloExecutor)])
 
 (defn- contents
@@ -128,9 +135,18 @@
   []
   (set (remove #(.startsWith (str %) "clj-mcp.") (loaded-libs))))
 
-(defn- lasting-threads []
-  (set (remove (fn [^Thread thread] (or (.isDaemon thread) (.startsWith (.getName thread) "clojure-agent-")))
-               (keys (Thread/getAllStackTraces)))))
+(defn- lasting-threads
+  "A daemon thread or a future's counts only while it runs code of these `packages`."
+  [packages]
+  (set (for [[^Thread thread stack] (Thread/getAllStackTraces)
+             :when (or (not (or (.isDaemon thread) (.startsWith (.getName thread) "clojure-agent-")))
+                       (some #(packages (re-find #"^[^$]+" (.getClassName ^StackTraceElement %))) stack))]
+         thread)))
+
+(defn- attachments
+  "What a var or a reference has beside its value, and cannot be set back."
+  [^IRef reference]
+  [(dissoc (meta reference) :line :column) (.getWatches reference) (.getValidator reference)])
 
 (defn snapshot
   "The project's `namespaces` come in the order of their loading, so state is put down to the var that made it."
@@ -140,6 +156,8 @@
         {:keys [^Map cells ^Map watched ^Map holders ^Set own ^Set seen]} snapshot
         loaded (keep (comp find-ns symbol) (distinct namespaces))
         vars (mapcat #(sort-by (comp :line meta) (heap/own-vars %)) loaded)
+        packages (set (map namespace-munge loaded))
+        attached (IdentityHashMap.)
         ;; A function that the walk meets all the same is held by something other than its var.
         functions (set (filter own-function? vars))
         follow #(try (track snapshot %1 %2 true object-limit) (catch Exception _ false))
@@ -154,17 +172,23 @@
       (.put watched subject (contents subject))
       (.put holders subject shared)
       (.add own subject))
+    ;; A `def` inside a function gives an unbound var its metadata only when it runs.
+    (doseq [reference own :when (if (var? reference) (.hasRoot ^Var reference) (instance? IRef reference))]
+      (.put attached reference (attachments reference)))
     (track-libraries snapshot (remove (some-fn (set loaded) #(.startsWith (str %) "clj-mcp.")) (all-ns)))
     (assoc snapshot
            :is-whole (and (every? #(every? identity %) followed) (not (:direct-linking *compiler-options*)))
            :libs (libraries)
-           :threads (lasting-threads)
+           :attached attached
+           :packages packages
+           :threads (lasting-threads packages)
            :free-functions (atom (set (remove #(.contains seen (cell-value %)) functions))))))
 
 (defn note-definition
   "Takes a var that has just been compiled for part of what the load left."
-  [{:keys [^Map cells ^Map watched ^Map holders ^Set own]} ns var]
+  [{:keys [^Map cells ^Map watched ^Map holders ^Map attached ^Set own]} ns var]
   (when var
+    (.put attached var (attachments var))
     (.put cells var (cell-value var))
     (.put holders var (subs (str var) 2))
     (.add own var))
@@ -225,14 +249,15 @@
   (remove #(and (delay? %) (not (.contains own %)) (not (plain? snapshot %)))
           (concat (changed cells identical? cell-value) (changed watched = contents))))
 
-(defn restorable? [{:keys [^Map cells ^Map holders ^Set own is-whole libs threads] :as snapshot}]
+(defn restorable? [{:keys [^Map cells ^Map holders ^Set own is-whole libs threads packages attached] :as snapshot}]
   (let [settable? #(or (hash-table? %)
                        (and (.containsKey cells %) (or (not (instance? IRef %)) (empty? (.getWatches ^IRef %)))))
         ;; A library that a test loaded cannot be unloaded, so what it registered with another must stay.
         droppable? #(or (not (.containsKey holders %))
                         (and (or (.contains own %) (= libs (libraries))) (plain? snapshot %)))]
     (and is-whole
-         (every? threads (lasting-threads))
+         (every? threads (lasting-threads packages))
+         (empty? (changed attached = attachments))
          (every? #(and (settable? %) (droppable? %)) (changed-places snapshot)))))
 
 (defn restore [{:keys [^Map cells ^Map watched ^Map saved] :as snapshot}]

@@ -61,7 +61,10 @@
                (test/set-env! (test/empty-env))
                (observe-reports)
                (in-turn run-namespace (:chosen order))))
-      (.then #(emit {:done {:is-reusable false :is-observed false :loaded []}}))))
+      (.then (fn []
+               ;; A callback of the last test may have failed since that ended.
+               (testing/close-test (counters))
+               (emit {:done {:is-reusable false :is-observed false :loaded []}})))))
 
 (defn serve [{:keys [project paths]}]
   (run! classpath/add-classpath paths)

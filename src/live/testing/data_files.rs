@@ -1,4 +1,4 @@
-//! The files off the classpath that a module's tests may read. A change to one makes every test due, in a new JVM.
+//! The files beside its resources that a module's tests may read. A change to one makes every test due, in a new JVM.
 
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
@@ -50,6 +50,17 @@ pub fn find(dir: &Path, workspace: &Workspace, program: &Program, files: &Files)
     found.extend(walk.keep(&workspace.job.cancel, || is_data)?.paths);
     // A source file that is named by its own path is read as data, so any change to it counts.
     found.retain(|path| !files.sources.contains_key(path) || named.contains(path));
+    // Code on the classpath may be read as a resource.
+    let kinds = Vec::from_iter(["clj", "cljc", "cljs"].into_iter().filter(|kind| mentioned.contains(kind)));
+    if !kinds.is_empty() {
+        let is_named = |path: &Path| {
+            let mut names = files.folders.iter().filter_map(|folder| path.strip_prefix(folder).ok()?.to_str());
+            names.any(|name| strings.contains(name))
+        };
+        found.extend(files::list(&files.folders)?.into_iter().filter(|path| {
+            kinds.iter().any(|kind| has_extension(path, kind)) && (program.file(path).is_none() || is_named(path))
+        }));
+    }
     Ok(found)
 }
 

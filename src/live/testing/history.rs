@@ -110,6 +110,7 @@ impl History {
             };
             (!was.is_empty() && !is.is_empty() && kept(&was, &is) == kept(&is, &was)).then_some(())?;
             for form in before.forms.iter().filter(|form| form.kind != FormKind::Comment && !is.contains(&form.hash)) {
+                (!old.compiles_with_effect(form)).then_some(())?;
                 let has_successor = form.name.is_some() && file.forms.iter().any(|it| it.name == form.name);
                 if !has_successor {
                     (new.is_leaf(index) && form.kind != FormKind::Other && !has_effects(file)).then_some(())?;
@@ -123,7 +124,7 @@ impl History {
                 .filter(|(_, form)| form.kind != FormKind::Comment && !was.contains(&form.hash));
             changed.extend(forms.map(|(form, _)| (index, form)));
         }
-        Some(changed)
+        changed.iter().all(|id| !new.compiles_with_effect(new.form(*id))).then_some(changed)
     }
 
     /// Marks the tests that the changed forms reach, or gives `None` if that could be any.
@@ -167,6 +168,9 @@ impl History {
 
     /// Makes due the tests that share state with those that are.
     pub fn note_suite(&mut self, suite: Vec<String>, program: &Program) {
+        if self.leftovers.forget_all_but(&suite) {
+            self.make_all_due();
+        }
         let mut due = TestSet(suite.iter().map(|namespace| (namespace.clone(), self.due(namespace))).collect());
         self.leftovers.widen(&mut due, program, &suite);
         self.make_due(due);

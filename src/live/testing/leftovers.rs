@@ -45,6 +45,14 @@ impl Leftovers {
         self.0.iter().map(|(holder, writers)| (holder.as_str(), writers)).map(sharing).collect()
     }
 
+    /// Gives whether a test that left state has gone from the suite, so that others may now miss that state.
+    pub fn forget_all_but(&mut self, suite: &[String]) -> bool {
+        let count = |all: &Self| all.0.values().map(BTreeSet::len).sum::<usize>();
+        let before = count(self);
+        self.0.values_mut().for_each(|writers| writers.retain(|(namespace, _)| suite.contains(namespace)));
+        count(self) < before
+    }
+
     /// Adds the tests that see what those in `due` leave, and then the tests that leave what any of them sees.
     pub fn widen(&self, due: &mut TestSet, program: &Program, suite: &[String]) {
         let sharings = self.sharings(program, suite);

@@ -52,6 +52,33 @@ const EFFECTFUL: [&str; 16] = [
     "spit",
     "deliver",
 ];
+/// These call the functions that they are given.
+const CALLING: [&str; 22] = [
+    "apply",
+    "every?",
+    "filter",
+    "filterv",
+    "group-by",
+    "iterate",
+    "keep",
+    "keep-indexed",
+    "map",
+    "map-indexed",
+    "mapcat",
+    "mapv",
+    "pmap",
+    "reduce",
+    "reduce-kv",
+    "remove",
+    "repeatedly",
+    "some",
+    "transduce",
+    "update",
+    "update-in",
+    "update-vals",
+];
+/// These change only what their caller has made.
+const TRANSIENT: [&str; 7] = ["volatile!", "vswap!", "vreset!", "conj!", "assoc!", "dissoc!", "persistent!"];
 
 pub struct Outline {
     pub source: Arc<Source>,
@@ -89,6 +116,8 @@ pub struct TopForm {
     pub lines: Range<usize>,
     pub references: BTreeSet<Reference>,
     pub reflects: bool,
+    /// It is a macro that has an effect whenever a use of it is compiled.
+    pub expands_with_effect: bool,
 }
 
 /// Hashes of a function or a test without its body.
@@ -152,6 +181,7 @@ impl Outline {
                 lines: lines.line(node.start())..lines.line(node.end()) + 1,
                 references: BTreeSet::new(),
                 reflects: false,
+                expands_with_effect: false,
             };
             if kind != FormKind::Comment {
                 form.references = reader.usages().iter().filter_map(|usage| reader.reference(usage)).collect();
@@ -169,6 +199,7 @@ impl Outline {
         if node.kind() == Kind::Symbol {
             let name = split_symbol(text).1;
             form.reflects |= REFLECTING.contains(&name);
+            form.expands_with_effect |= form.kind == FormKind::Macro && is_effect(name) && !is_quoted(node);
             self.loads_files |= LOADING.contains(&name);
             self.sets_properties |= name.starts_with("setProperty");
             let is_only_read = matches!(form.kind, FormKind::Function | FormKind::Test)
@@ -187,6 +218,15 @@ impl Outline {
         let range = form.range.clone();
         self.uses.iter().flat_map(move |uses| within(uses, &range).iter().map(|usage| (usage, uses.target(usage))))
     }
+}
+
+fn is_effect(name: &str) -> bool {
+    (name.ends_with('!') && !TRANSIENT.contains(&name)) || EFFECTFUL.contains(&name)
+}
+
+fn is_quoted(node: Node<'_>) -> bool {
+    let is_mark = |kind: &Kind| matches!(kind, Kind::Quote | Kind::SyntaxQuote | Kind::Unquote | Kind::UnquoteSplicing);
+    matches!(node.ancestors().map(Node::kind).find(is_mark), Some(Kind::Quote | Kind::SyntaxQuote))
 }
 
 fn within<'a>(uses: &'a Uses, range: &Range<usize>) -> &'a [Usage] {
@@ -287,15 +327,30 @@ impl FormReader<'_> {
     }
 
     fn has_no_effect(&self) -> bool {
+        let calls_functions = self.usages().iter().any(|usage| match self.uses.target(usage) {
+            Target::Var { name, .. } => usage.place == Place::Load && CALLING.contains(&&**name),
+            _ => false,
+        });
         let is_harmless = |usage: &Usage| match self.uses.target(usage) {
-            _ if usage.place != Place::Load || usage.role == Role::Definition => true,
-            Target::Var { namespace, name } if &**namespace == "clojure.core" => {
-                !name.ends_with('!') && !EFFECTFUL.contains(&&**name)
-            }
-            Target::Var { .. } => !self.is_called(usage),
+            _ if (usage.place != Place::Load && !calls_functions) || usage.role == Role::Definition => true,
+            Target::Var { namespace, name } if &**namespace == "clojure.core" => !is_effect(name),
+            Target::Var { namespace, name } if calls_functions => self.is_literal(namespace, name),
+            Target::Var { .. } => !self.is_called(usage) && usage.arguments.is_none(),
             Target::Keyword(_) => true,
             _ => false,
         };
         self.usages().iter().all(is_harmless) && !self.node.text().contains("(.")
+    }
+
+    /// Whether this file defines a var as plain data, which holds no function.
+    fn is_literal(&self, namespace: &str, name: &str) -> bool {
+        let declarations = &self.source.declarations;
+        let is_data = |it: &Usage| it.role == Role::Definition || matches!(self.uses.target(it), Target::Keyword(_));
+        namespace == declarations.namespace()
+            && declarations.definition(name).is_some_and(|definition| {
+                let inside = within(self.uses, &definition.range).iter();
+                definition.definer == "def"
+                    && inside.filter(|it| it.range().start > definition.range.start + 1).all(is_data)
+            })
     }
 }

@@ -112,6 +112,7 @@ impl Proof<'_> {
                     let was_inspected =
                         || self.load_reflects() || self.load_uses(file.namespace(), name, |it| it.may_inspect);
                     old.kind == form.kind
+                        && !self.program.compiles_with_effect(old)
                         && old.signature.compiled == form.signature.compiled
                         && (old.signature.whole == form.signature.whole || !was_inspected())
                         && !self.loaded.called_at_load.contains(&format!("{}/{name}", file.namespace()))

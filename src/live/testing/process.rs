@@ -21,6 +21,7 @@ use crate::base::{Env, blocking, text};
 use crate::os::home::{self, Home};
 use crate::os::platform::{Signal, exit_signal, lead_group, signal_group};
 use crate::repl::helper::{RUNTIME, read_value};
+use crate::repl::process_log::telling_lines;
 use crate::syntax::edn::Edn;
 
 const EVENT_MARK: &str = "\u{1}clj-mcp ";
@@ -168,12 +169,12 @@ impl TestJvm {
 }
 
 async fn read(stream: impl AsyncRead + Unpin, messages: UnboundedSender<Message>, log: Arc<Mutex<String>>) {
-    let (mut stream, mut bytes) = (BufReader::new(stream), Vec::new());
+    let (mut stream, mut bytes, mut is_telling) = (BufReader::new(stream), Vec::new(), telling_lines());
     while let Ok(1..) = (&mut stream).take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes).await {
         let line = String::from_utf8_lossy(&bytes);
         if let Some(event) = line.strip_prefix(EVENT_MARK) {
             let _ = messages.send(Message::Event(read_value(event).context("the test JVM gave a bad answer")));
-        } else if !line.trim().is_empty() {
+        } else if is_telling(&line) {
             let mut log = log.lock();
             *log = text::tail(&format!("{log}{}", text::tail(&line, LOG_BYTES)), LOG_BYTES).into();
         }

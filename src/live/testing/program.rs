@@ -160,6 +160,13 @@ impl Program {
             .flat_map(|(file, it)| it.forms.iter().enumerate().map(move |(index, form)| ((file, index), form)))
     }
 
+    /// Whether compiling a form has an effect, through a macro that it uses.
+    pub fn compiles_with_effect(&self, form: &TopForm) -> bool {
+        let mut macros =
+            self.all_forms().filter(|(_, it)| it.expands_with_effect).filter_map(|(_, it)| it.name.as_deref());
+        form.expands_with_effect || macros.any(|name| form.references.iter().any(|it| &*it.name == name))
+    }
+
     pub fn users(&self) -> Users<'_> {
         let mut users = FxHashMap::<&str, Vec<_>>::default();
         for (id, form) in self.all_forms() {

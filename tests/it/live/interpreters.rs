@@ -218,6 +218,8 @@ fn nbb_awaits_async_tests_and_fails_those_that_never_end() {
           threw: Error: late"#]],
     );
 
+    file("a", "(js/Promise.reject (js/Error. \"lost\")) (done)");
+    assert_has(&client.err("clojure_test", json!({"target": "a"})), &["FAILED: 1 test,", "Error: lost"]);
     file("a", "(js/setInterval identity 10)");
     assert_has(
         &client.err("clojure_test", json!({"target": "a", "timeout_ms": 500})),

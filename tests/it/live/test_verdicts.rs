@@ -304,6 +304,77 @@ fn a_require_further_down_keeps_a_change_local_unless_that_needs_it() {
 }
 
 #[test]
+fn effects_of_a_def_or_a_macro_and_code_that_is_read_as_data_are_followed() {
+    each_change_fails(
+        r#"
+        ;;- src/shop.clj
+        (ns shop) (def known (atom #{})) (defn note [k] (swap! known conj k))
+        (def names [:a]) (def mapped (mapv note names))
+        (def threaded (-> :b note))
+        (def inline (mapv (fn [k] (swap! known conj k)) [:c]))
+        (defmacro text [k] (swap! known conj k) k) (defn greet [] (text :d))
+        ;;- src/settings.clj
+        1
+        ;;- test/sample.cljs
+        2
+        ;;- test/shop_test.clj
+        (ns shop-test (:require [clojure.test :refer :all] [clojure.java.io :as io] shop))
+        (deftest notes (is (every? @shop/known [:a :b :c :d])))
+        (deftest reads (is (= [1 2] (map (comp read-string slurp io/resource) ["settings.clj" "sample.cljs"]))))
+        "#,
+        &[
+            ("src/shop.clj", ":a", ":x"),
+            ("src/shop.clj", ":b", ":x"),
+            ("src/shop.clj", ":c", ":x"),
+            ("src/shop.clj", "(text :d)", ":d"),
+            ("src/settings.clj", "1", "5"),
+            ("test/sample.cljs", "2", "5"),
+        ],
+    );
+}
+
+#[test]
+fn tests_miss_the_state_that_a_deleted_namespace_left() {
+    let world = project(";;- src/shop.clj\n(ns shop) (def orders (atom 0))");
+    test_file(&world, "a", "shop", "(deftest seeds (is (swap! shop/orders inc)))");
+    test_file(&world, "b", "shop", "(deftest counts (is (= 1 @shop/orders)))");
+    let client = &mut world.client();
+    passing(client, json!({}));
+    std::fs::remove_file(world.project.join("test/a_test.clj")).unwrap();
+    assert_has(&failing(client, json!({})), &["FAIL b-test/counts"]);
+    assert!(!in_new_jvm(&world).has_passed);
+}
+
+#[test]
+fn what_a_test_no_longer_does_is_gone_from_the_next_run() {
+    let cases = [
+        ("(set! *print-length* 2)", "*print-length*"),
+        ("(TimeZone/setDefault (SimpleTimeZone. 0 \"Ours\"))", "(= \"Ours\" (.getID (TimeZone/getDefault)))"),
+        ("(add-watch cell :k list)", "(seq (.getWatches cell))"),
+        ("(alter-meta! #'cell assoc :k 1)", "(:k (meta #'cell))"),
+        ("(eval '(def made 1))", "(resolve 'made)"),
+        ("(create-ns 'scratch)", "(find-ns 'scratch)"),
+        (
+            "(let [begun (promise)] (future (.setName (Thread/currentThread) \"clojure-agent-left\") (begun 1) @(promise)) @begun)",
+            "(some #(= \"clojure-agent-left\" (.getName %)) (keys (Thread/getAllStackTraces)))",
+        ),
+    ];
+    let world = project(";;- src/shop.clj\n(ns shop)");
+    let client = &mut world.client();
+    let write = |body: String| {
+        let header =
+            "(ns a-test (:use clojure.test) (:import (java.util SimpleTimeZone TimeZone))) (def cell (atom 0))";
+        world.write("test/a_test.clj", format!("{header}\n(deftest looks {body})"));
+    };
+    for (deed, trace) in cases {
+        write(format!("{deed} (is {trace})"));
+        passing(client, json!({}));
+        write(format!("(is {trace})"));
+        assert_has(&failing(client, json!({})), &["FAIL a-test/looks", "New JVM."]);
+    }
+}
+
+#[test]
 fn a_spare_hides_no_library_that_is_not_required() {
     let world = World::with_files(
         "
@@ -484,6 +555,15 @@ fn a_file_that_does_not_load_is_tried_once() {
     ["a", "b"].iter().for_each(|name| test_file(&world, name, "shop", ""));
     assert_has(&failing(&mut world.client(), json!({})), &["Loading a-test, b-test failed at src/shop.clj:2"]);
     assert_eq!(world.read(world.home.join("loads")), "1");
+}
+
+#[test]
+fn a_start_that_fails_keeps_its_cause_above_a_long_stack() {
+    let mut world = project(";;- test/a_test.clj\n(ns a-test)");
+    let script = r#"echo "Exception: no such artifact"; for n in $(seq 200); do printf '\tat a.B.c(B.java:%s)\n' $n; done; exit 1"#;
+    world.set_env("JAVA_CMD", world.write_script(world.home.join("java"), script));
+    let reply = failing(&mut world.client(), json!({}));
+    assert!(reply.ends_with("Its last output:\nException: no such artifact"), "{reply}");
 }
 
 #[test]

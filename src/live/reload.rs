@@ -16,7 +16,7 @@ use crate::project::build::Build;
 use crate::project::index::Source;
 use crate::repl::helper::{Function, Helper, LOADED};
 use crate::repl::{EvalRequest, Evaluation, Purpose};
-use crate::syntax::{Kind, Lexer, parse};
+use crate::syntax::{Kind, Lexer, Node, parse};
 
 const TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
@@ -97,6 +97,9 @@ pub struct Gaps {
 #[serde(rename_all = "kebab-case")]
 pub struct OldCode {
     pub holders: Vec<Holder>,
+    /// Each is a thread's name, and the replaced function that it has not left.
+    #[serde(default)]
+    pub threads: Vec<String>,
     /// A server runs that we could not look into.
     pub is_unsure: bool,
     /// There was too much to look through.
@@ -294,7 +297,7 @@ impl LoadState {
     /// requires. `user` is none when it has itself been edited.
     fn is_script(&self, loaded: &LoadedNamespace, is_required: bool, code_folders: &[PathBuf]) -> bool {
         let is_code = code_folders.iter().any(|folder| loaded.path.starts_with(folder));
-        let acts = || self.graph.files(&loaded.name).iter().any(|source| acts_as_it_loads(source));
+        let acts = || self.graph.files(&loaded.name).iter().any(|source| acts_as_it_loads(source, is_code));
         if self.is_off_classpath(&loaded.name) {
             return !is_code || acts();
         }
@@ -363,11 +366,35 @@ impl LoadState {
     }
 }
 
-fn acts_as_it_loads(source: &Source) -> bool {
+/// Outside the folders of the project's code, a `def` may be a script's step that keeps its result.
+fn acts_as_it_loads(source: &Source, is_code: bool) -> bool {
     let text = source.text().unwrap_or_default();
-    let declares = |name: &str| name.starts_with("def") || name.starts_with("extend") || DECLARING.contains(&name);
+    let declares = |name: &str| {
+        let defines = name.starts_with("def") && !name.starts_with("default") && !name.ends_with('!');
+        defines || ["extend", "extend-type", "extend-protocol"].contains(&name) || DECLARING.contains(&name)
+    };
     let tree = parse(&text);
-    Platform::Clj.forms(tree.root()).iter().filter_map(|form| form.head()).any(|head| !declares(split_symbol(head).1))
+    Platform::Clj.forms(tree.root()).iter().any(|form| match form.head() {
+        Some("def") => !is_code && calls_beyond_core(source, *form),
+        head => head.is_some_and(|head| !declares(split_symbol(head).1)),
+    })
+}
+
+/// Whether evaluating a `def` calls Java, a library, the project, or anything that is named for its effect.
+fn calls_beyond_core(source: &Source, definition: Node<'_>) -> bool {
+    let declarations = &source.declarations;
+    let is_referred =
+        |name: &str| declarations.header.requires.iter().flat_map(|it| &it.refers).any(|it| it.local == name);
+    let is_foreign =
+        |name: &str| name.contains(['/', '.']) || name == "spit" || declarations.defines(name) || is_referred(name);
+    let defers = |node: Node<'_>| {
+        matches!(node.kind(), Kind::Fn | Kind::Quote | Kind::SyntaxQuote) || matches!(node.head(), Some("fn" | "delay"))
+    };
+    let calls = definition.descendants().filter(|it| it.kind() == Kind::List && it.start() > definition.start());
+    calls.filter(|call| !defers(*call) && !call.ancestors().any(defers)).any(|call| {
+        call.head().is_some_and(is_foreign)
+            || call.forms().any(|it| it.kind() == Kind::Symbol && it.text().ends_with('!'))
+    })
 }
 
 /// The definitions whose name appears above the first place that declares it.

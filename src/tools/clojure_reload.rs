@@ -102,6 +102,8 @@ pub(super) fn warnings(Reloaded { account, gaps, old_code, .. }: &Reloaded) -> V
     let others: Vec<String> = old_code.holders.iter().skip(MAX_HOLDERS).map(|holder| holder.var.clone()).collect();
     let notes = [
         list(&others).map(|names| format!("These hold old code too: {names}.")),
+        list(&old_code.threads)
+            .map(|names| format!("These threads run old code until they are started anew: {names}.")),
         old_code
             .is_unsure
             .then(|| "A server is running that no var holds. I cannot tell whether it has the new code.".into()),

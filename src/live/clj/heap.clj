@@ -37,7 +37,7 @@
 (defn- held [value]
   (cond
     (pending? value) nil
-    (cell? value) [@value]
+    (cell? value) (cons @value (when (instance? ARef value) (vals (.getWatches ^ARef value))))
     (instance? Delay value) (try [@value] (catch Throwable _))
     (instance? ISeq value) (when (seq value) [(first value) (rest value)])
     (instance? IPersistentCollection value) (if (map? value) (concat (keys value) (vals value)) (seq value))

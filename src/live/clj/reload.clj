@@ -121,9 +121,22 @@
        (some (comp :clj-reload/keep meta) [form var-name])
        (or (own-var var-name) (own-var (symbol (str "->" var-name))))))
 
+(defn- mentions? [names form]
+  (some #(and (symbol? %) (names (symbol (name %)))) (tree-seq coll? seq form)))
+
+(def ^:private ^:dynamic *guarded*
+  "The forms of this file that may do nothing the second time."
+  nil)
+
+(defn- guarded? [[head :as form]]
+  (and ('#{defonce when when-not if if-not or and cond let do doseq} head)
+       (mentions? '#{defonce get-method methods extends? satisfies? resolve deref compare-and-set!} form)))
+
 (defn- eval-form [form]
   (let [head (when (and (seq? form) (symbol? (first form))) (first form))
         is? (fn [^Var macro] (and (= (some-> head name) (name (.sym macro))) (= macro (resolve head))))]
+    (when (and head *guarded* (guarded? form))
+      (swap! *guarded* conj form))
     (cond
       (and head (marked-to-keep? form)) nil
       (and (= 'def head) (holds-state? form)) (note :kept (str *ns* "/" (second form)))
@@ -277,8 +290,14 @@
   (when (empty? (ns-interns ns))
     (remove-ns (ns-name ns))))
 
-(defn- mentions? [names form]
-  (some #(and (symbol? %) (names (symbol (name %)))) (tree-seq coll? seq form)))
+(defn- made-by?
+  "Whether a form has a method or an extension for this value, or makes some in a loop."
+  [ns [^Var var value] form]
+  (and (mentions? #{(.sym var)} form)
+       (mentions? '#{defmethod extend extend-type extend-protocol} form)
+       (or (mentions? '#{doseq run!} form)
+           (some #(= value (if (and (class? value) (symbol? %)) (try (ns-resolve ns %) (catch Exception _)) %))
+                 (tree-seq coll? seq form)))))
 
 (defn- load-in-order
   "Hides each of the `hidden` names up to the line that it is given, or to a `declare` of it. So the compiler refuses
@@ -331,12 +350,14 @@
     (doseq [sym (filter from-file (map symbol referred))] (ns-unmap ns sym))
     (alter-meta! ns dissoc :clojure.test/each-fixtures :clojure.test/once-fixtures)
     (running/note-reload ns)
-    (let [entered (without-borrowed-names ns (set (:names disk)) #(load-in-order ns file path hidden))]
+    (let [guarded (atom [])
+          entered (binding [*guarded* guarded]
+                    (without-borrowed-names ns (set (:names disk)) #(load-in-order ns file path hidden)))]
       (if (entered ns)
         (let [active-lines (set (map (comp :line val) (remove untouched? unexplained)))
               gone? (fn [[sym facts]] (or (deleted sym) (active-lines (:line facts))))
               left (filterv untouched? unexplained)]
-          (remove-leftovers ns (map key (filter gone? left)) methods)
+          (remove-leftovers ns (map key (filter gone? left)) (remove #(some (partial made-by? ns %) @guarded) methods))
           (doseq [[sym facts] (remove gone? left)]
             (alter-meta! (.findInternedVar ns sym) assoc :line (line-now record disk facts)))
           (loaded/record! ns file disk)
@@ -431,8 +452,11 @@
      (binding [*notes* (atom [])]
        (let [error (or (when-not @stopped? (call-lifecycle stop :stopped))
                        (do (reset! stopped? (some? stop))
-                           (let [error (take-steps steps)]
-                             (running/note-systems (set (for [[kind name] @*notes* :when (= kind :reloaded)] name)))
+                           (let [stacks (Thread/getAllStackTraces)
+                                 error (take-steps steps)
+                                 reloaded (set (for [[kind name] @*notes* :when (= kind :reloaded)] name))]
+                             (running/note-systems reloaded)
+                             (running/note-threads stacks reloaded)
                              error))
                        (do (reset! stopped? false)
                            (call-lifecycle start :started)))]

@@ -2,7 +2,8 @@
   "Finds what still runs code from before a reload: a system, a server, or any value that a var has kept."
   (:require [clj-mcp.heap :as heap]
             [clj-mcp.loaded :as loaded])
-  (:import (clojure.lang MultiFn RT Var)))
+  (:import (clojure.lang MultiFn RT Var)
+           (java.util.concurrent ThreadPoolExecutor)))
 
 (def ^:private object-limit 500000)
 
@@ -14,6 +15,9 @@
 
 (defonce ^{:private true :doc "By var: a system, and the namespaces reloaded since, whose values it may be made from."}
   predating (atom {}))
+
+(defonce ^{:private true :doc "By thread: the class of the function that it was in when a reload replaced that."}
+  inside (atom {}))
 
 (defonce ^:private resource-times (atom {}))
 
@@ -34,6 +38,39 @@
                    (< (Long/parseLong number) counter)
                    (not (identical? type (try (RT/classForNameNonLoading name) (catch Throwable _ type))))))
         (if (.contains name "$") [:namespaces namespace] [:types name])))))
+
+(defn- queued-old-code
+  "A pool's tasks are closed to reflection, but from Java 10 on their text has each one's class and identity."
+  [^ThreadPoolExecutor pool]
+  (for [task (take 100 (.toArray (.getQueue pool)))
+        [_ name identity] (re-seq #"([\w.]+\$[\w$]+)@([0-9a-f]+)" (str task))
+        :let [type (try (RT/classForNameNonLoading name) (catch Throwable _))
+              namespace (:namespace (some-> type origin))
+              current? #(= identity (Integer/toHexString (System/identityHashCode (.getRawRoot ^Var %))))]
+        :when (and namespace
+                   (if (re-find #"(?:__|\$eval)\d" name)
+                     (old-code type)
+                     (not-any? current? (some-> (find-ns (symbol namespace)) heap/own-vars))))]
+    [:namespaces namespace]))
+
+(defn- classes-of [stack]
+  (map #(.getClassName ^StackTraceElement %) stack))
+
+(defn note-threads
+  "`stacks` are those of all threads just before `namespaces` were reloaded. The main thread only waits, as a rule."
+  [stacks namespaces]
+  (let [packages (set (map namespace-munge namespaces))
+        from-file? #(re-matches #"(?!form-init).*\.cljc?" (str (.getFileName ^StackTraceElement %)))
+        replaced? #(and (packages (re-find #"^[^$]+" %)) (not (re-find #"\$eval\d+$" %)))]
+    (doseq [[^Thread thread stack] stacks
+            :let [outermost (last (filter replaced? (classes-of (filter from-file? stack))))]
+            :when (and outermost (not= thread (Thread/currentThread)) (not= "main" (.getName thread)))]
+      (swap! inside assoc thread outermost))))
+
+(defn- old-threads []
+  (let [still? (fn [[^Thread thread name]] (some #{name} (classes-of (.getStackTrace thread))))]
+    (vec (sort (for [[^Thread thread name] (swap! inside #(into {} (filter still?) %))]
+                 (str (.getName thread) " in " (.replaceAll (Compiler/demunge name) "--\\d+|/eval\\d+" "")))))))
 
 (defn- loaded-var ^Var [sym]
   (some-> (find-ns (symbol (namespace sym))) (.findInternedVar (symbol (name sym)))))
@@ -149,6 +186,7 @@
                        old-values (volatile! [])
                        visit (fn [value]
                                (when (server? (class value)) (.add servers value))
+                               (when (instance? ThreadPoolExecutor value) (vswap! found into (queued-old-code value)))
                                (when-let [old (old-code (class value))]
                                  (vswap! old-values conj value)
                                  ;; A function that was typed at the REPL is as new as it can be.
@@ -171,5 +209,6 @@
           ;; Systems come first, so that what they share with other vars is put down to them.
           found (into [] (keep look) (sort-by (complement system?) (candidates)))]
       {:holders found
+       :threads (old-threads)
        :is-cut (not @whole?)
        :is-unsure (and (some? (seq @reloads)) (< (.size servers) (running-servers)))})))

@@ -378,6 +378,50 @@ fn runs_no_script_and_says_what_a_reload_cannot_do() {
 }
 
 #[test]
+fn keeps_guarded_methods_runs_no_script_of_defs_and_names_old_code_in_the_background() {
+    let world = World::with_files(
+        r#"
+        ;;- deps.edn
+        {}
+        ;;- src/db.clj
+        (ns db (:import (java.util.concurrent Executors TimeUnit)))
+        (defonce wipes (atom 0)) (defn wipe [_] (swap! wipes inc)) (defn defrag! [] (wipe 0))
+        (defmulti area :kind) (defprotocol Named (label [x]))
+        (defonce installed (do (defmethod area :dot [_] 0) true))
+        (when-not (extends? Named String) (extend-type String Named (label [_] :text)))
+        (defmethod area :gone [_] 1)
+        (defonce begun (promise)) (defonce gate (promise))
+        (defn work [] (begun 1) @gate) (defonce worker (doto (Thread. work "worker") .start))
+        (defn job []) (defonce pool (doto (Executors/newScheduledThreadPool 1) (.scheduleAtFixedRate job 1 1 TimeUnit/DAYS)))
+        (defn on-change [& _]) (defonce watched (doto (atom 0) (add-watch :k on-change)))
+        ;;- dev/seed.clj
+        (ns seed (:require db)) (def result (db/wipe :all))
+        ;;- dev/tidy.clj
+        (ns tidy (:require db)) (db/defrag!)
+        ;;- dev/aids.clj
+        (ns aids (:require db)) (def wipe #(db/wipe %))
+        "#,
+    );
+    let _jvm = with_jars(&world, &[]);
+    let client = &mut world.client();
+    client.eval("(require 'seed 'tidy 'aids) @db/begun");
+    world.write("src/db.clj", world.read("src/db.clj").replace("(defmethod area :gone [_] 1)", ""));
+    assert_masked(
+        reload(client),
+        expect![[r#"
+            Reloaded db, aids.
+            Removed the method area :gone.
+            db/watched still holds old code of db. Stop it if it runs, and make its value anew.
+            db/pool still holds old code of db. Stop it if it runs, and make its value anew.
+            These threads run old code until they are started anew: worker in db/work.
+            Not run again, as they are scripts: seed, tidy. `namespaces` loads one."#]],
+    );
+    assert_eq!(client.eval(r#"[@db/wipes (db/area {:kind :dot}) (db/label "")]"#), "[2 0 :text]");
+    client.eval("(db/gate 1) (.join db/worker) (.shutdownNow db/pool) (remove-watch db/watched :k) nil");
+    assert_masked(reload(client), expect!["Nothing to reload: no loaded namespace has changed on disk."]);
+}
+
+#[test]
 fn says_when_a_running_jetty_serves_old_code() {
     let world = World::with_files(
         r#"

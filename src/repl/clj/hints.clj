@@ -53,14 +53,19 @@
   (when-let [found (some #(class-named (str % "." name)) usual-packages)]
     (str "It needs (import '" (.getName ^Class found) ").")))
 
+(defn- again
+  "After a load that failed, a plain `require` takes the namespace for loaded and does nothing."
+  [ns-name]
+  (when (and (contains? (loaded-libs) (symbol ns-name)) (not (find-ns (symbol ns-name)))) " :reload"))
+
 (defn- to-require [alias]
   (let [used (frequencies (keep #(some-> (get (ns-aliases %) (symbol alias)) str) (others)))
         target (or (some-> (usual-aliases (symbol alias)) str)
                    (ffirst (sort-by (comp - val) used))
                    (first (filter #(str/ends-with? % (str "." alias)) (sort (map str (others))))))]
     (cond
-      (and (not (find-ns (symbol alias))) (loadable? alias)) (str "It needs (require '" alias ").")
-      (and target (loadable? target)) (str "It needs (require '[" target " :as " alias "]).")
+      (and (not (find-ns (symbol alias))) (loadable? alias)) (str "It needs (require '" alias (again alias) ").")
+      (and target (loadable? target)) (str "It needs (require '[" target " :as " alias "]" (again target) ").")
       :else (or (to-import alias) (meant (nearest alias (concat (keys (ns-aliases *ns*)) (others))))))))
 
 (defn- unresolved [name]

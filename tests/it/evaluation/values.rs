@@ -26,6 +26,8 @@ fn errors_help(client: &mut Shim) {
     ] {
         assert_has(&failure(client, code), &[hint]);
     }
+    client.eval("(dosync (alter @#'clojure.core/*loaded-libs* conj 'clojure.inspector)) nil");
+    assert_has(&failure(client, "(clojure.inspector/atom? 1)"), &["It needs (require 'clojure.inspector :reload)."]);
     client.eval("(defn nap [] (Thread/sleep 90000))");
     assert_has(&timed_out(client, "(nap)"), &["\n  at user/nap (REPL:1)"]);
 }

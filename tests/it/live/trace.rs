@@ -31,6 +31,10 @@ const SHOP: &str = r#"
     (defn depth [n] (if (zero? n) 0 (inc (depth (dec n)))))
     (defn wait [gate] @gate)
     (defn nap [] (Thread/sleep 500))
+    (defn in-order []
+      (let [seen (atom []) n #(peek (swap! seen conj %))]
+        [{(n 1) 1 (n 2) 2 (n 3) 3 (n 4) 4 (n 5) 5 (n 6) 6 (n 7) 7 (n 8) 8 (n 9) 9} #{(n 10) (n 11) (n 12) (n 13)} @seen]))
+    (defn bump [parts date] (.setTime date 0) (swap! (:n parts) inc))
     "#;
 
 #[test]
@@ -50,6 +54,7 @@ fn check(runtime: Runtime) {
         "(require 'shop) (defn roots [] [shop/total shop/mix shop/area (methods shop/label)]) (def before (roots))",
     );
     run_each([shows_what_threw, follows_every_kind_of_call, shows_a_line, profiles], |case| case(client));
+    changes_no_result_and_shows_values_as_they_were(client);
 
     let mut other = project.world.client_with(&[":session", "other"]);
     client.eval("(def started (promise)) (def gate (promise))");
@@ -145,6 +150,18 @@ fn follows_every_kind_of_call(client: &mut Shim) {
     );
     assert_eq!(client.eval("*1"), plain);
     assert_has(&trace(client, json!({"code": "(shop/depth 2000)"})), &["=> 2000\n", "too deep"]);
+}
+
+fn changes_no_result_and_shows_values_as_they_were(client: &mut Shim) {
+    let code = "[(shop/in-order) (= shop/price (partial shop/price) @#'shop/price (var-get #'shop/price))]";
+    let plain = client.eval(code);
+    trace(client, json!({"code": code}));
+    assert_eq!(client.eval("*1"), plain);
+    let defining = "(def table {shop/price 1}) (defonce listed [shop/price]) (def mixed (shop/mix 1 1.0))";
+    assert_has(&trace(client, json!({"code": defining})), &["(shop/mix 1 1.0) => 4"]);
+    assert_eq!(client.eval("[(table shop/price) (= listed [shop/price]) mixed]"), "[1 true 4]");
+    let bumped = trace(client, json!({"code": "(shop/bump {:n (atom 7)} (java.util.Date. 100000000000))"}));
+    assert_has(&bumped, &["(shop/bump {:n #Atom[7]} #inst \"1973-"]);
 }
 
 fn shows_a_line(client: &mut Shim) {

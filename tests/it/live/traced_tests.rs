@@ -52,6 +52,13 @@ fn trace(client: &mut Shim, arguments: Value) -> String {
 }
 
 #[test]
+fn an_exception_that_is_thrown_twice_is_explained_by_its_last_throw() {
+    let world = project(";;- src/shop.clj\n(ns shop) (def refusal (Exception.)) (defn check [n] (throw refusal))");
+    test_file(&world, "shop", "shop", "(deftest twice (try (shop/check 1) (catch Exception _)) (shop/check 2))");
+    assert_has(&failing(&mut world.client_with(&PATIENT), json!({})), &["(shop/check 2) threw"]);
+}
+
+#[test]
 fn in_the_test_jvm() {
     let world = project(SHOP);
     let client = &mut world.client_with(&PATIENT);

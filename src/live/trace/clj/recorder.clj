@@ -80,10 +80,19 @@
 (defn held [value]
   (if (instance? Held value) (or (.get ^SoftReference (.reference ^Held value)) '…) value))
 
+(defn- changeable? [value]
+  (or (instance? Atom value) (instance? Ref value) (instance? Volatile value) (instance? StringBuilder value)
+      (instance? java.util.Date value) (brief/array? value)
+      (and (or (instance? Collection value) (instance? Map value)) (not (instance? IPersistentCollection value)))))
+
+(defn- holds-state?
+  "Whether this is a small map with an atom or its like in it, as a component is."
+  [value]
+  (and (or (instance? clojure.lang.PersistentArrayMap value) (record? value))
+       (some #(and (changeable? %) (not (inst? %))) (vals value))))
+
 (defn- as-it-is-now [value]
-  (if (or (instance? Atom value) (instance? Ref value) (instance? Volatile value) (instance? StringBuilder value)
-          (brief/array? value)
-          (and (or (instance? Collection value) (instance? Map value)) (not (instance? IPersistentCollection value))))
+  (if (or (changeable? value) (holds-state? value))
     (symbol nil (brief/show value 100))
     (hold value)))
 
@@ -147,11 +156,16 @@
 (defn note-throw
   "The expression that was begun and not left is the one that threw."
   [trace e]
-  (let [^Map blames (:blames trace)]
-    (when (and (ours? trace) (not (.containsKey blames e)))
-      (when (> (.size blames) 1000) (.clear blames))
-      (let [state (state-of trace)]
-        (.put blames e {:site (aget state 0) :call (aget state 1)})))))
+  (when (ours? trace)
+    (let [^Map blames (:blames trace)
+          state (state-of trace)
+          now {:site (aget state 0) :call (aget state 1)}
+          known (.get blames e)
+          ;; One object may be thrown many times. On its way up, it only passes calls that began earlier.
+          anew? #(and (= (first (:site known)) (first (:site now))) (> (:id (:call now) 0) (:id (:call known) 0)))]
+      (when (or (nil? known) (anew?))
+        (when (> (.size blames) 1000) (.clear blames))
+        (.put blames e now)))))
 
 (defn caught [trace outer e]
   (note-throw trace e)

@@ -72,7 +72,9 @@
         form
         (with-meta (list `step context form) (select-keys (meta form) [:line :column])))
       (record? form) form
-      (map? form) (into (empty form) (map (fn [[k v]] [(each k) (each v)])) form)
+      ;; The marked forms hash otherwise, and must still be evaluated in their order.
+      (map? form) (with-meta (apply array-map (map each (mapcat identity form))) (meta form))
+      (and (set? form) (not (meta form)) (next (filter seq? form))) `(RT/set (to-array ~(mapv each form)))
       (vector? form) (with-meta (mapv each form) (meta form))
       (set? form) (into (empty form) (map each) form)
       :else form)))
@@ -104,7 +106,7 @@
 (defn- rewrite-call [context env [head & operands :as form]]
   (let [var (var-of env head)
         core-name (when (and var (= 'clojure.core (ns-name (.ns var)))) (.sym var))
-        called? (if (and (= 'comp core-name) (not (next operands))) #{} (callback-positions core-name #{}))]
+        called? (if (and ('#{comp partial} core-name) (not (next operands))) #{} (callback-positions core-name #{}))]
     (cond
       (or (keyword? head) (never-throwing core-name)
           (and core-name (:is-test context) (not (:line (meta form))) (not= 'future-call core-name)))
@@ -200,7 +202,11 @@
       try (rewrite-try context form)
       throw (site context env {:label "throw" :is-last true} more (fn [operands _] (like form (cons 'throw operands))))
       (. new) (rewrite-interop context env form)
-      (rewrite-call context env form))))
+      (let [call (rewrite-call context env form)]
+        ;; A var may hold a stand-in, which is not `=` to its function.
+        (if (#{#'deref #'var-get} (var-of env head))
+          (tagged (list `recorder/original call) (:tag (meta form)))
+          call)))))
 
 (defn- check-meaning
   "A copy must not be made if a name in it has come to mean something else, or if compiling it would replace a class."

@@ -38,7 +38,7 @@
     :test (alter-meta! var #(cond-> % (:test %) (update :test f)))
     :method (when-let [method (get (methods multi) value)] (.addMethod multi value (f method)))))
 
-(defonce ^:private state (atom {:traces {} :places #{} :given-up #{} :is-aside false}))
+(defonce ^:private state (atom {:traces {} :places #{} :given-up #{} :is-aside false :pauses 0}))
 
 (defn- put-in [place]
   (change place #(if (and (instance? AFunction %) (identical? % (recorder/original %))) (stand-in %) %)))
@@ -57,19 +57,30 @@
   "Takes the stand-ins out while a client that is not tracing evaluates, and puts them back afterwards."
   []
   (locking state
-    (let [{:keys [traces places given-up is-aside]} @state
+    (let [{:keys [traces places given-up is-aside pauses]} @state
           owners (set (map (comp deref :owner) (vals traces)))
-          company? (boolean (some #(and (.isAlive ^Thread %) (not (owners %))) @runtime/client-threads))]
+          company? (boolean (some #(and (.isAlive ^Thread %) (not (owners %))) @runtime/client-threads))
+          aside? (or company? (pos? pauses))]
       (when company? (run! #(vreset! (:had-company %) true) (vals traces)))
-      (when (not= company? is-aside)
-        (swap! state assoc :is-aside company?)
-        (run! (if company? take-out put-in) (remove (some-fn stays? given-up) places))))))
+      (when (not= aside? is-aside)
+        (swap! state assoc :is-aside aside?)
+        (run! (if aside? take-out put-in) (remove (some-fn stays? given-up) places))))))
 
 (add-watch runtime/client-threads ::look-around (fn [& _] (when (seq (:traces @state)) (look-around))))
 
 (defn begin [id trace]
   (swap! state assoc-in [:traces id] trace)
   (look-around))
+
+(defn without
+  "Calls `work` while no var holds a stand-in, so that nothing which it defines can keep one."
+  [work]
+  (let [pause #(locking state (swap! state update :pauses %) (look-around))]
+    (try
+      (pause inc)
+      (work)
+      (finally
+        (pause dec)))))
 
 (defn put [place]
   (locking state

@@ -313,13 +313,24 @@
 (defn- named-like? [pattern form]
   (and (seq? form) (symbol? (first form)) (re-find pattern (name (first form)))))
 
+(defn- defines? [form]
+  (some #(named-like? #"^(def.*|extend.*|ns|in-ns|require|use|import|load.*)$" %) (tree-seq coll? seq form)))
+
+(def ^:dynamic *defined* nil)
+
 (defn- evaluate
-  "What a form defines outlasts the trace, so it is compiled as it is."
+  "What a form defines outlasts the trace, so a function is compiled as it is, and no value may keep a stand-in."
   [{:keys [trace profile] :as run} form]
   (cond
     (named-like? #"^do$" form) (reduce #(evaluate run %2) nil (rest form))
-    (some #(named-like? #"^(def.*|extend.*|ns|in-ns|require|use|import|load.*)$" %) (tree-seq coll? seq form))
-    (let [value (runtime/evaluate form)]
+    (and (named-like? #"^def$" form) (= 3 (count form)) (coll? (last form)) (not (defines? (last form)))
+         (not-any? #(or (= % (second form)) (named-like? #"^(fn\*?|reify|proxy)$" %)) (tree-seq coll? seq (last form))))
+    (binding [*defined* (evaluate run (last form))]
+      (evaluate run (with-meta (list 'def (second form) `*defined*) (meta form))))
+    (defines? form)
+    (let [value (if (or (named-like? #"^(ns|require|use)$" form) (and (named-like? #"^def(once)?$" form) (not (seq? (last form)))))
+                  (stand-ins/without #(runtime/evaluate form))
+                  (runtime/evaluate form))]
       (when (recorder/live? trace) (binding [recorder/*trace* :off] (trace-all run)))
       value)
     :else (let [source {:form (list 'fn* [] form) :ns *ns* :path "REPL" :line (:line (meta form) 1) :order Long/MAX_VALUE

@@ -56,6 +56,17 @@
         (recur (.getParent loader))
         (.setContextClassLoader thread loader)))))
 
+(defonce ^:private evaluations (java.util.concurrent.atomic.AtomicLong.))
+
+(defn- drop-spent-classes
+  "Clojure makes a class to evaluate each form, and keeps it until the heap runs short. Nothing asks for it again, and
+  tens of thousands of them slow Java 17 down and cost it gigabytes outside the heap."
+  []
+  (when (zero? (mod (.incrementAndGet ^java.util.concurrent.atomic.AtomicLong evaluations) 500))
+    (let [^java.util.Map classes (.get (doto (.getDeclaredField DynamicClassLoader "classCache") (.setAccessible true)) nil)]
+      (doseq [name (.keySet classes) :when (re-find #"\$eval\d+$" name)]
+        (.remove classes name)))))
+
 (def ^:dynamic *agents-stopped*
   "A test run binds this to an atom, so that for its own code `shutdown-agents` does what it would in a new JVM."
   nil)
@@ -118,6 +129,7 @@
   "nREPL goes on to the next form after an interrupt, and this does not. Code that reads `*in*` finds its end."
   [form]
   (drop-spare-loaders)
+  (drop-spent-classes)
   (when (halted? (Thread/currentThread))
     (throw (InterruptedException.)))
   (when (contains? displaced *e)

@@ -130,7 +130,7 @@ fn a_sessions_last_evaluation_is_like_its_first() {
     let _server = world.nrepl(Runtime::OldJvm);
     let mut client = world.client();
     client.eval("(defrecord Point [x]) (def kept (->Point 1))");
-    let (first, rounds) = (client.eval(LOADERS), crate::faults::scale(30, 10_000));
+    let (first, rounds) = (client.eval(LOADERS), crate::faults::scale(100, 10_000));
     for tenth in 0..10 {
         let started = Instant::now();
         for number in tenth * rounds..(tenth + 1) * rounds {
@@ -139,6 +139,9 @@ fn a_sessions_last_evaluation_is_like_its_first() {
         println!("{:?} for each of {rounds} evaluations", started.elapsed() / rounds as u32);
     }
     assert_eq!(client.eval(LOADERS), first);
+    let unloaded =
+        "(System/gc) (.getUnloadedClassCount (java.lang.management.ManagementFactory/getClassLoadingMXBean))";
+    assert!(client.eval(unloaded).parse::<usize>().unwrap() > 4 * rounds);
     assert_eq!(client.eval("(require 'clojure.zip) (instance? Point kept)"), "true");
 }
 

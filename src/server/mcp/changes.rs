@@ -94,9 +94,10 @@ pub async fn listen(binding: &Binding, context: &SubscriptionContext, accepted_a
     // The client was told that we listen before we looked, so a file changed since then counts as a change.
     // The clock that stamps files runs a little behind.
     let since = accepted_at - SETTLING_TIME;
-    let files = client.config_source().files();
+    // The files are looked at after the lists are made, so that no change falls between the two.
+    let (lists, files) = (lists(Some(client.clone())).await, client.config_source().files());
     let is_config_fresh = blocking(move || Ok(files.iter().any(|file| has_changed_since(file, since)))).await;
-    let lists = lists(Some(client.clone()).filter(|_| matches!(is_config_fresh, Ok(false)))).await;
+    let lists = if matches!(is_config_fresh, Ok(false)) { lists } else { Lists::default() };
     let subscriptions = Subscriptions::default();
     for uri in context.accepted().resource_subscriptions.iter().flatten() {
         let version = version(&client, uri, Some(since)).await;

@@ -1,5 +1,6 @@
 """Prints the tools, changes the config, and prints them again once the server has said that they changed."""
 
+import itertools
 import os
 import sys
 from pathlib import Path
@@ -25,8 +26,8 @@ async def show_tools(client: Client) -> None:
     print(*(tool.name for tool in (await client.list_tools()).tools))
 
 
-def change_config() -> None:
-    Path(CONFIG).write_text("{:enable-tools [:scratch_pad]}")
+def change_config(tool: str = "scratch_pad") -> None:
+    Path(CONFIG).write_text(f"{{:enable-tools [:{tool}]}}")
 
 
 async def main() -> None:
@@ -40,8 +41,13 @@ async def main() -> None:
         async with Client(transport(), mode=MODE, message_handler=on_message) as client:
             await show_tools(client)
             if MODE == "legacy":
+                # Over HTTP the SDK opens its event stream in the background, and hears of no change before that.
+                for tool in itertools.cycle(["scratch_pad", "grep"]):
+                    change_config(tool)
+                    with anyio.move_on_after(2):
+                        await changed.wait()
+                        break
                 change_config()
-                await changed.wait()
             else:
                 async with client.listen(tools_list_changed=True) as changes:
                     change_config()

@@ -99,6 +99,12 @@ pub async fn current(call: &Call) -> Option<Evaluator> {
     evaluator(call, repl, runtime).await.ok()
 }
 
+/// If this is false, [`current`] would find none. This blocks.
+pub fn may_have_one(call: &Call) -> bool {
+    let is_known = call.config.repl.port.is_some() || !call.pool().of_project(call.root()).is_empty();
+    is_known || port_file::all(call.root()).next().is_some()
+}
+
 /// The REPL that a call means, in whatever state. This launches nothing.
 pub async fn locate(call: &Call, target: &Target) -> Result<Option<Arc<Repl>>> {
     let Some((repl, port_file)) = find(call, target).await? else { return Ok(None) };

@@ -75,13 +75,21 @@ pub async fn look_up(
             Show::Usages => !meanings.is_sure,
             _ => true,
         };
-        Ok((needs_repl && finder.platforms()[0] == Platform::Clj, Arc::new(finder), meanings))
+        let needs_repl = needs_repl && finder.platforms()[0] == Platform::Clj && repl_choice::may_have_one(call);
+        // Each further trip off the async thread would take as long as the answer does.
+        let is_settled = !needs_repl && only.is_some() && !meanings.is_ambiguous;
+        let described = if is_settled { first_described(&finder, &meanings.targets[..1], show)? } else { None };
+        Ok((needs_repl, Arc::new(finder), meanings, described))
     };
-    let (needs_repl, finder, meanings) = call.blocking(resolve).await?;
+    let (needs_repl, finder, meanings, described) = call.blocking(resolve).await?;
     let live = if needs_repl { Live::of(call, &finder).await } else { None };
     let cut_note = finder.view.snapshot.is_cut.then(super::advice::index_cut_note);
     let question = Question { symbol, show, offset, finder, live };
-    let answer = if show == Show::Search { question.search().await? } else { question.explain(meanings).await? };
+    let answer = match described {
+        Some((answer, target)) => with_rivals(answer, &target, &meanings.rivals),
+        None if show == Show::Search => question.search().await?,
+        None => question.explain(meanings).await?,
+    };
     Ok([answer].into_iter().chain(cut_note).collect::<Vec<_>>().join("\n"))
 }
 
@@ -107,8 +115,7 @@ impl Question {
             Show::Usages | Show::Implementations => self.list(targets).await?,
             _ => self.describe(targets, facts).await?,
         };
-        let others: Vec<String> = rivals.iter().filter(|rival| **rival != target).map(name_of).collect();
-        Ok(if others.is_empty() { answer } else { format!("{answer}\nAlso defined: {}", text::list(&others, 10)) })
+        Ok(with_rivals(answer, &target, &rivals))
     }
 
     /// Where the REPL knows the symbol, its meaning replaces those that the files suggest.
@@ -195,6 +202,11 @@ impl Question {
         };
         format!("{} was not found.{advice} {unseen} `show: \"search\"` matches parts of names.", self.symbol)
     }
+}
+
+fn with_rivals(answer: String, target: &Target, rivals: &[Target]) -> String {
+    let others: Vec<String> = rivals.iter().filter(|rival| *rival != target).map(name_of).collect();
+    if others.is_empty() { answer } else { format!("{answer}\nAlso defined: {}", text::list(&others, 10)) }
 }
 
 /// This blocks.

@@ -14,12 +14,11 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy
+from line_faults import KINDS, TOKEN, forms, spoil
+from mine_faults import is_balanced
 from scipy.sparse import csc_matrix
 from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
-
-from line_faults import KINDS, TOKEN, forms, spoil
-from mine_faults import is_balanced
 
 HEADER = """\
 # Weighs the signs that unbalanced code has lost a line or was cut off, and is not just short of a closer.

@@ -76,8 +76,6 @@ pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
     platform::tune_allocator();
     platform::raise_file_limit();
-    // reqwest's own choice of cryptography, aws-lc, takes minutes to compile. This fails only if one is already chosen.
-    let _ = rustls::crypto::ring::default_provider().install_default();
     // One thread spares each call the wake-ups of a pool. Blocking work has threads of its own.
     let runtime =
         tokio::runtime::Builder::new_current_thread().max_blocking_threads(MAX_BLOCKING_THREADS).enable_all().build();

@@ -20,8 +20,12 @@
 (defn begin
   "Gives the number of a new run."
   []
-  (let [id (clojure.lang.RT/nextID)]
-    (swap! runs assoc id {:state (atom {}) :events (atom [])})
+  (let [id (clojure.lang.RT/nextID)
+        state (atom {})
+        ;; Nobody else would end a test that hangs, and every later run and reload would wait for it.
+        call-off (runtime/when-abandoned #(do (swap! runs dissoc id)
+                                              (some-> ^Thread (:thread (swap! state assoc :stopping? true)) .interrupt)))]
+    (swap! runs assoc id {:state state :events (atom []) :call-off call-off})
     id))
 
 (defn run
@@ -30,9 +34,12 @@
   (let [{:keys [state events]} (@runs id)
         emit (partial swap! events conj)
         work #(binding [runtime/*agents-stopped* (atom false)] (testing/run order state emit (constantly [])))]
-    (reload/exclusively #(if-let [trace (:trace order)]
-                           ((resolve 'clj-mcp.repl-tracing/run-tests) trace state emit work)
-                           (work)))
+    (swap! state assoc :thread (Thread/currentThread))
+    (try
+      (reload/exclusively #(if-let [trace (:trace order)]
+                             ((resolve 'clj-mcp.repl-tracing/run-tests) trace state emit work)
+                             (work)))
+      (finally (swap! state dissoc :thread)))
     nil))
 
 (defn stop [id]
@@ -43,5 +50,7 @@
   "A run's events after the first `known`. The last call forgets the run."
   [id known last?]
   (let [events @(:events (@runs id))]
-    (when last? (swap! runs dissoc id))
+    (when last?
+      ((:call-off (@runs id)))
+      (swap! runs dissoc id))
     (subvec events known)))

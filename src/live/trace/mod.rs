@@ -27,12 +27,14 @@ static TRACING: Helper = Helper {
     source: include_str!("clj/tracing.clj"),
     needs: &[&REWRITE, &SOURCES, &STAND_INS, &PROFILE, &EXPLAIN],
 };
+static TAKEN: Helper =
+    Helper { name: "clj-mcp.taken", source: include_str!("clj/taken.clj"), needs: &[&REWRITE, &STAND_INS, &LOADED] };
 pub(super) static TRACED_TESTS: Helper =
     Helper { name: "clj-mcp.traced-tests", source: include_str!("clj/traced_tests.clj"), needs: &[&TRACING] };
 pub(super) static IN_REPL: Helper = Helper {
     name: "clj-mcp.repl-tracing",
     source: include_str!("clj/repl_tracing.clj"),
-    needs: &[&TRACED_TESTS, &LOADED],
+    needs: &[&TRACED_TESTS, &TAKEN],
 };
 static BEGIN: Function<(Options,), i64> = Function::new(&IN_REPL, "begin");
 static FINISH: Function<(i64,), Recording> = Function::new(&IN_REPL, "finish");
@@ -62,6 +64,8 @@ pub struct Recording {
     pub refusal: Option<String>,
     /// The recording ended at its limit, before the code did.
     pub is_cut: bool,
+    /// The limit was that on time.
+    pub is_late: bool,
     /// Another evaluation ran meanwhile, so for a time only traced code reached the copies.
     pub had_company: bool,
     /// These functions called each other too deep to follow.

@@ -37,7 +37,7 @@
 (defn- function-name [f]
   (-> (Compiler/demunge (.getName (class f)))
       (str/replace #"--\d+|/eval\d+|^clojure\.core/" "")
-      (str/replace #"^clj-mcp\..*|.*/(operand|result)(/.*)?$" "anonymous")))
+      (str/replace #"^clj-mcp\..*" "anonymous")))
 
 (declare show)
 

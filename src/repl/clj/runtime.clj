@@ -44,6 +44,15 @@
   [owner]
   (vec (get (first (swap-vals! tooling-sessions dissoc owner)) owner)))
 
+(defn when-abandoned
+  "Calls `f` if another daemon takes over from the one that asks now. Gives a function that calls that off."
+  [f]
+  (let [thread-name (.getName (Thread/currentThread))
+        open? (fn [by-owner] (some #(.contains thread-name %) (mapcat val by-owner)))
+        call-off #(remove-watch tooling-sessions f)]
+    (add-watch tooling-sessions f (fn [_ _ before now] (when (and (open? before) (not (open? now))) (call-off) (f))))
+    call-off))
+
 (defn- drop-spare-loaders
   "nREPL before 1.2 adds a class loader to its thread for each evaluation, until finding a class overflows the stack.
   Clojure keeps the classes that it defines in a table of its own, so a loader with no URLs holds nothing."
@@ -60,11 +69,11 @@
 
 (defn- drop-spent-classes
   "Clojure makes a class to evaluate each form, and keeps it until the heap runs short. Nothing asks for it again, and
-  tens of thousands of them slow Java 17 down and cost it gigabytes outside the heap."
+  tens of thousands of them slow Java 17 down and cost it gigabytes outside the heap. So it is with a trace's copies."
   []
   (when (zero? (mod (.incrementAndGet ^java.util.concurrent.atomic.AtomicLong evaluations) 500))
     (let [^java.util.Map classes (.get (doto (.getDeclaredField DynamicClassLoader "classCache") (.setAccessible true)) nil)]
-      (doseq [name (.keySet classes) :when (re-find #"\$eval\d+$" name)]
+      (doseq [name (.keySet classes) :when (re-find #"\$eval\d+$|__0__\d" name)]
         (.remove classes name)))))
 
 (def ^:dynamic *agents-stopped*
@@ -120,6 +129,16 @@
   [f]
   (when (instance? clojure.lang.AFunction f) (.get typed f)))
 
+(defn typed-sources []
+  (vec (.toArray (.values typed))))
+
+(defonce ^{:doc "The :form and :ns of what clients last sent, softly held, the latest last. Its futures may still run."}
+  recent-forms (atom []))
+
+(defn note-form [form]
+  (let [noted (java.lang.ref.SoftReference. {:form form :ns *ns*})]
+    (swap! recent-forms #(conj (if (< (count %) 2000) % (into [] (drop 1000) %)) noted))))
+
 (defn- note-typed [form value]
   (when (and (var? value) (seq? form) ('#{defn defn- defmacro} (first form)) (fn? @value))
     (.put typed @value {:form form :ns *ns* :order (clojure.lang.RT/nextID) :unchecked? *unchecked-math* :asserts? *assert*}))
@@ -159,6 +178,8 @@
       (finally (swap! client-threads disj thread)))))
 
 (defn evaluate-for-client [form]
+  (when-not (and (seq? form) (symbol? (first form)) (str/starts-with? (str (first form)) "clj-mcp."))
+    (note-form form))
   (for-client #(evaluate form)))
 
 (defn- session-threads
@@ -367,7 +388,11 @@
 (defn function-name [^StackTraceElement frame]
   (if (re-find #"\.java$" (str (.getFileName frame)))
     (str (.getClassName frame) "." (.getMethodName frame))
-    (-> (Compiler/demunge (.getClassName frame)) (str/replace #"--\d+" "") (str/replace #"/eval\d+" "/eval"))))
+    (-> (Compiler/demunge (.getClassName frame))
+        (str/replace #"--\d+" "")
+        (str/replace #"/eval\d+" "/eval")
+        ;; This is a trace's copy of a type's method.
+        (str/replace "/-DOT-" "."))))
 
 (defn- frame-name [^StackTraceElement frame]
   (str (function-name frame)
@@ -378,14 +403,12 @@
   "The frames of the program and its libraries, without those of the language and the REPL."
   [stack]
   (->> stack
-       (take-while #(not (re-find #"^(nrepl|clj_mcp(?!\.(recorder|stand_ins)))\." (.getClassName ^StackTraceElement %))))
+       (take-while #(not (re-find #"^(nrepl|clj_mcp(?!\.(recorder|stand_ins|tracing|profile)\$))\."
+                                  (.getClassName ^StackTraceElement %))))
+       (partition-by #(.getClassName ^StackTraceElement %))
+       (mapcat (fn [frames] (or (seq (filter #(= "invokeStatic" (.getMethodName ^StackTraceElement %)) frames)) frames)))
        (remove #(re-find #"^(clj_mcp\.|clojure\.(lang\.|core[$.]protocols|core\$|main\$)|java\.|jdk\.|sun\.)"
                          (.getClassName ^StackTraceElement %)))
-       (remove #(and (#{"invoke" "doInvoke"} (.getMethodName ^StackTraceElement %))
-                     (some (fn [^StackTraceElement other]
-                             (and (= "invokeStatic" (.getMethodName other))
-                                  (= (.getClassName other) (.getClassName ^StackTraceElement %))))
-                           (take 100 stack))))
        (map frame-name)
        (distinct)
        (take 6)))

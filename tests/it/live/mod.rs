@@ -13,6 +13,7 @@ mod test_runs;
 mod test_selection;
 mod test_verdicts;
 mod trace;
+mod trace_leftovers;
 mod traced_tests;
 
 use std::collections::BTreeSet;

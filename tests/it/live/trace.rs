@@ -35,6 +35,9 @@ const SHOP: &str = r#"
       (let [seen (atom []) n #(peek (swap! seen conj %))]
         [{(n 1) 1 (n 2) 2 (n 3) 3 (n 4) 4 (n 5) 5 (n 6) 6 (n 7) 7 (n 8) 8 (n 9) 9} #{(n 10) (n 11) (n 12) (n 13)} @seen]))
     (defn bump [parts date] (.setTime date 0) (swap! (:n parts) inc))
+    (defn labels [ids] (mapv (fn [id] (label {:kind :tag :id id})) ids))
+    (extend-protocol Shape String (area [text] (let [half #(/ % 2)] (half text))))
+    (def named (fn again [n] (if (pos? n) (mapv again [(dec n)]) (mix nil 1.0))))
     "#;
 
 #[test]
@@ -53,7 +56,10 @@ fn check(runtime: Runtime) {
     client.eval(
         "(require 'shop) (defn roots [] [shop/total shop/mix shop/area (methods shop/label)]) (def before (roots))",
     );
-    run_each([shows_what_threw, follows_every_kind_of_call, shows_a_line, profiles], |case| case(client));
+    run_each(
+        [shows_what_threw, names_frames_as_an_untraced_run_does, follows_every_kind_of_call, shows_a_line, profiles],
+        |case| case(client),
+    );
     changes_no_result_and_shows_values_as_they_were(client);
 
     let mut other = project.world.client_with(&[":session", "other"]);
@@ -128,6 +134,29 @@ fn shows_what_threw(client: &mut Shim) {
             1 call:
             (user/sum [1 :a]) threw ClassCastException"#]],
     );
+}
+
+fn names_frames_as_an_untraced_run_does(client: &mut Shim) {
+    client.eval("(defn halve [n] (/ n 2))");
+    let codes = [
+        "(shop/total [{}])",
+        "(shop/labels [7])",
+        "(shop/area (shop.Box. 2 nil))",
+        "(shop/area \"text\")",
+        "(shop/named 1)",
+        "(mapv #(halve %) [:a])",
+    ];
+    for code in codes {
+        let frames = |tool| {
+            let reply = client.err(tool, json!({"code": code}));
+            // A traced run does without the function that `defprotocol` makes for its dispatch.
+            let frames = reply.lines().filter(|line| line.starts_with("  at ") && !line.contains("/fn/G "));
+            frames.map(String::from).collect::<Vec<_>>()
+        };
+        let [plain, traced] = ["clojure_eval", "clojure_trace"].map(frames);
+        assert!(!plain.is_empty());
+        assert_eq!(plain, traced, "{code}");
+    }
 }
 
 fn follows_every_kind_of_call(client: &mut Shim) {

@@ -1,7 +1,7 @@
 (ns clj-mcp.recorder
   "What traced code calls as it runs. Nothing here computes a lazy value, or hashes or compares one of the user's."
   (:require [clj-mcp.brief :as brief])
-  (:import (clojure.lang Atom IPersistentCollection Ref Var Volatile)
+  (:import (clojure.lang Atom IPersistentCollection RT Ref Var Volatile)
            (java.lang.ref SoftReference)
            (java.util ArrayList Collection Collections List Map WeakHashMap)
            (java.util.concurrent ConcurrentHashMap)
@@ -16,8 +16,9 @@
   "The trace that this thread works for, or :off while it does work of our own."
   nil)
 
-(defn new-trace []
-  {:steps-left (AtomicLong. step-limit)
+(defn- blank-trace []
+  {:id (RT/nextID)
+   :steps-left (AtomicLong. step-limit)
    :call-count (AtomicLong.)
    ;; For each thread, an array of its innermost unfinished expression and call.
    :threads (ConcurrentHashMap.)
@@ -35,8 +36,21 @@
 (defn live? [trace]
   (pos? (.get ^AtomicLong (:steps-left trace))))
 
+(defonce ^:private ^Map open-traces (ConcurrentHashMap.))
+
+(defn new-trace []
+  (let [trace (blank-trace)]
+    (.put open-traces (:id trace) trace)
+    trace))
+
 (defn close [trace]
+  (.remove open-traces (:id trace))
   (.set ^AtomicLong (:steps-left trace) 0))
+
+(def ^:private closed-trace (doto (blank-trace) close))
+
+(defn trace-of [id]
+  (.getOrDefault open-traces id closed-trace))
 
 (defn take-calls [{:keys [^List calls]}]
   (locking calls

@@ -4,13 +4,14 @@
   The compiler drives the walk, through the macro `step`, so macros see their real `&env`. No `try` or closure is
   added, so `recur`, type hints and primitives mean what they did."
   (:require [clj-mcp.recorder :as recorder]
-            [clj-mcp.runtime :as runtime])
+            [clj-mcp.runtime :as runtime]
+            [clojure.string :as str])
   (:import (clojure.lang AFunction Compiler$LocalBinding MultiFn RT Var)
            (java.util Map)))
 
 (def ^:private trace 'trace__clj-mcp)
 
-(def ^:private callback-positions
+(def callback-positions
   "For functions of clojure.core, which of their arguments they call."
   (merge (zipmap '[map mapv mapcat map-indexed pmap filter filterv remove keep keep-indexed reduce reduce-kv reductions
                    apply some every? not-any? not-every? sort-by group-by partition-by take-while drop-while split-with
@@ -98,7 +99,8 @@
         call (build (mapv #(if %1 (list `typed %1) %2) locals operands) id)
         [outer result] [(gensym "outer__") (gensym "result__")]]
     (.put ^Map (:sites (:trace context)) id (assoc (select-keys context [:source :line :path]) :label label))
-    `(let* [~@(mapcat #(when %1 [%1 (later context %2)]) locals operands)
+    ;; Without the `do`, a function would be named after its local.
+    `(let* [~@(mapcat #(when %1 [%1 (list 'do (later context %2))]) locals operands)
             ~outer ~entering
             ~@(when-not is-last [result call])]
            ~@(if is-last [call] [`(recorder/leave ~trace ~outer) `(typed ~result)]))))
@@ -109,12 +111,13 @@
         called? (if (and ('#{comp partial} core-name) (not (next operands))) #{} (callback-positions core-name #{}))]
     (cond
       (or (keyword? head) (never-throwing core-name)
-          (and core-name (:is-test context) (not (:line (meta form))) (not= 'future-call core-name)))
+          (and core-name (:is-test context) (not (:line (meta form))) (not= 'future-call core-name)
+               (not (traced? context var))))
       (like form (cons head (map #(if (class-name? env %) % (later context %)) operands)))
 
       ;; The var may hold no stand-in, and the compiler would call a record's method without going through it.
       (or (:protocol (meta var)) (and (traced? context var) (not (:inline (meta var)))))
-      (site context env {:label (str head)} operands
+      (site context env {:label (str (or core-name head))} operands
             (fn [operands _]
               (as-returned var (count operands) (like form (cons `(recorder/pick ~trace ~head) operands)))))
 
@@ -164,14 +167,21 @@
   [context line]
   (probed context &env [line 0] nil nil))
 
-(defn- rewrite-function [context [operator & more :as form]]
-  (let [[names arities] (split-with symbol? more)
+(defn- rewrite-function
+  "The outermost function has the :self-name that its frames are to show, and looks its trace up."
+  [{:keys [self-name] :as context} [operator & more :as form]]
+  (let [[[own-name] arities] (split-with symbol? more)
+        inner (dissoc context :self-name)
+        start (fn [[parameters :as whole] body]
+                `(let* [~trace (recorder/trace-of ~(:id (:trace context)))
+                        ~@(when (and own-name (not-any? #{own-name} parameters)) [own-name self-name])]
+                       ~@(when (:probe context) [(list `entry context (:line (meta whole) (:entry-line context)))])
+                       ~@body))
         arity (fn [[parameters & body :as whole]]
-                (like whole (concat [parameters]
-                                    (when-let [line (and (:probe context) (:entry-line context))]
-                                      [(list `entry context (:line (meta whole) line))])
-                                    (map #(later (dissoc context :entry-line) %) body))))]
-    (like form (concat [operator] names (map arity (if (vector? (first arities)) [arities] arities))))))
+                (let [body (map #(later inner %) body)]
+                  (like whole (cons parameters (if self-name [(start whole (or (seq body) [nil]))] body)))))]
+    (like form (concat [operator] (some-> (or self-name own-name) list)
+                       (map arity (if (vector? (first arities)) [arities] arities))))))
 
 (defn- rewrite-try [context form]
   (let [each #(map (partial later context) %)
@@ -202,11 +212,7 @@
       try (rewrite-try context form)
       throw (site context env {:label "throw" :is-last true} more (fn [operands _] (like form (cons 'throw operands))))
       (. new) (rewrite-interop context env form)
-      (let [call (rewrite-call context env form)]
-        ;; A var may hold a stand-in, which is not `=` to its function.
-        (if (#{#'deref #'var-get} (var-of env head))
-          (tagged (list `recorder/original call) (:tag (meta form)))
-          call)))))
+      (rewrite-call context env form))))
 
 (defn- check-meaning
   "A copy must not be made if a name in it has come to mean something else, or if compiling it would replace a class."
@@ -233,7 +239,7 @@
             inner (cond-> context written? (assoc :source form :line line :place [line column]))
             expansion (macroexpand-1 form)
             code (if (identical? expansion form) (rewrite-list inner &env form) (later inner expansion))]
-        (if written? (probed context &env [line column] form code) code)))))
+        (if (and written? (not (:self-name context))) (probed context &env [line column] form code) code)))))
 
 (defn places
   "The line and column of each list in a form."
@@ -243,11 +249,22 @@
              :when (and line (seq? part))]
          [line column])))
 
+(defn- self-name
+  "Names a copy's class as its function's is, but for a number. `function-name` and `drop-spent-classes` in
+  `clj-mcp.runtime` know this form."
+  [{:keys [ns class-name]}]
+  (let [own (str/replace-first (or class-name "$eval0") (munge (str ns)) "")]
+    (symbol (str (-> own (str/replace #"^\$" "") (str/replace "." "_DOT_")) "__0"))))
+
+(def defined
+  "`eval` wraps a call in a function, whose name would start that of the copy, unless its operator starts with def."
+  identity)
+
 (defn compile-copy
   "Evaluates the rewritten :form of a source, which `clj-mcp.sources` describes. Throws if it does not compile."
   [recording {:keys [form ns file copy-name line unchecked? asserts? loader] :as source} probe]
   (let [context (assoc (select-keys source [:path :line :order :last-line :declared :is-test])
-                       :trace recording :probe probe :places (places form) :entry-line line)]
+                       :trace recording :probe probe :places (places form) :entry-line line :self-name (self-name source))]
     (with-bindings (merge {#'recorder/*trace* :off #'*ns* ns #'*warn-on-reflection* false #'*compile-files* false
                            #'*unchecked-math* (boolean unchecked?) #'*assert* (not (false? asserts?))
                            #'*compiler-options* (dissoc *compiler-options* :direct-linking)
@@ -257,4 +274,4 @@
                            ;; The first call may come from a macro, in the middle of another compilation.
                            Compiler/LOCAL_ENV nil Compiler/METHOD nil Compiler/LOOP_LOCALS nil}
                           (when loader {Compiler/LOADER loader}))
-      ((eval (with-meta (list 'fn* [trace] (later context form)) {:line line})) recording))))
+      (eval (with-meta (list `defined (later context form)) {:line line})))))

@@ -105,11 +105,12 @@
   (let [{:keys [sources loader]} (file-of index type)]
     (when-let [source (some-> sources deref (get key))]
       (when (or (nil? @loader) (some #{@loader} (loaders type)))
-        (with-form (assoc source :key key :loader (.getClassLoader type)))))))
+        (with-form (assoc source :key key :class-name (.getName type) :loader (.getClassLoader type)))))))
 
 (defn typed-source
   "The source of a function that was defined at the REPL."
   [f]
   (when-let [{:keys [form ns] :as typed} (runtime/typed-source f)]
-    (assoc typed :path "REPL" :line (:line (meta form) 1) :loader (.getClassLoader (class f))
+    (assoc typed :path "REPL" :line (:line (meta form) 1)
+           :class-name (.getName (class f)) :loader (.getClassLoader (class f))
            :form (last (binding [*ns* ns] (macroexpand form))))))

@@ -3,7 +3,7 @@
   but a traced run. Traces at once share them, and the last to end puts everything back.
 
   Only untraced code needs them to reach the copies. They are not `=` to their functions, so they are kept from other
-  clients' evaluations."
+  clients' evaluations, and a function that some code takes as a value gets none."
   (:require [clj-mcp.recorder :as recorder]
             [clj-mcp.runtime :as runtime])
   (:import (clojure.lang AFunction MultiFn RestFn Var)))
@@ -38,10 +38,7 @@
     :test (alter-meta! var #(cond-> % (:test %) (update :test f)))
     :method (when-let [method (get (methods multi) value)] (.addMethod multi value (f method)))))
 
-(defonce ^:private state (atom {:traces {} :places #{} :given-up #{} :is-aside false :pauses 0}))
-
-(defn- put-in [place]
-  (change place #(if (and (instance? AFunction %) (identical? % (recorder/original %))) (stand-in %) %)))
+(defonce ^:private state (atom {:traces {} :places #{} :given-up #{} :withheld #{} :is-aside false :pauses 0}))
 
 (defn- take-out
   "What was defined anew meanwhile stays."
@@ -52,6 +49,13 @@
   "A test is reached only through its stand-in, and no program compares it."
   [[kind]]
   (= :test kind))
+
+(defn- put-in [[_ var :as place]]
+  (when (or (stays? place) (not ((:withheld @state) var)))
+    (change place #(if (and (instance? AFunction %) (identical? % (recorder/original %))) (stand-in %) %))))
+
+(defn in-use? []
+  (boolean (seq (:traces @state))))
 
 (defn- look-around
   "Takes the stand-ins out while a client that is not tracing evaluates, and puts them back afterwards."
@@ -66,11 +70,23 @@
         (swap! state assoc :is-aside aside?)
         (run! (if aside? take-out put-in) (remove (some-fn stays? given-up) places))))))
 
-(add-watch runtime/client-threads ::look-around (fn [& _] (when (seq (:traces @state)) (look-around))))
+(add-watch runtime/client-threads ::look-around (fn [& _] (when (in-use?) (look-around))))
 
-(defn begin [id trace]
-  (swap! state assoc-in [:traces id] trace)
-  (look-around))
+(defn begin
+  "Another thread may have ended the trace already."
+  [trace]
+  (locking state
+    (when (recorder/live? trace)
+      (swap! state assoc-in [:traces (:id trace)] trace)
+      (look-around))))
+
+(defn withhold
+  "These vars, and their multimethods, have no stand-ins until the last trace ends."
+  [vars]
+  (locking state
+    (when-let [added (and (in-use?) (not-empty (into #{} (remove (:withheld @state)) vars)))]
+      (swap! state update :withheld into added)
+      (run! take-out (filter #(and (added (second %)) (not (stays? %))) (:places @state))))))
 
 (defn without
   "Calls `work` while no var holds a stand-in, so that nothing which it defines can keep one."
@@ -84,19 +100,21 @@
 
 (defn put [place]
   (locking state
-    (swap! state #(-> % (update :places conj place) (update :given-up disj place)))
-    (when (or (stays? place) (not (:is-aside @state)))
-      (put-in place))))
+    (when (in-use?)
+      (swap! state #(-> % (update :places conj place) (update :given-up disj place)))
+      (when (or (stays? place) (not (:is-aside @state)))
+        (put-in place)))))
 
 (defn give-up
-  "Takes a stand-in out for the rest of the trace."
+  "Takes a stand-in out for the rest of the trace. One that `map` holds asks for this at every item."
   [place]
-  (swap! state update :given-up conj place)
-  (take-out place))
+  (when-not (contains? (:given-up @state) place)
+    (swap! state update :given-up conj place)
+    (take-out place)))
 
-(defn release [id]
+(defn release [{:keys [id]}]
   (locking state
     (if (seq (:traces (swap! state update :traces dissoc id)))
       (look-around)
       (do (run! take-out (:places @state))
-          (swap! state assoc :places #{} :given-up #{})))))
+          (swap! state assoc :places #{} :given-up #{} :withheld #{})))))

@@ -205,8 +205,9 @@
 
 (defn- trace-all
   "Traces what is loaded now. `files` gives the project's files."
-  [{:keys [index named files is-shared] :as run}]
+  [{:keys [index named files taken is-shared] :as run}]
   (swap! index #(merge (sources/index (files) (when is-shared own-functions)) %))
+  (when taken (stand-ins/withhold (taken @named)))
   (doseq [ns (remove ours-or-the-language? (all-ns))
           :let [own? (or (contains? @index (munge (str ns)))
                          (and is-shared (some #(runtime/typed-source (root %)) (vars-of ns)) (not (library? ns))))]
@@ -265,9 +266,22 @@
         (refuse "`expr` does not compile there: " (.getMessage ^Throwable (last (runtime/causes e)))
                 ". The locals are: " (str/join " " (:locals probe)) ".")))))
 
-(defn- set-up [{:keys [id trace options files named probe profile] :as run}]
+(defn- guards
+  "What traced code calls in place of those functions of the language through which it could get a stand-in."
+  [is-shared]
+  (let [plain (fn [f] (comp recorder/original f))
+        loading (fn [f] (fn [& arguments] (stand-ins/without #(apply f arguments))))]
+    (merge (zipmap [deref var-get] (map plain [deref var-get]))
+           (when is-shared
+             (into {eval #(do (runtime/note-form %) (eval %))
+                    alter-var-root (fn [var & more] (stand-ins/withhold [var]) (apply alter-var-root var more))}
+                   (map (juxt identity loading))
+                   [load load-file load-reader load-string])))))
+
+(defn- set-up [{:keys [trace is-shared options files named probe profile] :as run}]
   (vreset! (:owner trace) (Thread/currentThread))
-  (stand-ins/begin id trace)
+  (.putAll ^Map (:traced trace) (guards is-shared))
+  (stand-ins/begin trace)
   (binding [recorder/*trace* :off]
     (reset! named (set (mapcat #(named-vars (files) %) (:vars options))))
     (trace-all run)
@@ -277,19 +291,29 @@
 ;;; Running
 
 (defn new-run
-  "`files` gives the project's files, as `clj-mcp.sources` takes them. In a JVM that `is-shared`, people define things
-  that no file has."
-  [options files is-shared]
-  {:id (RT/nextID) :options options :files files :is-shared is-shared :trace (recorder/new-trace)
+  "`files` gives the project's files, as `clj-mcp.sources` takes them. Only a shared JVM, in which people define
+  things that no file has, has `taken`. It gives the vars that must get no stand-in."
+  [options files taken]
+  {:id (RT/nextID) :options options :files files :taken taken :is-shared (some? taken) :trace (recorder/new-trace)
    :index (atom {}) :named (atom #{}) :probe (atom nil) :profile (when (:profile options) (atom nil))
    :tests (atom {:all [] :failures [] :passed 0 :uses {}}) :ending (atom {})})
 
 (defn stop
   "Puts everything back. Any thread may call this, and again."
-  [{:keys [id trace ending]}]
+  [{:keys [trace ending]}]
   (swap! ending #(merge {:is-cut (not (recorder/live? trace))} %))
   (recorder/close trace)
-  (stand-ins/release id))
+  (stand-ins/release trace))
+
+(defn discard
+  "Ends a run whose recording nobody will ask for."
+  [run]
+  (stop run)
+  (recorder/forget (:trace run)))
+
+(defn run-out-of-time [{:keys [trace ending]}]
+  (swap! ending #(merge {:is-late (recorder/live? trace)} %))
+  (recorder/close trace))
 
 (defn run
   "Calls `work` as the traced run, unless the options are refused."
@@ -319,7 +343,7 @@
 (def ^:dynamic *defined* nil)
 
 (defn- evaluate
-  "What a form defines outlasts the trace, so a function is compiled as it is, and no value may keep a stand-in."
+  "What a form defines outlasts the trace, so a function is compiled as it is."
   [{:keys [trace profile] :as run} form]
   (cond
     (named-like? #"^do$" form) (reduce #(evaluate run %2) nil (rest form))
@@ -328,7 +352,8 @@
     (binding [*defined* (evaluate run (last form))]
       (evaluate run (with-meta (list 'def (second form) `*defined*) (meta form))))
     (defines? form)
-    (let [value (if (or (named-like? #"^(ns|require|use)$" form) (and (named-like? #"^def(once)?$" form) (not (seq? (last form)))))
+    (let [value (if (or (named-like? #"^(ns|require|use)$" form)
+                        (some #(named-like? #"^load(-file|-reader|-string)?$" %) (tree-seq coll? seq form)))
                   (stand-ins/without #(runtime/evaluate form))
                   (runtime/evaluate form))]
       (when (recorder/live? trace) (binding [recorder/*trace* :off] (trace-all run)))
@@ -345,7 +370,7 @@
   (let [[loading others] (split-with #(named-like? #"^(ns|in-ns|require|use|import)$" %) (read-forms code))]
     (run! runtime/evaluate loading)
     (run traced (fn []
-                  (let [value (reduce #(evaluate traced %2) nil others)]
+                  (let [value (reduce #(do (runtime/note-form %2) (evaluate traced %2)) nil others)]
                     ;; The REPL is about to print it, which computes what is lazy in it.
                     (runtime/printed value runtime/whole-value-limit)
                     value)))))
@@ -355,11 +380,12 @@
   [{:keys [trace options tests ending index probe profile] :as run}]
   (stop run)
   (try
-    (let [{:keys [threw is-cut refusal]} @ending
+    (let [{:keys [threw is-cut is-late refusal]} @ending
           {:keys [all failures] :as tests} @tests
           calls (or (seq (:calls (first failures))) (into all (recorder/take-calls trace)))]
       {:refusal refusal
        :is-cut is-cut
+       :is-late (boolean is-late)
        :had-company @(:had-company trace)
        :too-deep (vec (sort @(:too-deep trace)))
        :stale (vec (sort (map :namespace (filter :is-stale (vals @index)))))

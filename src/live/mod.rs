@@ -25,6 +25,7 @@ use crate::repl::{Evaluator, Runtime};
 pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A REPL that runs our helpers, with the project that it serves.
+#[derive(Clone)]
 pub struct Jvm {
     pub evaluator: Evaluator,
     pub workspace: Workspace,

@@ -47,7 +47,8 @@ pub fn reply(outcome: &Outcome, asked: &Asked<'_>, workspace: &Workspace) -> Rep
         [verdict].into_iter().chain(unmatched).chain(venue_notes(outcome, asked)).chain(gaps(outcome, asked));
     let mut blocks = vec![sentences.filter(|sentence| !sentence.is_empty()).collect::<Vec<_>>().join(" ")];
     blocks.extend(load_failures(&report.load_failures));
-    blocks.extend(failures(report));
+    let repl = if let [Venue::Repl { name, .. }] = &outcome.venues[..] { Some(name.as_str()) } else { None };
+    blocks.extend(failures(report, repl));
     if let [Venue::Js { prepared, .. }] = &outcome.venues[..] {
         blocks.extend(cljs_builds::test_warnings(prepared));
     }
@@ -221,7 +222,7 @@ fn load_failures(all: &[LoadFailure]) -> Vec<String> {
     grouped(all, is_same).iter().take(MAX_SHOWN).map(block).collect()
 }
 
-fn failures(report: &Report) -> Vec<String> {
+fn failures(report: &Report, repl: Option<&str>) -> Vec<String> {
     let mut room = trace_report::EXPLANATION_TOKENS;
     let described = report.failures.len().min(MAX_GROUPED);
     let (mut blocks, mut shown, mut tests) = (Vec::new(), 0, Vec::new());
@@ -234,7 +235,7 @@ fn failures(report: &Report) -> Vec<String> {
         let place = first.place.as_ref().map_or(String::new(), |place| format!(" ({place})"));
         let mut lines = vec![format!("{} {name}{place}", if first.is_error { "ERROR" } else { "FAIL" })];
         lines.extend(first.lines.iter().cloned().chain(first.stack.iter().map(|place| format!("at {place}"))));
-        lines.extend(first.second_run.iter().flat_map(|run| trace_report::second_run(run, &mut room)));
+        lines.extend(first.second_run.iter().flat_map(|run| trace_report::second_run(run, &name, repl, &mut room)));
         lines.extend(group.iter().filter(|it| it.name() == name).flat_map(|it| it.last_lines.iter().cloned()));
         if group.len() > 1 {
             let names = Vec::from_iter(group.iter().map(|failure| failure.name()).collect::<BTreeSet<_>>());

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde_json::json;
 
 use crate::base::text;
 use crate::live::testing::SecondRun;
@@ -57,19 +58,27 @@ pub fn recording(recording: &Recording, options: &Options) -> String {
 }
 
 /// The lines that go under a test's failure. An explanation takes its tokens from `room`.
-pub fn second_run(run: &SecondRun, room: &mut usize) -> Vec<String> {
+pub fn second_run(run: &SecondRun, test: &str, repl: Option<&str>, room: &mut usize) -> Vec<String> {
+    let unexplained = |why: &str| {
+        let repl = repl.map_or(String::new(), |repl| format!(", \"repl\": {}", json!(repl)));
+        format!("{why}: call clojure_trace {{\"test\": {}{repl}}}", json!(test))
+    };
     let flaky = |outcome: &str| {
         vec![format!("flaky: run again alone and traced, it {outcome}. It may depend on chance, time or other tests.")]
     };
     match run {
-        SecondRun::TooSlow => vec!["not traced, since it is too slow to run again unasked".into()],
+        SecondRun::TooSlow => vec![unexplained("not traced within :test-trace-ms")],
+        SecondRun::TooLarge => vec!["not traced, since it makes too many calls. Try a smaller input.".into()],
+        SecondRun::Untraced => vec![unexplained("its second run gave no trace")],
         SecondRun::Passed => flaky("passed"),
         SecondRun::FailedOtherwise => flaky("failed in another way"),
         SecondRun::Explained { trace, has_same_values } => {
             let with_calls = VALUE_WIDTHS.into_iter().map(|width| explanation(trace, *has_same_values, width));
-            let mut versions = with_calls.chain([trace.explanation.expression.iter().map(expression).collect()]);
-            let fitting = versions.find(|lines| tokens(lines) <= *room).unwrap_or_default();
-            *room -= tokens(&fitting);
+            let no_room = unexplained("no room for its calls");
+            let without_calls = trace.explanation.expression.iter().map(expression).chain([no_room.clone()]).collect();
+            let fitting = with_calls.chain([without_calls]).find(|lines| tokens(lines) <= *room);
+            let fitting = fitting.unwrap_or(vec![no_room]);
+            *room = room.saturating_sub(tokens(&fitting));
             fitting
         }
     }

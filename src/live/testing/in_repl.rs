@@ -75,10 +75,10 @@ pub async fn run(jvm: &Jvm, memory: Arc<Mutex<Memory>>, request: &Request) -> Re
     let is_sound = has_loaded && redefined.is_empty();
     let note = move |_: &Workspace| Ok((memory.lock().note_run(&plan, &report, None, is_sound), plan, report));
     let (is_current, plan, mut report) = jvm.workspace.blocking(note).await?;
-    if let Some(rerun) = is_current.then(|| Rerun::choose(&plan, &mut report, &jvm.workspace)).flatten()
-        && let Ok(second) = follow(jvm, rerun.order.clone(), rerun.timeout).await
-    {
-        rerun.compare(&mut report, &second);
+    if let Some(rerun) = is_current.then(|| Rerun::choose(&plan, &mut report, &jvm.workspace)).flatten() {
+        let (jvm, order, timeout) = (jvm.clone(), rerun.order.clone(), rerun.timeout);
+        let second = tokio::spawn(async move { follow(&jvm, order, timeout).await });
+        rerun.explain(&mut report, async { second.await.ok()?.ok() }).await;
     }
     let venue =
         Venue::Repl { name: jvm.evaluator.repl.name.clone(), reloaded: reloaded.into(), redefined, is_off_classpath };

@@ -48,6 +48,8 @@ pub struct Module {
 #[derive(Default)]
 pub struct Jvms {
     warm: Option<Warm>,
+    /// A second run, which may outlast its reply. It gives the JVM back if that may still serve.
+    explaining: Option<tokio_util::task::AbortOnDropHandle<Option<Warm>>>,
     spare: Option<Spare>,
 }
 
@@ -107,6 +109,10 @@ impl Runner<'_> {
     }
 
     async fn run_once(&mut self, dir: &Path) -> Result<ModuleRun> {
+        if let Some(explaining) = self.jvms.explaining.take() {
+            let ended = self.workspace.job.cancel.run_until_cancelled(explaining).await;
+            self.jvms.warm = ended.and_then(Result::ok).flatten();
+        }
         let (dir, script) = (dir.to_owned(), script_path(self.home));
         let launch = self.workspace.blocking(move |workspace| launch::derive(workspace, &dir, &script)).await?;
         if self.module.layout.as_ref().is_none_or(|layout| layout.key != launch.key) {
@@ -218,16 +224,24 @@ impl Runner<'_> {
         self.start(launch).await
     }
 
-    /// Runs quick tests that failed once more, traced. Gives whether the JVM may still serve.
-    async fn explain(&self, jvm: &mut TestJvm, plan: &Plan, report: &mut Report) -> bool {
-        let Some(rerun) = Rerun::choose(plan, report, self.workspace) else { return true };
-        let Ok(Some((second, done))) =
-            follow(&self.workspace.job, jvm, &Command::Rerun(&rerun.order), rerun.timeout).await
-        else {
-            return false;
+    /// Runs quick tests that failed once more, traced.
+    async fn explain(&mut self, rerun: Rerun, mut warm: Warm, is_reusable: bool, report: &mut Report) {
+        let (job, order, timeout) = (self.workspace.job.clone(), rerun.order.clone(), rerun.timeout);
+        let (sender, second) = tokio::sync::oneshot::channel();
+        let run = async move {
+            if let Ok(Some((second, done))) = follow(&job, &mut warm.jvm, &Command::Rerun(&order), timeout).await {
+                let is_sound =
+                    done.is_some_and(|done| done.is_reusable) && second.stop.is_none() && second.uncounted.is_none();
+                let _ = sender.send(second);
+                if is_reusable && is_sound {
+                    return Some(warm);
+                }
+            }
+            warm.jvm.end().await;
+            None
         };
-        rerun.compare(report, &second);
-        done.is_some_and(|done| done.is_reusable) && second.stop.is_none() && second.uncounted.is_none()
+        self.jvms.explaining = Some(tokio_util::task::AbortOnDropHandle::new(tokio::spawn(run)));
+        rerun.explain(report, async { second.await.ok() }).await;
     }
 
     async fn finish(
@@ -262,10 +276,11 @@ impl Runner<'_> {
             Ok((is_current, memory.is_unsettled(), memory.inputs(), plan, report))
         };
         let (is_current, is_unsettled, inputs, plan, mut report) = self.workspace.blocking(note).await?;
-        let is_spoilt = is_current && !self.explain(&mut warm.jvm, &plan, &mut report).await;
-        if is_reusable && is_current && !is_spoilt {
+        if let Some(rerun) = is_current.then(|| Rerun::choose(&plan, &mut report, self.workspace)).flatten() {
+            self.explain(rerun, Warm { inputs, ..warm }, is_reusable, &mut report).await;
+        } else if is_reusable && is_current {
             self.jvms.warm = Some(Warm { inputs, ..warm });
-        } else if report.stop.is_some() || is_spoilt {
+        } else if report.stop.is_some() {
             warm.jvm.end().await;
         }
         // A spare must run nothing of the project's, since nobody has asked for that yet.

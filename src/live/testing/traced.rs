@@ -18,8 +18,9 @@ use crate::live::trace::{Options, TracedFailure};
 use crate::project::Workspace;
 use crate::project::index::Source;
 
-/// Loading the tracer takes most of another second.
 const DEFAULT_LIMIT_MILLIS: u64 = 1000;
+/// The reply waits this many times the limit for a second run, which may have to load the tracer first.
+const WAIT_FACTOR: u32 = 2;
 /// A second run that takes this many times its limit is taken to hang, and is stopped.
 const HANG_FACTOR: u32 = 5;
 /// A reply has no room to explain more.
@@ -69,8 +70,12 @@ impl Tracing {
 
 /// What came of running a failed test again.
 pub enum SecondRun {
-    /// It did not run again, since it or its fixtures are slow.
+    /// It did not run again, or its tracing or the run itself did not end in time.
     TooSlow,
+    /// The recording was full before the failure.
+    TooLarge,
+    /// The run broke off, or saw nothing of the test.
+    Untraced,
     Passed,
     FailedOtherwise,
     /// The same assertion failed. Its values may have been others, such as a new id or time.
@@ -110,6 +115,7 @@ impl Timings {
 pub struct Rerun {
     pub order: Order,
     pub timeout: Duration,
+    wait: Duration,
     /// These are the failures to explain, by their index in the first run's report.
     failures: Vec<usize>,
 }
@@ -144,30 +150,46 @@ impl Rerun {
             let trace =
                 Tracing { limit_millis: Some(limit), ..Tracing::new(Options::default(), &plan.files, workspace) };
             let order = Order { chosen, trace: Some(trace), ..plan.order.clone() };
-            Self { order, timeout: Duration::from_millis(limit) * HANG_FACTOR, failures }
+            let limit = Duration::from_millis(limit);
+            Self { order, timeout: limit * HANG_FACTOR, wait: limit * WAIT_FACTOR, failures }
         })
     }
 
-    /// Tells each failure of the first run how its test went in the second.
-    pub(super) fn compare(&self, first: &mut Report, second: &Report) {
+    /// Tells each failure of the first run how its test went in the second, which must go on by itself if it is late.
+    pub(super) async fn explain(&self, first: &mut Report, second: impl Future<Output = Option<Report>>) {
+        let second = tokio::time::timeout(self.wait, second).await;
         for index in &self.failures {
             let failure = &mut first.failures[*index];
-            let name = failure.name();
-            let mut ends = second.namespaces.iter().filter(|end| end.namespace == failure.namespace);
-            if !ends.any(|end| failure.test.as_ref().is_some_and(|test| end.ran.contains(test))) {
-                continue;
-            }
-            failure.second_run = match main_failure(&second.failures, &name).map(|index| &second.failures[index]) {
-                None => Some(SecondRun::Passed),
-                Some(again) if !is_same_assertion(failure, again) => Some(SecondRun::FailedOtherwise),
-                Some(again) => {
-                    let mut traces = second.recordings.iter().flat_map(|recording| &recording.failures);
-                    let has_same_values = steady_line(failure, "actual: ") == steady_line(again, "actual: ");
-                    let trace = traces.find(|it| it.test == name && it.is_error == failure.is_error).cloned();
-                    trace.map(|trace| SecondRun::Explained { trace, has_same_values })
-                }
-            };
+            failure.second_run = Some(match &second {
+                Ok(Some(second)) => compare(failure, second),
+                Ok(None) => SecondRun::Untraced,
+                Err(_) => SecondRun::TooSlow,
+            });
         }
+    }
+}
+
+fn compare(failure: &Failure, second: &Report) -> SecondRun {
+    let name = failure.name();
+    let mut ends = second.namespaces.iter().filter(|end| end.namespace == failure.namespace);
+    if !ends.any(|end| failure.test.as_ref().is_some_and(|test| end.ran.contains(test))) {
+        return SecondRun::Untraced;
+    }
+    let Some(again) = main_failure(&second.failures, &name).map(|index| &second.failures[index]) else {
+        return SecondRun::Passed;
+    };
+    if !is_same_assertion(failure, again) {
+        return SecondRun::FailedOtherwise;
+    }
+    let mut traces = second.recordings.iter().flat_map(|recording| &recording.failures);
+    match traces.find(|it| it.test == name && it.is_error == failure.is_error) {
+        Some(trace) => SecondRun::Explained {
+            trace: trace.clone(),
+            has_same_values: steady_line(failure, "actual: ") == steady_line(again, "actual: "),
+        },
+        None if second.recordings.iter().any(|recording| recording.is_late) => SecondRun::TooSlow,
+        None if second.recordings.iter().any(|recording| recording.is_cut) => SecondRun::TooLarge,
+        None => SecondRun::Untraced,
     }
 }
 

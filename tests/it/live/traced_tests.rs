@@ -215,10 +215,37 @@ fn a_slow_test_and_a_setting_keep_a_test_from_running_again() {
         FAIL slow-test/slow (test/slow_test.clj:3)
           expected: false
           actual: false
-          not traced, since it is too slow to run again unasked"#]],
+          not traced within :test-trace-ms: call clojure_trace {"test": "slow-test/slow"}"#]],
     );
     assert!(!failing(&mut world.client(), json!({})).contains("traced"));
     assert_eq!(world.read("count"), "xx");
+}
+
+/// The first run is quick. The second outlasts the tracing, and for a longer `pause` the reply too.
+fn slower_when_traced(world: &World, pause: u64) {
+    let body = format!(
+        "(deftest slows (when (some-> (resolve 'clj-mcp.recorder/*trace*) deref) (Thread/sleep {pause}))
+           (is (= 1 (shop/echo 0 2))))"
+    );
+    test_file(world, "slows", "shop", &body);
+}
+
+#[test]
+fn an_explanation_that_is_dropped_is_named_with_the_call_that_gets_it() {
+    let world = project(SHOP);
+    let client = &mut world.client_with(&[":test-trace-ms", "1000"]);
+    for pause in [2500, 1100] {
+        slower_when_traced(&world, pause);
+        assert_has(
+            &failing(client, json!({"target": "slows-test"})),
+            &[r#"not traced within :test-trace-ms: call clojure_trace {"test": "slows-test/slows"}"#],
+        );
+    }
+    assert_has(&trace(client, json!({"test": "slows-test/slows"})), &["(shop/echo 0 2) => 2"]);
+
+    test_file(&world, "long", "shop", "(deftest counts (dotimes [n 4000000] (inc n)) (is (shop/echo 0 nil)))");
+    let reply = failing(&mut world.client_with(&PATIENT), json!({"target": "long-test"}));
+    assert_has(&reply, &["not traced, since it makes too many calls."]);
 }
 
 #[test]
@@ -258,6 +285,12 @@ fn in_a_working_repl() {
         2 calls:
         (shop/total [{:each "5", :amount 1}]) threw ClassCastException
           (shop/price {:each "5", :amount 1}) threw ClassCastException"#]],
+    );
+
+    slower_when_traced(world, 2500);
+    assert_has(
+        &failing(&mut world.client_with(&[":test-trace-ms", "1000"]), json!({"target": "slows-test"})),
+        &[r#"within :test-trace-ms: call clojure_trace {"test": "slows-test/slows", "repl": "localhost:"#],
     );
 
     test_file(world, "stuck", "shop", "(deftest waits (shop/echo 0 1) (deliver user/began 1) @(promise))");

@@ -9,16 +9,21 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, bail, ensure};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::{FileChange, Reads, lock};
+use crate::base::blocking;
 use crate::fs::{AllowedPath, Document};
 use crate::os::write_atomically;
 
 pub const MAX_CHANGES: usize = 100;
 /// The latest change is kept whatever its size.
 const MAX_BYTES: u64 = 64 << 20;
+
+/// One file of each change that this daemon has begun to recover. It is locked until that ends.
+static RECOVERED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 #[derive(Clone)]
 pub struct Journal {
@@ -225,6 +230,7 @@ pub fn interrupted(all: &Path) -> Vec<PathBuf> {
 pub fn recover(file: &Path) -> Result<()> {
     if let Ok(record) = Record::read(file) {
         let _locks = lock(record.paths());
+        RECOVERED.lock().extend(record.files.first().map(|entry| entry.path.clone()));
         match &record.files[..] {
             [only] if only.moved_from.is_none() && only.is_as_after() => {
                 return Ok(std::fs::rename(file, file.with_extension("done"))?);
@@ -233,6 +239,20 @@ pub fn recover(file: &Path) -> Result<()> {
         }
     }
     Ok(std::fs::remove_file(file)?)
+}
+
+/// Waits until no file under this folder is being taken back, since a plan for files that are half way would be wrong.
+pub async fn await_recovery(folder: &Path) -> Result<()> {
+    let paths: Vec<PathBuf> = RECOVERED.lock().iter().filter(|path| path.starts_with(folder)).cloned().collect();
+    if paths.is_empty() {
+        return Ok(());
+    }
+    blocking(move || {
+        drop(lock(paths.iter().map(PathBuf::as_path)));
+        RECOVERED.lock().retain(|path| !paths.contains(path));
+        Ok(())
+    })
+    .await
 }
 
 impl Record {

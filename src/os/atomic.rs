@@ -14,6 +14,8 @@ use rustix::fs::Access;
 
 use super::in_place::overwrite;
 
+pub(super) const DRAFT_PREFIX: &str = ".clj-mcp-";
+
 /// Writes through symbolic links, and keeps the file's mode, owner, attributes and hard links.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let path = super::real_path(&std::path::absolute(path)?).map_err(io::Error::other)?;
@@ -67,7 +69,7 @@ fn replace(path: &Path, bytes: &[u8], old: Option<&Metadata>) -> io::Result<()> 
         draft.sync_all()
     };
     let mut names = tempfile::Builder::new();
-    names.prefix(".clj-mcp-");
+    names.prefix(DRAFT_PREFIX);
     #[cfg(target_os = "linux")]
     if let Ok(draft) = File::options().write(true).custom_flags(libc::O_TMPFILE).open(folder) {
         use rustix::fs::{AtFlags, CWD, linkat};

@@ -10,7 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use super::atomic::sync_folder;
+use super::atomic::{DRAFT_PREFIX, sync_folder};
 use super::home::Home;
 
 const RECORD_SUFFIX: &str = "record";
@@ -54,6 +54,12 @@ fn write(path: &Path, bytes: &[u8], old_length: usize) -> io::Result<()> {
 
 /// Finishes each write whose writer died. A file that someone has changed since is left alone.
 pub fn finish_interrupted_writes(home: &Home) {
+    // A writer that still lives makes its draft anew.
+    for entry in home.dir().read_dir().into_iter().flatten().flatten() {
+        if entry.file_name().as_bytes().starts_with(DRAFT_PREFIX.as_bytes()) {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
     for entry in folder(home).read_dir().into_iter().flatten().flatten() {
         let record = entry.path();
         if record.extension().is_some_and(|suffix| suffix == RECORD_SUFFIX) {

@@ -66,6 +66,15 @@ impl Captured {
     }
 }
 
+/// Starts a member of the group that ends it all once we are gone, even by `kill -9`. Dropping it does the same.
+/// This blocks.
+pub fn guard_group(leader: u32) -> io::Result<tokio::process::Child> {
+    let script = "trap '' TERM; read _; kill -TERM 0; sleep 2; kill -KILL 0";
+    let mut guard = tokio::process::Command::new("/bin/sh");
+    guard.args(["-c", script]).current_dir("/").process_group(leader.try_into().map_err(io::Error::other)?);
+    guard.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
+}
+
 /// Keeps `keep` bytes from each end of each stream.
 pub async fn run(command: Command, timeout: Duration, cancel: &CancellationToken, keep: usize) -> io::Result<Finished> {
     run_with_input(command, None, timeout, cancel, keep).await

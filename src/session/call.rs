@@ -72,6 +72,7 @@ impl Call {
 
     /// The session's record of changes. `label` says what the coming change is, as in "the edit of a.clj".
     pub async fn journal(&self, label: String) -> Result<Journal> {
+        crate::edit::journal::await_recovery(self.root()).await?;
         let journal = Journal::of_session(&self.client.shared.home.journals(), self.session().await?.id, label);
         Ok(journal.with_receipt(self.effects.change.clone()))
     }

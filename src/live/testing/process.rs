@@ -103,9 +103,12 @@ impl TestJvm {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let spawn = move || {
             home::write_private(&path, main_program.as_bytes())?;
-            Ok(tokio::process::Command::from(command).spawn()?)
+            let child = tokio::process::Command::from(command).spawn()?;
+            // A build tool reads no input as it starts, and what a test starts would outlive the JVM.
+            let guard = child.id().map(crate::os::process::guard_group);
+            Ok((child, guard))
         };
-        let mut child = blocking(spawn).await.with_context(|| format!("cannot run {program}"))?;
+        let (mut child, guard) = blocking(spawn).await.with_context(|| format!("cannot run {program}"))?;
         let pipes = (child.id(), child.stdin.take(), child.stdout.take(), child.stderr.take());
         let (Some(leader), Some(mut input), Some(out), Some(err)) = pipes else {
             anyhow::bail!("the JVM has no pipes")
@@ -132,7 +135,7 @@ impl TestJvm {
             }
             signal_group(leader, Signal::Kill);
             let status = child.wait().await.ok();
-            drop(has_ended);
+            drop((has_ended, guard));
             let _ = timeout(LAST_OUTPUT_TIMEOUT, readers).await;
             let code = status.map_or(1, |status| status.code().unwrap_or(128 + exit_signal(status).unwrap_or(0)));
             let _ = sender.send(Message::Exited(code));

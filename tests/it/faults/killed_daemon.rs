@@ -5,13 +5,12 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{pad_read, pad_write, processes, scale};
+use super::{Random, is_done, pad_read, pad_write, processes, scale};
 use crate::support::*;
 
 /// Whether the call was answered as done.
 fn attempt(client: &mut Shim, tool: &str, arguments: Value) -> bool {
-    let response = client.request("tools/call", json!({"name": tool, "arguments": arguments}));
-    response["result"].is_object() && response["result"]["isError"] != true
+    is_done(&client.request("tools/call", json!({"name": tool, "arguments": arguments})))
 }
 
 /// A read that is cut off can simply be asked again.
@@ -78,14 +77,12 @@ fn nothing_answered_is_lost_and_nothing_runs_twice() {
             });
             answered.count()
         });
-        let mut random: u64 = 0x9e37_79b9_7f4a_7c15;
+        let mut random = Random::new();
         for _ in 0..scale(12, 200) {
-            random = random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
             let pid = eventually("a daemon", || {
                 serde_json::from_str::<Value>(&world.run(&["status", "--json"]).out).ok()?["pid"].as_i64()
             });
-            // The pause is the fault's random moment, not a wait for anything.
-            std::thread::sleep(Duration::from_millis((random >> 33) % 400));
+            random.pause(Duration::from_millis(400));
             kill(pid, libc::SIGKILL);
         }
         is_over.store(true, Ordering::Relaxed);

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::{pad_write, scale};
+use super::{journal_files, pad_write, processes, scale};
+use crate::refactor::{contents, rename};
 use crate::support::*;
 
 const PHASES: usize = 4;
@@ -93,4 +94,88 @@ fn everything_levels_off() {
     assert!(last.descriptors <= 3 * clients + 40 && last.watches <= early.watches);
     assert!(last.nrepl_sessions <= clients + 1 + TOOLING_SESSIONS);
     assert!(last.database_kib < 5 << 10 && last.logs_kib <= early.logs_kib + 1);
+}
+
+/// A test that fails shows its output, so `weighs` tells what its JVM holds.
+const SHOP: &str = r#"
+    ;;- src/shop.clj
+    (ns shop)
+    (defn price [n] (* 2 n))
+    (defn total [items] (reduce + (map price items)))
+
+    ;;- src/heap.clj
+    (ns heap)
+    (defn kib []
+      (System/gc)
+      (quot (.getUsed (.getHeapMemoryUsage (java.lang.management.ManagementFactory/getMemoryMXBean))) 1024))
+
+    ;;- src/tax.clj
+    (ns tax) (defn rate [] 1)
+
+    ;;- src/bill.clj
+    (ns bill (:require tax)) (defn due [] (tax/rate))
+
+    ;;- test/shop_test.clj
+    (ns shop-test (:require [clojure.test :refer :all] shop heap))
+    (deftest totals (is (= 9900 (shop/total (range 100)))))
+    (deftest weighs (is (nil? (println "heap" (heap/kib)))) (is false))
+"#;
+
+#[derive(Debug)]
+struct ProjectHoldings {
+    memory_kib: usize,
+    descriptors: usize,
+    processes: usize,
+    journal_records: usize,
+    test_heap_kib: usize,
+    repl_heap_kib: usize,
+}
+
+#[test]
+fn tests_traces_and_refactorings_level_off() {
+    let rounds = scale(5, 80);
+    let mut world = World::with_files(SHOP);
+    world.set_env("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC");
+    let client = &mut world.client_with(&[":test-trace-ms", "170000", ":test-wait-ms", "170000"]);
+    client.start_repl();
+    client.eval("(require 'shop 'heap)");
+    client.ok("read_file", json!({"path": "src/shop.clj", "collapsed": false}));
+    let (before, totals) = (contents(&world.project), json!({"target": "shop-test/totals"}));
+    let edit = |client: &mut Shim, from: &str, to: &str| {
+        client.ok("file_edit", json!({"file_path": "src/shop.clj", "old_string": from, "new_string": to}))
+    };
+    let round = |client: &mut Shim| {
+        client.ok("clojure_refactor", rename("tax/rate", "share"));
+        client.ok("clojure_refactor", json!({"operation": "undo"}));
+        edit(client, "* 2", "* 3");
+        assert_has(&client.err("clojure_test", totals.clone()), &["(shop/total (0 1 2"]);
+        edit(client, "* 3", "* 2");
+        client.ok("clojure_test", totals.clone());
+        client.ok("clojure_trace", json!({"test": "shop-test/totals"}));
+        assert_has(&client.ok("clojure_trace", json!({"code": "(shop/total (range 2000))"})), &["of 2001 calls"]);
+    };
+    let heap = regex::Regex::new(r"output: heap (\d+)").unwrap();
+    let phase = |_| {
+        (0..rounds).for_each(|_| round(client));
+        let weighed = client.err("clojure_test", json!({"target": "shop-test/weighs"}));
+        let Holdings { memory_kib, descriptors, .. } = holdings(&world, client);
+        ProjectHoldings {
+            memory_kib,
+            descriptors,
+            processes: processes(&world, "").len(),
+            journal_records: journal_files(&world).len(),
+            test_heap_kib: heap.captures(&weighed).expect(&weighed)[1].parse().unwrap(),
+            repl_heap_kib: client.eval("(heap/kib)").parse().unwrap(),
+        }
+    };
+    let phases: Vec<ProjectHoldings> = (0..PHASES).map(phase).collect();
+    println!("{} rounds: {phases:#?}", PHASES * rounds);
+
+    assert!(contents(&world.project) == before);
+    let (early, last) = (&phases[1], &phases[PHASES - 1]);
+    let is_level = |of: fn(&ProjectHoldings) -> usize| of(last) < of(&phases[0]).max(of(early)) * 5 / 4 + 2048;
+    assert!(is_level(|it| it.memory_kib) && is_level(|it| it.test_heap_kib) && is_level(|it| it.repl_heap_kib));
+    // A JVM that is on its way out has two processes and a few pipes.
+    assert!(last.descriptors <= early.descriptors + 8 && last.processes <= early.processes + 2);
+    assert!(last.journal_records <= clj_mcp::edit::journal::MAX_CHANGES);
 }

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use crate::support::{Expect, Mcp, World, assert_reply};
 
 /// Every file of the project, with its bytes.
-fn contents(project: &Path) -> BTreeMap<String, Vec<u8>> {
+pub fn contents(project: &Path) -> BTreeMap<String, Vec<u8>> {
     let walk = ignore::WalkBuilder::new(project).standard_filters(false).build();
     let files = walk.flatten().map(ignore::DirEntry::into_path).filter(|path| path.is_file());
     files
@@ -39,10 +39,10 @@ fn check(fixture: &str, arguments: Value, expected: Expect) {
     }
 }
 
-fn rename(symbol: &str, to: &str) -> Value {
+pub fn rename(symbol: &str, to: &str) -> Value {
     json!({"operation": "rename", "symbol": symbol, "to": to})
 }
 
-fn move_to(symbol: &str, to: &str) -> Value {
+pub fn move_to(symbol: &str, to: &str) -> Value {
     json!({"operation": "move", "symbol": symbol, "to": to})
 }

@@ -18,6 +18,7 @@ mod scratch_pad;
 mod startup;
 mod table;
 mod testing;
+mod trace;
 
 use table::Bench;
 
@@ -31,6 +32,7 @@ const AREAS: &[Area] = &[
     ("chains", testing::chains),
     ("projects", testing::projects),
     ("reload", testing::reload),
+    ("trace", trace::run),
     ("check", check::run),
     ("refactor", refactor::run),
     ("clients", clients::run),

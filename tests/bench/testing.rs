@@ -1,6 +1,6 @@
 //! Tests beside the project's own command, and a full reload beside the first load.
 //!
-//! `CLJ_MCP_BENCH_PROJECTS` lists the folders of the area `projects`, as `PATH` does. They must build with no network.
+//! `CLJ_MCP_BENCH_PROJECTS` lists the folders of real projects, as `PATH` does. They must build with no network.
 
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
@@ -50,15 +50,20 @@ pub fn chains(_: &Bench) {
 
 pub fn projects(_: &Bench) {
     print_head();
+    each_project(row);
+}
+
+/// Gives `work` the name and a copy of each real project.
+pub fn each_project(work: impl Fn(&str, World)) {
     for folder in std::env::var_os("CLJ_MCP_BENCH_PROJECTS").iter().flat_map(std::env::split_paths) {
         let world = World::new().with_runtimes();
         Ran::of(world.program("cp").arg("-r").arg(folder.join(".")).arg("."), b"").ok();
-        row(&folder.file_name().unwrap().to_string_lossy(), world);
+        work(&folder.file_name().unwrap().to_string_lossy(), world);
     }
 }
 
 /// Only the bottom has a function with a docstring, which is what gets edited.
-fn write_chain(world: &World) {
+pub fn write_chain(world: &World) {
     world.write("src/n0.clj", "(ns n0) (defn f \"The bottom.\" [x] x)");
     for n in 0..CHAIN {
         if let Some(below) = n.checked_sub(1) {
@@ -117,7 +122,7 @@ fn row(name: &str, mut world: World) {
     );
 }
 
-fn median(mut times: Vec<Duration>) -> f64 {
+pub fn median(mut times: Vec<Duration>) -> f64 {
     times.sort();
     times[times.len() / 2].as_secs_f64()
 }
@@ -131,7 +136,7 @@ fn ticks(world: &World) -> u64 {
 }
 
 /// Waits until the test JVMs are idle, as they are by the time that a model has written its next edit.
-fn await_quiet(world: &World) {
+pub fn await_quiet(world: &World) {
     let (mut before, started) = (ticks(world), Instant::now());
     while started.elapsed() < Duration::from_secs(60) {
         std::thread::sleep(Duration::from_millis(150));

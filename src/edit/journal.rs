@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::{FileChange, Reads, lock};
+use super::{FileChange, Reads, lock, overlap};
 use crate::base::blocking;
 use crate::fs::{AllowedPath, Document};
 use crate::os::write_atomically;
@@ -278,7 +278,7 @@ impl Record {
 
     /// This can be run again after any crash. A file that someone has changed meanwhile is left as it is.
     fn take_back(&self) -> Result<()> {
-        for entry in &self.files {
+        let restored = overlap::each(&self.files, |entry| {
             let restore = || -> io::Result<()> {
                 if let Some(from) = entry.moved_from.as_ref().filter(|from| !from.exists() && entry.path.exists()) {
                     std::fs::create_dir_all(from.parent().unwrap_or(from))?;
@@ -291,8 +291,9 @@ impl Record {
                     _ => Ok(()),
                 }
             };
-            restore().with_context(|| format!("cannot restore {}", entry.old_path().display()))?;
-        }
+            restore().with_context(|| format!("cannot restore {}", entry.old_path().display()))
+        });
+        restored.into_iter().collect::<Result<()>>()?;
         self.folders.iter().for_each(|folder| _ = std::fs::remove_dir(folder));
         Ok(())
     }

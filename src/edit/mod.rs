@@ -2,6 +2,7 @@
 
 pub mod journal;
 mod lock;
+mod overlap;
 mod reads;
 mod transaction;
 

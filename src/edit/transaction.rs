@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::journal::{Journal, Pending};
 use super::lock::LockKey;
-use super::{Locks, Reads, Seen, Unread, lock};
+use super::{Locks, Reads, Seen, Unread, lock, overlap};
 use crate::config::WriteGuard;
 use crate::fs::{AllowedPath, Document, MAX_DOCUMENT_BYTES};
 use crate::os::{Stamp, write_atomically};
@@ -71,7 +71,7 @@ struct LockedFile {
 
 /// An undo takes back one step of a commit at that path, and says whether it could.
 /// What someone else has put there since is left alone.
-type Undo<'c> = (&'c Path, Box<dyn FnOnce() -> bool + 'c>);
+type Undo<'c> = (&'c Path, Box<dyn FnOnce() -> bool + Send + 'c>);
 
 impl<'r> Transaction<'r> {
     /// Locks and reads every file that may be changed, created, moved or moved to. `reads` are the author's.
@@ -157,7 +157,7 @@ impl<'r> Transaction<'r> {
             written.map_err(|error| TransactionError::WriteFailed(first.path.clone(), error.into()))
         });
         let (pending, mut undos) = (pending.transpose()?, Vec::new());
-        if let Err(failure) = planned.iter().try_for_each(|(change, stamp, _)| change.apply(*stamp, &mut undos)) {
+        if let Err(failure) = apply_all(planned.iter().map(|(change, stamp, _)| (change, *stamp)), &mut undos) {
             let paths: Vec<_> =
                 undos.into_iter().rev().filter_map(|(path, undo)| (!undo()).then(|| path.into())).collect();
             pending.into_iter().filter(|_| paths.is_empty()).for_each(Pending::abandon);
@@ -178,6 +178,20 @@ impl<'r> Transaction<'r> {
         }
         Ok(planned.into_iter().map(|(change, ..)| change).collect())
     }
+}
+
+/// Changes that make or move files go in turn, since they may share new folders. The others depend on nothing.
+fn apply_all<'c>(changes: impl Iterator<Item = (&'c FileChange, Stamp)>, undos: &mut Vec<Undo<'c>>) -> Result<()> {
+    let (rewrites, others): (Vec<_>, Vec<_>) =
+        changes.partition(|(change, _)| change.before.is_some() && change.moved_from.is_none());
+    others.into_iter().try_for_each(|(change, stamp)| change.apply(stamp, undos))?;
+    let applied = overlap::each(&rewrites, |&(change, stamp)| {
+        let mut own_undos = Vec::new();
+        (change.apply(stamp, &mut own_undos), own_undos)
+    });
+    let (outcomes, later_undos): (Vec<_>, Vec<_>) = applied.into_iter().unzip();
+    undos.extend(later_undos.into_iter().flatten());
+    outcomes.into_iter().collect()
 }
 
 impl FileChange {

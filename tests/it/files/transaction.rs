@@ -85,11 +85,13 @@ fn a_commit_edits_creates_and_moves_and_tells_the_exact_bytes() {
     assert!(changes.iter().all(|change| fs::read(&change.path).unwrap() == change.after.bytes()));
 }
 
-/// Plans an edit, a creation and a move, and then a write of `z.clj` that `spoil` makes fail.
+/// Plans enough edits to be written side by side, a creation and a move. `spoil` makes the write of `z.clj` fail.
 fn roll_back(spoil: impl FnOnce(&Path)) -> TransactionError {
-    let folder = Folder::with(&[("a.clj", b"a\r\n"), ("m.clj", b"m"), ("z.clj", b"z")]);
-    let (mut transaction, [a, new, m, moved, z]) = folder.begin(["a.clj", "b/c/new.clj", "m.clj", "d/m.clj", "z.clj"]);
-    [&a, &new, &m, &z].into_iter().for_each(|path| transaction.write(path, "ours".into()).unwrap());
+    let folder =
+        Folder::with(&["a.clj", "e.clj", "f.clj", "m.clj", "z.clj", "zz.clj"].map(|name| (name, &b"a\r\n"[..])));
+    let (mut transaction, [a, new, e, f, m, moved, z, zz]) =
+        folder.begin(["a.clj", "b/c/new.clj", "e.clj", "f.clj", "m.clj", "d/m.clj", "z.clj", "zz.clj"]);
+    [&a, &new, &e, &f, &m, &z, &zz].into_iter().for_each(|path| transaction.write(path, "ours".into()).unwrap());
     transaction.rename(&m, &moved).unwrap();
     spoil(&z);
     let before = folder.contents();

@@ -1,7 +1,7 @@
 //! Long work: how it is cancelled, how it reports, and how it keeps off the async thread.
 
 use anyhow::Result;
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
 /// The link between a piece of work and whoever waits for it.
@@ -29,5 +29,9 @@ impl Progress {
 /// Runs work off the daemon's one async thread, so that it stalls no other client.
 /// The work runs to its end even if its caller stops waiting.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await?
+    let (sender, outcome) = oneshot::channel();
+    // tokio compiles its task machinery anew for each type of closure, so all work is given one type.
+    let work: Box<dyn FnOnce() + Send> = Box::new(move || drop(sender.send(work())));
+    tokio::task::spawn_blocking(work).await?;
+    outcome.await?
 }

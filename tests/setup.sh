@@ -74,6 +74,9 @@ debian bzip2 chromium git leiningen procps python3-venv ripgrep shellcheck strac
 debian libpotemkin-clojure libring-jetty-adapter-clojure libtest-check-clojure
 once conda conda clojure=1.12 leiningen=2.12.0 'openjdk>=21' nodejs=22
 once conda java8 openjdk=8
+# A standard library fits only the compiler that built it, so the one for macOS comes with its own.
+once conda macos --no-deps rust=1.96.0 "rust-std-$(uname -m)-unknown-linux-gnu=1.96.0" rust-std-aarch64-apple-darwin=1.96.0
+once conda actionlint actionlint=1.7.12
 once python_packages basilisp==0.5.1 mcp==2.4.1 ruff==0.17.8
 once node_packages nbb@1.6.214 @modelcontextprotocol/sdk@1.32.3 @modelcontextprotocol/client@2.6.0 \
   @modelcontextprotocol/conformance@0.2.0-alpha.12

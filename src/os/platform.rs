@@ -198,13 +198,29 @@ pub fn trim_heap() {
 
 /// Keeps the heap in one arena that [`trim_heap`] can shrink, and lets a call reuse the large blocks of the last.
 /// After edits of a file of 80,000 lines, the two leave under 1 MiB in use where the defaults hold on to over 20.
+/// A block of over 8 MiB goes back at once, or the copies of a huge file would leave holes that nothing fills.
 pub fn tune_allocator() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: the calls take only integers.
     unsafe {
         libc::mallopt(libc::M_ARENA_MAX, 1);
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 32 << 20);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 8 << 20);
         libc::mallopt(libc::M_TRIM_THRESHOLD, 32 << 20);
+    }
+}
+
+/// Keeps a static glibc to the name services that it has built in. The system's plug-ins are made for the system's own
+/// glibc, and loading one can crash us. This must come before any other thread starts.
+pub fn use_built_in_name_services() {
+    #[cfg(all(target_os = "linux", target_env = "gnu", target_feature = "crt-static"))]
+    {
+        unsafe extern "C" {
+            fn __nss_configure_lookup(database: *const libc::c_char, services: *const libc::c_char) -> libc::c_int;
+        }
+        for (database, services) in [(c"hosts", c"files dns"), (c"passwd", c"files")] {
+            // SAFETY: both strings end in NUL, and last as long as the program.
+            unsafe { __nss_configure_lookup(database.as_ptr(), services.as_ptr()) };
+        }
     }
 }
 

@@ -74,6 +74,7 @@ struct Daemon {
 
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
+    platform::use_built_in_name_services();
     platform::tune_allocator();
     platform::raise_file_limit();
     // One thread spares each call the wake-ups of a pool. Blocking work has threads of its own.

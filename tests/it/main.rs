@@ -15,6 +15,8 @@ mod faults;
 mod files;
 mod format;
 mod hook;
+#[cfg(target_os = "linux")]
+mod hung_mount;
 mod isolation;
 mod layers;
 mod live;

@@ -10,7 +10,7 @@ use super::{exit_code, print, say};
 use crate::analysis::repair_alone;
 use crate::fs::is_clojure;
 use crate::os::write_atomically;
-use crate::syntax::parse;
+use crate::syntax::first_error;
 use crate::syntax::repair::Repaired;
 
 pub fn run(files: &[PathBuf]) -> Result<ExitCode> {
@@ -31,7 +31,7 @@ pub fn run(files: &[PathBuf]) -> Result<ExitCode> {
 fn repair_or_fail(path: &Path, text: &str) -> Result<Option<Repaired>> {
     let repaired = repair_alone(path, text)?;
     if repaired.is_none()
-        && let Some(error) = parse(text).first_error()
+        && let Some(error) = first_error(text)
     {
         bail!(error);
     }

@@ -1,5 +1,6 @@
 //! The project at one moment, as the analysis needs it: which file or library a namespace is, from where it is named.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -31,6 +32,8 @@ pub(super) struct Surroundings {
     live_classpath: Vec<PathBuf>,
     /// This gives each folder's module and its config.
     modules: Mutex<FxHashMap<PathBuf, ModuleWithConfig>>,
+    /// Many source roots look for the same files that the index lacks.
+    is_file: RwLock<FxHashMap<OsString, bool>>,
     jdk: OnceLock<Option<Arc<Jdk>>>,
 }
 
@@ -48,7 +51,8 @@ impl View {
     /// `live_classpath` is that of the project's REPL, or empty.
     pub fn new(workspace: &Workspace, snapshot: Arc<Snapshot>, live_classpath: Vec<PathBuf>) -> Self {
         let (workspace, index) = (workspace.clone(), workspace.project.index.get());
-        let shared = Surroundings { workspace, index, live_classpath, modules: Mutex::default(), jdk: OnceLock::new() };
+        let (modules, is_file, jdk) = Default::default();
+        let shared = Surroundings { workspace, index, live_classpath, modules, is_file, jdk };
         Self { snapshot, shared: shared.into(), places: Mutex::default() }
     }
 
@@ -99,6 +103,15 @@ impl View {
 }
 
 impl Surroundings {
+    fn is_file(&self, path: &Path) -> bool {
+        let known = self.is_file.read().get(path.as_os_str()).copied();
+        known.unwrap_or_else(|| {
+            let found = path.is_file();
+            self.is_file.write().insert(path.into(), found);
+            found
+        })
+    }
+
     fn module_of(&self, folder: &Path, known: &mut FxHashMap<PathBuf, ModuleWithConfig>) -> ModuleWithConfig {
         if let Some(found) = known.get(folder) {
             return found.clone();
@@ -142,8 +155,9 @@ impl Place {
         let names = extensions.iter().map(|extension| format!("{}.{extension}", resource_stem(namespace)));
         // Generated code is often ignored, and so is not in the index.
         let roots = || self.module.source_roots.iter().chain([&self.source_root]);
-        let is_unlisted =
-            |path: &PathBuf| self.snapshot.at(path).is_none() && self.snapshot.is_as_on_disk(path) && path.is_file();
+        let is_unlisted = |path: &PathBuf| {
+            self.shared.is_file(path) && self.snapshot.at(path).is_none() && self.snapshot.is_as_on_disk(path)
+        };
         let ignored = |name: &str| {
             roots().map(|root| root.join(name)).find(is_unlisted).map(|it| Arc::new(Source::read(&it, None)))
         };

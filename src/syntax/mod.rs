@@ -19,6 +19,6 @@ mod tree;
 pub use error::{ErrorKind, SyntaxError};
 pub use lexer::{Kind, Lexer, Token};
 pub use lines::{LineIndex, Position};
-pub use parser::{MAX_DEPTH, parse, parse_whole};
+pub use parser::{MAX_DEPTH, errors, first_error, parse, parse_whole};
 pub use text_edit::{Overlap, TextEdit, TextEdits};
 pub use tree::{Node, Tree};

@@ -10,17 +10,28 @@ const MAX_ERRORS: usize = 100;
 const MAX_TEXT: usize = (1 << 31) - 1;
 
 pub fn parse(text: &str) -> Tree<'_> {
+    read::<true>(text)
+}
+
+/// Gives what [`parse`] would find wrong. A tree is several times the size of its text, and this keeps none.
+pub fn errors(text: &str) -> Vec<SyntaxError> {
+    read::<false>(text).errors
+}
+
+/// Gives the first error, placed and in words.
+pub fn first_error(text: &str) -> Option<String> {
+    read::<false>(text).first_error()
+}
+
+fn read<const KEEPS_FORMS: bool>(text: &str) -> Tree<'_> {
     let readable = if text.len() > MAX_TEXT { "" } else { text };
-    let mut parser = Parser {
-        tree: Tree { text: readable, nodes: Vec::with_capacity(readable.len() / 3 + 4), errors: Vec::new() },
-        open: Vec::new(),
-        parent: 0,
-    };
+    let nodes = Vec::with_capacity(if KEEPS_FORMS { readable.len() / 3 + 4 } else { 0 });
+    let mut parser = Parser { tree: Tree { text: readable, nodes, errors: Vec::new() }, open: Vec::new(), parent: 0 };
     parser.add(Kind::Root, 0, readable.len());
     if text.len() > MAX_TEXT {
         parser.error(ErrorKind::TooLarge, 0);
     }
-    parser.run();
+    parser.run::<KEEPS_FORMS>();
     parser.tree
 }
 
@@ -45,9 +56,12 @@ struct Parser<'s> {
 }
 
 impl Parser<'_> {
-    fn run(&mut self) {
+    fn run<const KEEPS_FORMS: bool>(&mut self) {
         let text = self.tree.text;
         for token in Lexer::new(text) {
+            if !KEEPS_FORMS && self.open.is_empty() {
+                self.tree.nodes.truncate(1);
+            }
             match token.kind {
                 Kind::Open | Kind::Marker if self.open.len() == MAX_DEPTH => {
                     self.error(ErrorKind::TooDeep, token.start);

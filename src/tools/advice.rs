@@ -1,5 +1,11 @@
 //! What to do next about the typed errors of the lower layers, which know no tool.
 
+use std::sync::Arc;
+
+use crate::base::text;
+use crate::project::View;
+use crate::project::check::is_checked;
+use crate::project::index::{MAX_SOURCE_BYTES, Source};
 use crate::repl::{NotSent, Purpose, Unavailable, process_log};
 
 pub const OUT_OF_MEMORY: &str = "The JVM ran out of memory. Let go of large values in vars and in `*1`, `*2` and `*3`, or \
@@ -37,4 +43,12 @@ pub fn last_output(log: &str) -> String {
 pub fn index_cut_note() -> String {
     let limit = crate::project::index::MAX_ENTRIES;
     format!("Only the first {limit} files and folders were searched. Ignore the others, or open a smaller project.")
+}
+
+/// Names those of the sources that nothing is known of. `what` says what was therefore not done.
+pub fn unread_note<'s>(what: &str, view: &View, sources: impl Iterator<Item = &'s Arc<Source>>) -> Option<String> {
+    let unread = sources.filter(|source| source.is_unread && is_checked(&source.path));
+    let paths: Vec<String> = unread.map(|source| view.shown(&source.path)).collect();
+    let limit = MAX_SOURCE_BYTES >> 20;
+    (!paths.is_empty()).then(|| format!("Not {what}, as over {limit} MiB or unreadable: {}.", text::list(&paths, 3)))
 }

@@ -67,9 +67,11 @@ pub async fn check(call: &Call, paths: Vec<PathBuf>) -> Result<Checked> {
         let view = view.with(unlisted);
         let is_meant =
             |source: &&Arc<Source>| is_checked(&source.path) && paths.iter().any(|path| source.path.starts_with(path));
-        let sources: Vec<&Arc<Source>> = view.snapshot.sources.iter().filter(is_meant).collect();
-        let (findings, unseen) = (view.check(&sources), view.unseen_namespaces(&sources));
+        let mut sources: Vec<&Arc<Source>> = view.snapshot.sources.iter().filter(is_meant).collect();
         let mut notes = Vec::from_iter(view.snapshot.is_cut.then(super::advice::index_cut_note));
+        notes.extend(super::advice::unread_note("checked", &view, sources.iter().copied()));
+        sources.retain(|source| !source.is_unread);
+        let (findings, unseen) = (view.check(&sources), view.unseen_namespaces(&sources));
         if !unseen.is_empty() {
             notes.push(format!("Not checked, as their source was not found: calls into {}.", text::list(&unseen, 3)));
         }

@@ -13,7 +13,7 @@ use crate::edit::{FileChange, Transaction};
 use crate::fs::{AllowedPath, diff};
 use crate::project::View;
 use crate::project::check::PlacedFinding;
-use crate::project::index::Source;
+use crate::project::index::{MAX_SOURCE_BYTES, Source};
 use crate::session::Call;
 use crate::syntax::TextEdits;
 
@@ -102,6 +102,7 @@ impl ClojureRefactor {
             );
             let source =
                 view.snapshot.at(&path).map_or_else(|| Source::read(&path, None), |known| Source::clone(known));
+            ensure!(!source.is_unread, "{path} is over {} MiB, which is too large for this.", MAX_SOURCE_BYTES >> 20);
             view.file(&source).with_context(|| format!("{path} cannot be read, or has just changed."))
         };
         let context = self.file_path.as_ref().filter(|path| !path.is_empty()).map(open).transpose()?;
@@ -159,6 +160,9 @@ fn vet(view: &View, mut plan: Plan, operation: Operation) -> Result<(Plan, Vec<P
         .extend((!links.is_empty()).then(|| {
             format!("Not searched, as they link out of the project: {}", text::list(&links, MAX_FILES_NAMED))
         }));
+    if operation != Operation::CleanNs {
+        plan.notes.extend(super::advice::unread_note("searched", view, view.snapshot.sources.iter()));
+    }
     Ok((plan, findings))
 }
 

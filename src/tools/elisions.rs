@@ -67,8 +67,8 @@ pub fn ensure_no_body_is_elided(old: &str, new: &str) -> Result<()> {
             .any(|node| DOTS.contains(&node.text()) && is_in_code(node) && !node.ancestors().any(is_data))
     };
     let name = |form: &Form<'_>| Some(format!("{} {}", form.head()?, form.identifier()?));
-    let (old, new) = (parse(old), parse(new));
-    let whole: Vec<String> = top_level(&old).iter().filter(|form| !is_elided(form)).filter_map(name).collect();
+    let whole: Vec<String> = top_level(&parse(old)).iter().filter(|form| !is_elided(form)).filter_map(name).collect();
+    let new = parse(new);
     let mut elided = top_level(&new).into_iter().filter(is_elided).filter_map(|form| name(&form));
     match elided.find(|name| whole.contains(name)) {
         Some(name) => bail!("The new `{name}` has `...` in place of code, as an outline does. Send all of it."),

@@ -10,7 +10,7 @@ use crate::base::text;
 use crate::fs::{diff, with_plain_line_ends};
 use crate::session::Call;
 use crate::syntax::repair::{Refusal, Repaired, ensure_nothing_lost};
-use crate::syntax::{LineIndex, Position, parse};
+use crate::syntax::{LineIndex, Position, errors};
 
 const MAX_LINES_LISTED: usize = 20;
 
@@ -51,8 +51,8 @@ impl FileEdit {
         if !file.is_clojure() {
             return Ok(draft);
         }
-        let is_broken = !parse(&draft.text).errors().is_empty();
-        if is_broken && parse(source).errors().is_empty() {
+        let is_broken = !errors(&draft.text).is_empty();
+        if is_broken && errors(source).is_empty() {
             let outcome = repair_new_part(file, &draft.text, start..start + new.len(), &old);
             draft.take_repair("the edited file", outcome)?;
         } else if is_broken {
@@ -85,7 +85,7 @@ fn repair_new_part(
     ensure_nothing_lost(source, edited)?;
     let within = file.repair(source, edited, Some(new.clone()))?;
     // What replaces a part of a form may be meant to open one that ends further on.
-    if !parse(old).errors().is_empty() && file.repair(source, edited, None)? != within {
+    if !errors(old).is_empty() && file.repair(source, edited, None)? != within {
         return Err(Refusal::at(edited, new.start, "`new_string` does not open and close what `old_string` does"));
     }
     Ok(within)

@@ -10,6 +10,7 @@ use crate::edit::FileChange;
 use crate::fs::{self, Document};
 use crate::project::Workspace;
 use crate::project::check::{PlacedFinding, TextChange};
+use crate::project::index::MAX_SOURCE_BYTES;
 use crate::project::kondo::Kondo;
 use crate::session::Call;
 use crate::syntax::{LineIndex, parse};
@@ -24,8 +25,11 @@ pub async fn after_changes(call: &Call, mut changes: Vec<FileChange>) -> Option<
     changes
         .retain(|change| fs::is_clojure(&change.path, change.after.text()) && !fs::has_extension(&change.path, "edn"));
     changes.first()?;
+    let is_too_large = |change: &mut FileChange| change.after.bytes().len() as u64 > MAX_SOURCE_BYTES;
+    let unchecked = changes.extract_if(.., is_too_large).count() > 0;
+    let unchecked = unchecked.then(|| format!("Not checked, as the file is over {} MiB.", MAX_SOURCE_BYTES >> 20));
     let (found, builds) = tokio::join!(new_findings(call, changes), cljs_builds::news(call, Occasion::Edit, None));
-    [found, builds.text].into_iter().flatten().reduce(|found, builds| format!("{found}\n{builds}"))
+    [found, unchecked, builds.text].into_iter().flatten().reduce(|found, builds| format!("{found}\n{builds}"))
 }
 
 async fn new_findings(call: &Call, changes: Vec<FileChange>) -> Option<String> {

@@ -118,6 +118,7 @@ impl ReadFile {
         if fs::is_clojure(path, text) {
             let tree = parse(text);
             if let Some(error) = tree.first_error() {
+                drop(tree);
                 rows.add(describe_error(call, path, text, error));
             } else if is_collapsed
                 && !fs::has_extension(path, "edn")

@@ -13,7 +13,7 @@ use crate::project::index::Source;
 use crate::repl::Evaluator;
 use crate::session::Call;
 use crate::syntax::repair::{Evidence, Refusal, Repaired, Setting, repair};
-use crate::syntax::{ErrorKind, parse};
+use crate::syntax::{ErrorKind, errors, parse};
 
 const MAX_CODE_BYTES: usize = 4 << 20;
 /// Up to this size, balance is checked without leaving the async thread.
@@ -28,14 +28,15 @@ pub fn for_file(
     code: &str,
     new_part: Option<Range<usize>>,
 ) -> Result<Option<Repaired>, Refusal> {
-    let code = parse(code);
-    if code.errors().is_empty() {
+    if errors(code).is_empty() {
         return Ok(None);
     }
-    let other = (file != code.text()).then(|| parse(file));
-    let tree = other.as_ref().unwrap_or(&code);
-    let place = (!fs::has_extension(path, "edn")).then(|| call.view().place_of(&Source::with_tree(path, tree)));
-    let evidence = place.as_deref().map(|world| RepairEvidence::new(tree, Platform::of_file(path)[0], world));
+    let tree = parse(file);
+    let place = (!fs::has_extension(path, "edn")).then(|| call.view().place_of(&Source::with_tree(path, &tree)));
+    let evidence = place.as_deref().map(|world| RepairEvidence::new(&tree, Platform::of_file(path)[0], world));
+    // The file's tree goes before the code's is made, since each may be a hundred megabytes.
+    let same_tree = Some(tree).filter(|_| file == code);
+    let code = same_tree.unwrap_or_else(|| parse(code));
     let evidence = evidence.as_ref().map(|evidence| evidence as &dyn Evidence);
     repair(&code, &Setting { evidence, new_part, ..Setting::default() })
 }
@@ -52,7 +53,7 @@ impl Code {
         ensure!(text.len() <= MAX_CODE_BYTES, "The code is over the limit of {limit} MiB. Load it from a file.");
         let is_small = text.len() <= SMALL_CODE_BYTES;
         let read = move || {
-            let errors = parse(&text).errors().to_vec();
+            let errors = errors(&text);
             // No repair could cure this, so it is refused before a REPL is sought.
             if let Some(error) = errors.iter().find(|error| error.kind == ErrorKind::TooDeep) {
                 bail!("The code does not read, so nothing ran: {}", error.describe(&text));

@@ -16,7 +16,7 @@ use crate::project::cljfmt_config::CljfmtConfig;
 use crate::session::Call;
 use crate::syntax::edit::{Edit, FEW_PLACES};
 use crate::syntax::repair::{Refusal, Repaired};
-use crate::syntax::{Kind, Lexer, format, parse};
+use crate::syntax::{Kind, Lexer, first_error, format};
 
 /// Each separate piece of new code costs the formatter one pass over the file. This bounds their sum.
 const MAX_FORMATTING_WORK: usize = 128 << 20;
@@ -223,7 +223,7 @@ impl Draft {
 
     /// Tells of an error that is not one of delimiters, and so stops no write.
     pub fn note_syntax_error(&mut self) {
-        if let Some(error) = parse(&self.text).first_error() {
+        if let Some(error) = first_error(&self.text) {
             self.notes.push(format!("The file does not parse: {error}."));
             self.new_code.clear();
         }

@@ -1,5 +1,6 @@
 //! Reading, editing and searching real Clojure, each also at ten times the size.
 
+use std::cell::Cell;
 use std::fs;
 
 use clj_mcp::os::write_atomically;
@@ -8,8 +9,9 @@ use serde_json::json;
 
 use crate::support::runtimes::recent_jar;
 use crate::support::{Mcp, World};
-use crate::table::{Bench, Routes};
+use crate::table::{Bench, Routes, cell, peak_memory, timed};
 
+const HUGE_FILE_BYTES: usize = 15 << 20;
 const TREE_FILES: usize = 985;
 const TREE_FILE_BYTES: usize = 11_200;
 const FILES_PER_FOLDER: usize = 8;
@@ -31,6 +33,35 @@ pub fn run(bench: &Bench) {
     let floor = &mut || drop(world.program("bash").args(["-c", "true"]).output());
     routes.row("`bash`", "bash", |_| json!({"command": "true"}), Some(floor));
     dependency_rows(&mut routes);
+    huge_file_rows(&core);
+}
+
+/// One daemon does all of these in turn, so each peak covers the rows above it.
+fn huge_file_rows(source: &str) {
+    let (world, path) = (World::new(), "src/huge.clj");
+    let text = format!("{}\n(defn target [] 1)\n", source.repeat(HUGE_FILE_BYTES / source.len()));
+    world.write(path, &text);
+    let mut client = world.client();
+    println!("\n| Work on a file of 15 MiB, once | ms | The daemon's peak so far, MiB |\n|---|--:|--:|");
+    let (kind, name, content) = ("defn", "target", "(defn target [] 2)");
+    let named = json!({"file_path": path, "form_type": kind, "form_identifier": name, "operation": "replace", "content": content});
+    for (tool, arguments) in [
+        ("read_file", json!({"path": path})),
+        ("clojure_edit", named),
+        (
+            "clojure_edit_replace_sexp",
+            json!({"file_path": path, "match_form": content, "new_form": "(defn target [] 3)"}),
+        ),
+        // This lacks a closer, and so is repaired.
+        (
+            "file_edit",
+            json!({"file_path": path, "old_string": "(defn target [] 3)", "new_string": "(defn target [] (inc 3)"}),
+        ),
+        ("file_write", json!({"file_path": "src/new.clj", "content": text})),
+    ] {
+        let time = cell(vec![timed(|| drop(client.ok(tool, arguments.clone())))]);
+        println!("| `{tool}` | {time} | {:.0} |", peak_memory(world.daemon_pid()));
+    }
 }
 
 fn dependency_rows(routes: &mut Routes<'_>) {
@@ -50,8 +81,11 @@ fn file_rows(world: &World, routes: &mut Routes<'_>, label: &str, source: &str) 
     let floor = &mut || drop(fs::read(&path));
     routes.row(&label("Collapsed read"), "read_file", |_| json!({"path": path}), Some(floor));
 
+    // No text comes twice, so no cache knows an edit's result. The file has been checked, as after an earlier edit.
+    let round = Cell::new(0);
     let reset = |client: &mut dyn Mcp| {
-        write_atomically(&path, text.as_bytes()).unwrap();
+        write_atomically(&path, format!("{text};; {}\n", round.replace(round.get() + 1)).as_bytes()).unwrap();
+        client.ok("clojure_check", json!({"path": path}));
         client.ok("read_file", json!({"path": path, "collapsed": false, "line_offset": source.lines().count()}));
     };
     let content = "(defn target [x]\n(let [y (inc x)]\n(* y y)))";

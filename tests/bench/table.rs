@@ -136,9 +136,16 @@ pub fn cell(mut samples: Vec<Duration>) -> String {
 
 /// A process's resident and proportional memory, in MiB. Linux only.
 pub fn memory(pid: i64) -> (f64, f64) {
-    let rollup = std::fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).unwrap_or_default();
-    let field = |name| {
-        rollup.lines().find_map(|line| line.strip_prefix(name)?.trim_end_matches("kB").trim().parse::<f64>().ok())
-    };
-    (field("Rss:").unwrap_or_default() / 1024.0, field("Pss:").unwrap_or_default() / 1024.0)
+    (mebibytes(pid, "smaps_rollup", "Rss:"), mebibytes(pid, "smaps_rollup", "Pss:"))
+}
+
+/// The most memory that a process has had resident, in MiB.
+pub fn peak_memory(pid: i64) -> f64 {
+    mebibytes(pid, "status", "VmHWM:")
+}
+
+fn mebibytes(pid: i64, file: &str, field: &str) -> f64 {
+    let text = std::fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default();
+    let read = |line: &str| line.strip_prefix(field)?.trim_end_matches("kB").trim().parse::<f64>().ok();
+    text.lines().find_map(read).unwrap_or_default() / 1024.0
 }

@@ -47,6 +47,13 @@ impl File {
         self.sides.iter().flat_map(|(_, uses)| uses.usages.iter().map(|usage| (usage, uses.target(usage))))
     }
 
+    /// Likewise, but only those whose targets pass a test.
+    pub(super) fn usages_of(&self, is_meant: impl Fn(&Target) -> bool) -> impl Iterator<Item = (&Usage, &Target)> {
+        let sides = self.sides.iter().map(|(_, uses)| uses);
+        sides
+            .flat_map(move |uses| uses.matching(&is_meant).map(|usage| (usage, uses.target(usage))).collect::<Vec<_>>())
+    }
+
     /// The locals of all sides. This walks the file again.
     pub(super) fn locals(&self, tree: &Tree<'_>) -> Vec<Local> {
         self.sides.iter().flat_map(|(side, _)| Uses::with_locals(tree, side, &*self.world).locals).collect()
@@ -249,7 +256,7 @@ fn word_offsets<'a>(text: &'a str, word: &'a str) -> impl Iterator<Item = usize>
     // A name in full may stand between the tags of HTML, or after the `=` of a setting.
     let signs = if word.contains('.') { "-_*?!+" } else { "-_*?!<>=+" };
     let is_letter = move |letter: char| letter.is_alphanumeric() || signs.contains(letter);
-    text.match_indices(word).map(|(at, _)| at).filter(move |at| {
+    memchr::memmem::find_iter(text.as_bytes(), word).filter(move |at| {
         let after = &text[at + word.len()..];
         let goes_on =
             after.starts_with(is_letter) || after.strip_prefix('.').is_some_and(|rest| rest.starts_with(is_letter));

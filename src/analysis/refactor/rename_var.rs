@@ -161,7 +161,7 @@ impl Renaming<'_> {
         self.make_room(file, &mut ns_changes)?;
         // Finding the locals takes a second walk, which few files need.
         let (locals, has_new) = (LazyCell::new(|| file.locals(&tree)), file.text.contains(self.new));
-        for (usage, target) in file.usages().filter(|(_, target)| self.is_meant(file, target)) {
+        for (usage, target) in file.usages_of(|target| self.is_meant(file, target)) {
             let (range, written) = (usage.range(), &file.text[usage.range()]);
             let is_bare = self.is_var(written);
             if usage.is_doubtful && is_bare && usage.role == Role::Code {

@@ -13,7 +13,7 @@ use std::time::SystemTime;
 use parking_lot::Mutex;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
-pub use source::{Source, resource_stem};
+pub use source::{MAX_SOURCE_BYTES, Source, resource_stem};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::analysis::java::simple_name;

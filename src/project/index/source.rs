@@ -15,7 +15,7 @@ use crate::os::Stamp;
 use crate::syntax::{Tree, parse};
 
 /// A larger file is data, or generated.
-const MAX_SOURCE_BYTES: u64 = 8 << 20;
+pub const MAX_SOURCE_BYTES: u64 = 8 << 20;
 
 #[derive(Clone)]
 pub struct Source {
@@ -24,7 +24,11 @@ pub struct Source {
     pub hash: u64,
     /// These are the JVM's, unless the file is ClojureScript alone.
     pub declarations: Arc<Declarations>,
+    /// The file is too large or could not be read, so nothing is known of it.
+    pub is_unread: bool,
     sides: Arc<[Side]>,
+    /// These are the hash and the sides of the text before this one, which an edit's findings are compared with.
+    former: Option<(u64, Arc<[Side]>)>,
     root: Option<Arc<Path>>,
     /// Only a text that is not on disk is kept.
     kept_text: Option<Arc<str>>,
@@ -41,7 +45,9 @@ impl Source {
     /// A file that cannot be read counts as broken.
     pub fn read(path: &Path, earlier: Option<&Self>) -> Self {
         let stamp = Stamp::of(path, SystemTime::now());
-        Self { stamp, ..Self::analyse(path, text_of(path).as_ref().map_or("(", Document::text), earlier) }
+        let document = text_of(path);
+        let source = Self::analyse(path, document.as_ref().map_or("(", Document::text), earlier);
+        Self { stamp, is_unread: document.is_none(), ..source }
     }
 
     /// The file as it would be with this text.
@@ -49,16 +55,17 @@ impl Source {
         Self { kept_text: Some(text.into()), ..Self::analyse(path, text, earlier) }
     }
 
-    /// Likewise, for a text that has been parsed already.
+    /// What a text that has been parsed already declares. The text is not kept.
     pub fn with_tree(path: &Path, tree: &Tree<'_>) -> Self {
-        let source = Self::of_sides(path, xxh3_64(tree.text().as_bytes()), sides_of(path, tree));
-        Self { kept_text: Some(tree.text().into()), ..source }
+        Self::of_sides(path, xxh3_64(tree.text().as_bytes()), sides_of(path, tree))
     }
 
     fn analyse(path: &Path, text: &str, earlier: Option<&Self>) -> Self {
         let hash = xxh3_64(text.as_bytes());
-        let same = earlier.filter(|earlier| earlier.hash == hash);
-        Self::of_sides(path, hash, same.map_or_else(|| sides_of(path, &parse(text)), |same| same.sides.clone()))
+        let (last, former) = earlier.map(|it| ((it.hash, it.sides.clone()), it.former.clone())).unzip();
+        let (same, others): (Vec<_>, Vec<_>) = last.into_iter().chain(former.flatten()).partition(|it| it.0 == hash);
+        let sides = same.into_iter().next().map_or_else(|| sides_of(path, &parse(text)), |(_, sides)| sides);
+        Self { former: others.into_iter().next(), ..Self::of_sides(path, hash, sides) }
     }
 
     fn of_sides(path: &Path, hash: u64, sides: Arc<[Side]>) -> Self {
@@ -68,7 +75,8 @@ impl Source {
             let is_in_place = path.with_extension("").ends_with(&stem);
             path.ancestors().nth(stem.split('/').count()).filter(|_| is_in_place).map(Arc::from)
         });
-        Self { path: path.into(), hash, declarations, sides, root, kept_text: None, stamp: Stamp::Unsettled }
+        let (path, stamp) = (path.into(), Stamp::Unsettled);
+        Self { path, hash, declarations, is_unread: false, sides, former: None, root, kept_text: None, stamp }
     }
 
     /// Gives the text that was analysed, unless the file has changed since. It is a [`Document`]'s text.

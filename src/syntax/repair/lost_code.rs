@@ -9,10 +9,12 @@ use similar::{Algorithm, DiffTag};
 use super::causes::Refusal;
 use crate::base::text;
 use crate::syntax::forms::{on_one_line, top_level};
-use crate::syntax::{Kind, Lexer, Token, parse};
+use crate::syntax::{Kind, Lexer, Token, errors, parse};
 
 const MAX_DOUBLED_LINES: usize = 40;
 const MAX_TRIES: usize = 8;
+/// This many equal words are kept on each side of a change, since a deletion may slide along them.
+const CONTEXT_WORDS: usize = 256;
 const DIFF_TIMEOUT: Duration = Duration::from_millis(200);
 
 /// Counts openers less closers.
@@ -35,10 +37,10 @@ pub fn ensure_nothing_doubled(text: &str) -> Result<(), Refusal> {
             }
             let (first, second) = (lines[index + 1 - length].0, lines[index + 1].0);
             let has_code = Lexer::new(&text[first..second]).any(|it| !it.kind.is_trivia() && it.kind != Kind::Close);
-            if !has_code || surplus(&text[first..second]) != total || parse(&text[first..second]).errors().is_empty() {
+            if !has_code || surplus(&text[first..second]) != total || errors(&text[first..second]).is_empty() {
                 continue;
             }
-            if parse(&[&text[..first], &text[second..]].concat()).errors().is_empty() {
+            if errors(&[&text[..first], &text[second..]].concat()).is_empty() {
                 let what = if length == 1 {
                     "this line repeats the one".into()
                 } else {
@@ -77,13 +79,10 @@ pub fn ensure_nothing_lost(before: &str, broken: &str) -> Result<(), Refusal> {
     if total == 0 {
         return Ok(());
     }
-    let (old_tree, new_tree) = (parse(before), parse(broken));
-    if !old_tree.errors().is_empty() || !new_tree.errors().iter().any(|error| error.is_delimiter()) {
+    if !errors(before).is_empty() || !errors(broken).iter().any(|error| error.is_delimiter()) {
         return Ok(());
     }
-    let words =
-        |text| Lexer::new(text).filter(|it| !it.kind.is_trivia() && it.kind != Kind::Close).collect::<Vec<Token>>();
-    let (old, new) = (words(before), words(broken));
+    let (old, new) = words_around_change(before, broken);
     let old_words: Vec<&str> = old.iter().map(|token| &before[token.range()]).collect();
     let new_words: Vec<&str> = new.iter().map(|token| &broken[token.range()]).collect();
     let deadline = Some(Instant::now() + DIFF_TIMEOUT);
@@ -120,10 +119,18 @@ pub fn ensure_nothing_lost(before: &str, broken: &str) -> Result<(), Refusal> {
         }
     }
     // A text that was written anew has few words in common, but one that was cut off lacks the definitions at the end.
-    let (old_forms, new_forms) = (top_level(&old_tree), top_level(&new_tree));
-    let last_name = old_forms.iter().rev().find_map(|form| form.name());
-    let is_shorter = new.len() < old.len() && new_forms.len() < old_forms.len();
-    match last_name.filter(|name| total > 0 && is_shorter && !new_words.contains(name)) {
+    if total < 0 || new.len() >= old.len() {
+        return Ok(());
+    }
+    let (old_count, last_name) = {
+        let tree = parse(before);
+        let forms = top_level(&tree);
+        (forms.len(), forms.iter().rev().find_map(|form| form.name()).map(String::from))
+    };
+    let new_tree = parse(broken);
+    let new_forms = top_level(&new_tree);
+    let is_gone = |name: &String| words(broken).all(|word| broken[word.range()] != *name);
+    match last_name.filter(|name| new_forms.len() < old_count && is_gone(name)) {
         Some(name) if new_forms.last().is_some_and(|last| !last.node.text().contains("\n(")) => {
             let reason = format!(
                 "the text ends inside a form, and lacks `{name}`, so it seems cut off. Send all of it, balanced"
@@ -132,4 +139,21 @@ pub fn ensure_nothing_lost(before: &str, broken: &str) -> Result<(), Refusal> {
         }
         _ => Ok(()),
     }
+}
+
+fn words(text: &str) -> impl Iterator<Item = Token> {
+    Lexer::new(text).filter(|token| !token.kind.is_trivia() && token.kind != Kind::Close)
+}
+
+/// Gives the words of both texts, less most of those that they start and end with alike.
+fn words_around_change(old: &str, new: &str) -> (Vec<Token>, Vec<Token>) {
+    let is_same = |(left, right): &(Token, Token)| old[left.range()] == new[right.range()];
+    let (old_count, new_count) = (words(old).count(), words(new).count());
+    let same_start = words(old).zip(words(new)).take_while(is_same).count();
+    let rest = old_count.min(new_count) - same_start;
+    let ends = words(old).skip(old_count - rest).zip(words(new).skip(new_count - rest));
+    let same_end = ends.fold(0_usize, |run, pair| if is_same(&pair) { run + 1 } else { 0 });
+    let (skipped, dropped) = (same_start.saturating_sub(CONTEXT_WORDS), same_end.saturating_sub(CONTEXT_WORDS));
+    let kept = |text: &str, count: usize| words(text).take(count - dropped).skip(skipped).collect();
+    (kept(old, old_count), kept(new, new_count))
 }

@@ -27,7 +27,7 @@ mod tokens;
 mod typo_costs;
 mod verdict;
 
-use super::{ErrorKind, Kind, Lexer, Position, SyntaxError, TextEdit, TextEdits, Tree, parse};
+use super::{ErrorKind, Kind, Lexer, Position, SyntaxError, TextEdit, TextEdits, Tree};
 pub use causes::Refusal;
 pub use evidence::{Evidence, Function, LooseEnds, Setting, SignObserver};
 use indent_style::IndentStyle;
@@ -90,7 +90,7 @@ pub fn repair(tree: &Tree<'_>, setting: &Setting<'_>) -> Result<Option<Repaired>
         }
     }
     let repaired = edits.apply(text);
-    if parse(&repaired).errors().is_empty() && all_but_closers(text).eq(all_but_closers(&repaired)) {
+    if super::errors(&repaired).is_empty() && all_but_closers(text).eq(all_but_closers(&repaired)) {
         return Ok(Some(Repaired { text: repaired, summary: edits::summary(text, &edits) }));
     }
     let errors = tree.errors();

@@ -12,7 +12,7 @@ use crate::project::cljfmt_config::CljfmtConfig;
 use crate::project::kondo::Kondo;
 use crate::session::Call;
 use crate::syntax::edn::{self, Edn};
-use crate::syntax::{format, parse};
+use crate::syntax::{first_error, format};
 use crate::tools::{Hints, Reply, Tool};
 
 const MAX_FINDINGS: usize = 100;
@@ -53,7 +53,7 @@ impl Tool for Zprint {
         let formatted = async {
             let options = self.options.unwrap_or_else(|| "{}".into());
             ensure_small("code", &self.code).and(ensure_small("options", &options))?;
-            parse(&self.code).first_error().map_or(Ok(()), |error| Err(anyhow!(error)))?;
+            first_error(&self.code).map_or(Ok(()), |error| Err(anyhow!(error)))?;
             let read = edn::read(&options).map_err(|cause| anyhow!("`options`, {cause}"))?;
             ensure!(matches!(read, Edn::Map(_)), "`options` must be an EDN map, such as {{:width 60}}");
             library::run(call, "zprint", &[&self.code, &options]).await
@@ -75,7 +75,7 @@ impl Tool for FindMalformedDelimiters {
 
     async fn run(self, _: &Call) -> Result<Reply> {
         blocking(move || {
-            let Some(error) = parse(&self.code).first_error() else {
+            let Some(error) = first_error(&self.code) else {
                 return Ok("No malformed delimiters found.".into());
             };
             let mend = crate::analysis::repair_alone("code.clj".as_ref(), &self.code).ok().flatten();

@@ -208,3 +208,28 @@ fn values_implementations_and_other_dialects_count_as_callers() {
         bin/run:3 error: a/total is called with 0 arguments, but takes 1: [cart]"#]],
     );
 }
+
+#[test]
+fn a_file_that_is_too_large_to_analyse_is_named_and_never_passed() {
+    let world = shop();
+    let filler = format!(";; {}\n", "x".repeat(1 << 10)).repeat(8 << 10);
+    world.write(
+        "src/shop/big.clj",
+        format!("(ns shop.big (:require [shop.cart :as cart]))\n(cart/total 1 2)\n{filler}"),
+    );
+    let mut client = world.client();
+    let rename = json!({"operation": "rename", "symbol": "shop.cart/total", "to": "sum"});
+    let replies = [
+        client.ok("clojure_check", json!({"path": "src/shop/big.clj"})),
+        edit(&mut client, "src/shop/big.clj", "total 1 2", "total 1 2 3"),
+        client.ok("clojure_refactor", rename),
+    ];
+    assert_reply(
+        replies.join("\n"),
+        expect![[r#"
+        No findings in 0 files. Not checked, as over 8 MiB or unreadable: src/shop/big.clj.
+        Not checked, as the file is over 8 MiB.
+        Renamed shop.cart/total to sum: 7 places in 3 files.
+        Not searched, as over 8 MiB or unreadable: src/shop/big.clj."#]],
+    );
+}

@@ -21,7 +21,10 @@ fn edit(client: &mut Shim, path: &str, old: &str, new: &str) -> String {
 }
 
 fn findings_in(reply: String) -> String {
-    reply.find("\nNew: ").map_or(String::new(), |start| reply[start + 1..].into())
+    reply
+        .find("\nNew: ")
+        .or_else(|| reply.find("\nNot checked"))
+        .map_or(String::new(), |start| reply[start + 1..].into())
 }
 
 /// Runs Clojure 1.12.

@@ -228,3 +228,18 @@ fn the_arities_of_the_repl_decide_what_runs_and_nothing_runs_if_two_readings_fit
     assert_has(&run(both, "(spit \"log\" (str 1 2)"), &["(str 1 2))"]);
     assert_eq!(client.eval("@runs"), "0");
 }
+
+#[test]
+fn code_that_was_lost_is_found_in_the_middle_of_a_long_text() {
+    let others = "(defn other [x] (inc x))\n".repeat(200);
+    let with = |form: &str| format!("{others}{form}\n{others}");
+    let (whole, cut) = ("(defn f [x]\n  (when (pos? x)\n    (dec x)))", "(defn f [x]\n    (dec x)))");
+    let refusal = clj_mcp::syntax::repair::ensure_nothing_lost(&with(whole), &with(cut)).unwrap_err();
+    assert_reply(
+        refusal.to_string(),
+        expect![
+            "line 201, column 11: `(when (pos? x)` was here, and its delimiters went with it. Send all of the code, balanced"
+        ],
+    );
+    assert!(clj_mcp::syntax::repair::ensure_nothing_lost(&with(whole), &with(&format!("{whole})"))).is_ok());
+}

@@ -1,5 +1,7 @@
 //! One evaluation on the wire: it sends the code, once, and records what comes back until that ends or is stopped.
 
+mod cljs;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,12 +9,10 @@ use anyhow::{Result, ensure};
 use base64::Engine;
 use tokio::time::sleep_until;
 
-use super::cljs_mode::{self, Parts, Signs};
+use self::cljs::Cljs;
 use super::helper::{Function, RUNTIME};
 use super::repl_session::{Channel, ChannelState, ReplSession};
-use super::{
-    Dialect, Ending, EvalRequest, Evaluation, Event, Image, Mode, Notice, Purpose, Repl, State, interrupt, process_log,
-};
+use super::{Dialect, Ending, EvalRequest, Evaluation, Event, Image, Notice, Repl, State, interrupt, process_log};
 use crate::base::text;
 use crate::nrepl::{Message, Replies};
 
@@ -43,13 +43,7 @@ pub struct Exchange {
     is_done: bool,
     /// What the code throws while we stop it is our doing, and is not recorded.
     is_stopping: bool,
-    /// These three are about the part of the code that was sent last.
-    mode: Mode,
-    signs: Signs,
-    /// Piggieback names an exception's class before it describes the exception.
-    held_error: Option<Event>,
-    lacks_js_runtime: bool,
-    has_left_piggieback: bool,
+    cljs: Cljs,
 }
 
 impl Exchange {
@@ -75,11 +69,7 @@ impl Exchange {
             has_error_text: false,
             is_done: false,
             is_stopping: false,
-            mode: Mode::Clojure,
-            signs: Signs::default(),
-            held_error: None,
-            lacks_js_runtime: false,
-            has_left_piggieback: false,
+            cljs: Cljs::default(),
         }
     }
 
@@ -99,7 +89,7 @@ impl Exchange {
             biased;
             () = interrupt.cancelled() => Ending::Interrupted { has_stopped: self.stop().await },
             () = sleep_until(self.request.deadline()) => {
-                if self.request.is_for_model && self.mode == Mode::Clojure {
+                if self.request.is_for_model && !self.cljs.is_on() {
                     let frames = interrupt::whereabouts(&self.channel).await;
                     self.evaluation.transcript().whereabouts = frames;
                 }
@@ -114,16 +104,16 @@ impl Exchange {
         if self.has_run_out_of_memory(&ending).await {
             self.record(Event::Notice(Notice::OutOfMemory)).await;
         }
-        let next = if self.has_left_piggieback {
+        let next = if self.cljs.has_left_piggieback {
             // The session's thread may be waiting for a JavaScript runtime that will never answer.
             let Channel { connection, runtime, .. } = &self.channel;
             ChannelState::NeedsClone { connection: Some(connection.clone()), runtime: Arc::downgrade(runtime) }
-        } else if self.mode.is_left_to_run() && !ending.is_lost() {
+        } else if self.cljs.mode.is_left_to_run() && !ending.is_lost() {
             ChannelState::Open(self.channel.clone())
         } else {
             self.channel.clone().after(&ending)
         };
-        if (self.request.ns.is_none() || self.has_left_piggieback) && !self.request.background {
+        if (self.request.ns.is_none() || self.cljs.has_left_piggieback) && !self.request.background {
             self.repl.sessions.set_namespace(self.evaluation.session, self.request.purpose, self.ns.clone()).await;
         }
         self.evaluation.finish(ending);
@@ -147,65 +137,7 @@ impl Exchange {
 
     async fn send(&mut self) -> Result<()> {
         let code = std::mem::take(&mut self.code);
-        if !self.channel.runtime.has_cljs() || !matches!(self.request.purpose, Purpose::User | Purpose::ClojureScript) {
-            return self.send_part(&code).await;
-        }
-        let mut parts = Parts::of(&code);
-        if !self.find_mode(self.request.ns.clone()).await {
-            return Ok(());
-        }
-        while parts.forms_left() > 0 {
-            let part = parts.next(&self.mode);
-            if self.mode == Mode::Clojure {
-                self.send_part(part).await?;
-                if parts.forms_left() > 0 && !self.has_failed && !self.find_mode(None).await {
-                    return Ok(());
-                }
-            } else {
-                self.send_cljs(part).await?;
-            }
-            if parts.forms_left() > 0 && (self.has_failed || part == cljs_mode::QUIT) {
-                self.record(Event::Notice(Notice::FormsLeft(parts.forms_left()))).await;
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    /// Gives whether code can run in that mode, and in the namespace `ns`.
-    async fn find_mode(&mut self, ns: Option<String>) -> bool {
-        let Channel { runtime, nrepl_id, .. } = &self.channel;
-        let standing = cljs_mode::prepare(runtime, nrepl_id, ns.clone(), self.request.timeout).await;
-        self.evaluation.transcript().mode = standing.mode.clone();
-        (self.mode, self.lacks_js_runtime) = (standing.mode, standing.lacks_runtime);
-        if let Some(ns) = ns.filter(|_| standing.lacks_namespace) {
-            self.has_failed = true;
-            self.record(Event::MissingNamespace { ns, was_requested: true }).await;
-        }
-        !self.has_failed
-    }
-
-    async fn send_cljs(&mut self, form: &str) -> Result<()> {
-        if form == cljs_mode::QUIT && self.mode.uses_piggieback() {
-            let ns = cljs_mode::leave(&self.channel.runtime, &self.channel.nrepl_id).await?;
-            (self.has_left_piggieback, self.is_done) = (true, true);
-            return self.absorb(&Message::op("eval").with("ns", ns.as_str()).with("value", form)).await;
-        }
-        if self.lacks_js_runtime {
-            self.has_failed = true;
-            self.record(Event::Notice(Notice::NoJsRuntime)).await;
-            return Ok(());
-        }
-        self.signs = Signs::default();
-        self.send_part(form).await?;
-        self.has_failed |= self.signs.has_failed();
-        if let Some(error) = self.held_error.take() {
-            self.record(error).await;
-        }
-        if self.signs.has_given_up {
-            self.record(Event::Notice(Notice::ShadowGaveUp)).await;
-        }
-        Ok(())
+        if self.may_be_cljs() { self.send_by_mode(&code).await } else { self.send_part(&code).await }
     }
 
     async fn send_part(&mut self, code: &str) -> Result<()> {
@@ -215,7 +147,7 @@ impl Exchange {
             .with("session", self.channel.nrepl_id.as_str())
             .with("code", code)
             .with_some("ns", self.ns.as_deref());
-        if self.mode.uses_piggieback() {
+        if self.cljs.mode.uses_piggieback() {
             // With any other printer it calls cljs.pprint, which a page no longer has once it is reloaded.
             message = message.with("nrepl.middleware.print/print", "nrepl.util.print/pr");
             message = message.with("nrepl.middleware.print/quota", self.request.value_limit);
@@ -278,14 +210,12 @@ impl Exchange {
             return Ok(());
         }
         self.ns = reply.text("ns").map(String::from).or(self.ns.take());
-        let is_cljs = self.mode != Mode::Clojure;
-        if is_cljs && self.is_stopping {
+        if self.cljs.is_on() && self.is_stopping {
             return Ok(());
         }
-        self.signs.note(&self.mode, reply);
+        self.cljs.note(reply);
         let has_cljs = self.channel.runtime.has_cljs();
         let plain = |printed: &str| if has_cljs { text::without_colour(printed) } else { printed.into() };
-        self.held_error.take_if(|_| reply.get("out").or(reply.get("err")).is_some());
         if let Some(output) = reply.text("out") {
             self.record(Event::Out(plain(output))).await;
         }
@@ -303,11 +233,8 @@ impl Exchange {
         if reply.reports_failure() && !self.is_stopping {
             let is_explained = self.has_error_text || (self.has_failed && self.ns.is_none());
             self.has_failed = true;
-            let error = Event::SilentError(reply.text("ex").map(String::from));
-            if is_cljs {
-                self.held_error = Some(error);
-            } else if !is_explained {
-                self.record(error).await;
+            if !is_explained && !self.cljs.is_on() {
+                self.record(Event::SilentError(reply.text("ex").map(String::from))).await;
             }
         }
         if reply.has_status("need-input") {
@@ -346,7 +273,7 @@ impl Exchange {
 
     /// Gives whether the code is known to have stopped.
     async fn stop(&mut self) -> bool {
-        if self.mode.is_left_to_run() {
+        if self.cljs.mode.is_left_to_run() {
             return false;
         }
         self.is_stopping = true;
@@ -361,13 +288,13 @@ impl Exchange {
         while let Some(reply) = self.replies.as_mut().and_then(Replies::next_now) {
             let _ = self.absorb(&reply).await;
         }
-        self.mode == Mode::Clojure
+        !self.cljs.is_on()
             && verdict.unwrap_or(self.is_done && !channel.runtime.capabilities().interrupt_spoils_session)
     }
 
     /// Whether ClojureScript was sent that has not answered, and may yet.
     pub fn is_left_running(&self) -> bool {
-        self.mode.is_left_to_run() && self.replies.is_some() && !self.is_done
+        self.cljs.mode.is_left_to_run() && self.replies.is_some() && !self.is_done
     }
 
     /// Where code cannot be stopped, its result may yet come.
@@ -385,7 +312,7 @@ impl Exchange {
                 let _ = self.absorb(&reply).await;
             }
             let mut transcript = self.evaluation.transcript();
-            (transcript.has_ended_late, transcript.is_ending_read) = (!self.signs.has_given_up, false);
+            (transcript.has_ended_late, transcript.is_ending_read) = (!self.cljs.has_given_up(), false);
         });
     }
 

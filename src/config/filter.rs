@@ -54,7 +54,16 @@ impl Filter {
             Some(enabled) => enabled.contains(name),
             None => by_default || self.added.contains(name),
         };
-        is_enabled && !self.disabled.contains(name) && self.ceiling.as_ref().is_none_or(|files| files.leaves_on(name))
+        is_enabled && self.allows(name)
+    }
+
+    /// Whether `name` would be on if it were added wherever `leader` is.
+    pub fn offers_with(&self, name: &str, leader: &str) -> bool {
+        self.added.contains(leader) && self.offers(leader, true) && self.allows(name)
+    }
+
+    fn allows(&self, name: &str) -> bool {
+        !self.disabled.contains(name) && self.ceiling.as_ref().is_none_or(|files| files.leaves_on(name))
     }
 
     /// An enable list says nothing against a tool that is off by default.

@@ -197,6 +197,11 @@ impl Config {
         self.filters.of(Kind::Tools).offers(&tool_name(name), by_default && !is_opt_in(name))
     }
 
+    /// Says whether a tool comes along with another that `:add-tools` names.
+    pub fn offers_tool_with(&self, name: &str, leader: &str) -> bool {
+        self.filters.of(Kind::Tools).offers_with(name, leader)
+    }
+
     pub fn tool_config(&self, name: &str) -> ToolConfig {
         self.tools_config.get(&tool_name(name)).cloned().unwrap_or_default()
     }

@@ -24,6 +24,7 @@ type Sentence = (&'static [&'static str], &'static str);
 const TOPICS: &[&[Sentence]] = &[
     &[
         (&["clojure_eval"], "Try code with clojure_eval before you save it; vars stay between calls."),
+        (&["clojurescript_eval"], "For ClojureScript, use clojurescript_eval, which runs in the build's page or Node."),
         (&["clojure_repl"], "If no REPL runs, start one with clojure_repl."),
         (&["list_nrepl_ports", "!clojure_repl"], "list_nrepl_ports finds running REPLs."),
         (&["repl_output"], "repl_output has late output and the rest of a cut reply."),
@@ -42,7 +43,9 @@ const TOPICS: &[&[Sentence]] = &[
     ],
     &[
         (&["clojure_test"], "After editing, run clojure_test, not the project's test command: it runs the affected tests in a warm JVM of their own."),
+        (&["clojure_test", "clojurescript_eval"], "ClojureScript tests run in the build's runtime; its target `cljs` chooses them."),
         (&["clojure_reload"], "clojure_reload brings your REPL up to date."),
+        (&["clojure_reload", "clojurescript_eval"], "It also gives the build's errors."),
         (&["clojure_eval", "!clojure_reload"], "(require 'the.ns :reload) loads your edits."),
         (&["clojure_trace"], "To see calls and locals, use clojure_trace rather than adding prints."),
     ],

@@ -45,7 +45,13 @@ pub fn find(name: &str, client: &Client, config: &Config) -> Result<Arc<Definiti
 }
 
 fn is_offered(tool: &Definition, client: &Client, config: &Config) -> bool {
-    config.offers_tool(&tool.name, (tool.is_default)(client, config))
+    // Whoever is given the tests needs this to choose a build, and no list of names can say "in such a project".
+    let comes_with_tests = || {
+        tool.name == "clojurescript_eval"
+            && config.offers_tool_with(&tool.name, "clojure_test")
+            && tools::has_cljs_builds(client, config)
+    };
+    config.offers_tool(&tool.name, (tool.is_default)(client, config)) || comes_with_tests()
 }
 
 fn is_custom(name: &str, config: &Config) -> bool {

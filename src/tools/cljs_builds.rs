@@ -7,17 +7,17 @@ use anyhow::{Result, anyhow, bail, ensure};
 use futures::future::join_all;
 use tokio::time::{Instant, timeout_at};
 
-use super::clojurescript_eval::ClojureScriptEval;
-use super::{Tool, transcript};
+use super::transcript;
 use crate::base::text;
+use crate::config::Config;
 use crate::live::ANSWER_TIMEOUT;
 use crate::live::cljs::builds::{self, Build, Status, Wait, Warning};
 use crate::live::cljs::{self, Refusal};
 use crate::live::testing::{JsRuntime, Prepared};
 use crate::repl::launch::{self, StartRequest};
 use crate::repl::{Dialect, EvalRequest, Evaluator, Mode, Purpose, Runtime, port_file};
-use crate::session::Call;
 use crate::session::repl_choice::{self, Target};
+use crate::session::{Call, Client};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_ERROR_BYTES: usize = 1500;
@@ -79,8 +79,19 @@ async fn server_in(call: &Call, file: &str) -> Option<(u16, Arc<Runtime>)> {
     Some((port, repl.runtime()?))
 }
 
+pub fn is_configured(Config { cljs, .. }: &Config) -> bool {
+    [&cljs.build, &cljs.shadow_build, &cljs.figwheel_build].iter().any(|build| build.is_some())
+        || cljs.shadow_port.is_some()
+}
+
+/// This blocks.
+pub fn has_cljs_builds(client: &Client, config: &Config) -> bool {
+    let has = |name: &&str| client.project.root.join(name).exists();
+    is_configured(config) || ["shadow-cljs.edn", "figwheel-main.edn", "dev.cljs.edn"].iter().any(has)
+}
+
 pub async fn is_cljs_project(call: &Call) -> bool {
-    call.blocking(|call| Ok(ClojureScriptEval::is_default(&call.client, &call.config))).await.unwrap_or(false)
+    call.blocking(|call| Ok(has_cljs_builds(&call.client, &call.config))).await.unwrap_or(false)
 }
 
 /// The port of a running server that a new one would clash with: shadow-cljs, or a JVM in which figwheel watches.

@@ -43,10 +43,7 @@ impl Tool for ClojureScriptEval {
     const HINTS: Hints = Hints::DESTRUCTIVE;
 
     fn is_default(client: &Client, config: &Config) -> bool {
-        let (cljs, has) = (&config.cljs, |name: &&str| client.project.root.join(name).exists());
-        [&cljs.build, &cljs.shadow_build, &cljs.figwheel_build].iter().any(|build| build.is_some())
-            || cljs.shadow_port.is_some()
-            || (cljs.detects && ["shadow-cljs.edn", "figwheel-main.edn", "dev.cljs.edn"].iter().any(has))
+        cljs_builds::is_configured(config) || (config.cljs.detects && cljs_builds::has_cljs_builds(client, config))
     }
 
     async fn run(self, call: &Call) -> Result<Reply> {

@@ -49,6 +49,7 @@ pub mod writing;
 
 use std::sync::{Arc, LazyLock};
 
+pub use cljs_builds::has_cljs_builds;
 pub use definition::{Arguments, Definition, Hints, Reply, Tool};
 
 use crate::config::Config;

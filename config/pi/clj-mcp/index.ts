@@ -1,6 +1,7 @@
 // Connects pi to clj-mcp. REPLs belong to the daemon, so they outlive sessions, forks and pi itself.
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import addedTools from "./added-tools.json" with { type: "json" };
 import installed from "./program.json" with { type: "json" };
 import { renderersFor } from "./render.ts";
 import { afterResult, footer, type Target } from "./status.ts";
@@ -10,9 +11,6 @@ const TOOL_PREFIX = `mcp__${SERVER}__`;
 const FOOTER_KEY = "clj-mcp";
 /** Progress restarts this clock, so it does not bound an evaluation. */
 const TIMEOUT_SECONDS = 120;
-const ADDED_TOOLS =
-  "[:runtime_status :clojure_repl :clojure_reload :clojure_test :clojure_lookup " +
-  ":clojure_check :clojure_refactor :clojure_trace]";
 const LOOPBACK = ["127.0.0.1", "localhost", "::1"];
 
 interface Flag {
@@ -110,7 +108,7 @@ function register(pi: ExtensionAPI, project: string): void {
     const value = pi.getFlag(flag.name) || process.env[flag.variable];
     return typeof value === "string" && value !== "" ? flag.option(value) : [];
   });
-  const profile = [":config-profile", ":repl", ":add-tools", ADDED_TOOLS];
+  const profile = [":config-profile", ":repl", ":add-tools", `[:${addedTools.join(" :")}]`];
   pi.registerMcpServer(SERVER, {
     command: installed.program,
     args: ["stdio", ":project-dir", ednString(project), ...profile, ...options],

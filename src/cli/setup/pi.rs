@@ -14,7 +14,10 @@ pub const SKILL_PATH: &str = "skills/repl-driven-development/SKILL.md";
 pub const SKILL: &str = include_str!("../../../config/pi/skills/repl-driven-development/SKILL.md");
 /// This file names the program to run. It is the one file that is written afresh.
 const PROGRAM_PATH: &str = "clj-mcp/program.json";
-const FILES: [(&str, &str); 5] = [
+/// Every client that has file tools of its own gets these, beside its profile.
+pub const ADDED_TOOLS: &str = include_str!("../../../config/pi/clj-mcp/added-tools.json");
+const FILES: [(&str, &str); 6] = [
+    ("clj-mcp/added-tools.json", ADDED_TOOLS),
     (SKILL_PATH, SKILL),
     ("clj-mcp/index.ts", include_str!("../../../config/pi/clj-mcp/index.ts")),
     ("clj-mcp/render.ts", include_str!("../../../config/pi/clj-mcp/render.ts")),

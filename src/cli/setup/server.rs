@@ -3,16 +3,12 @@
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use super::{Client, NAME, Setup};
+use super::{Client, NAME, Setup, pi};
 use crate::cli::withheld_variables;
 use crate::config::Options;
 use crate::os::home::{self, Home};
 use crate::syntax::edn;
 
-/// These suit clients with file tools and a shell of their own. The profile has no way to start, reload or test.
-const ASSISTANT_OPTIONS: [&str; 4] = [":config-profile", ":cli-assist", ":add-tools", ADDED_TOOLS];
-const ADDED_TOOLS: &str = "[:runtime_status :clojure_repl :clojure_reload :clojure_test :clojure_lookup \
-                           :clojure_check :clojure_refactor :clojure_trace]";
 /// An entry with this list was written by 0.1.0, and not chosen by the user.
 const FIRST_ADDED_TOOLS: &str = "[:runtime_status :clojure_repl :clojure_reload :clojure_test :clojure_lookup]";
 
@@ -47,7 +43,7 @@ impl Server {
         let mut arguments = vec!["stdio".to_string()];
         // A profile of the user's choice comes without our additions.
         if !is_desktop && !options.iter().any(|option| option == ":config-profile") {
-            arguments.extend(ASSISTANT_OPTIONS.map(String::from));
+            arguments.extend([":config-profile".into(), ":cli-assist".into(), ":add-tools".into(), added_tools()?]);
         }
         match (client, &setup.project) {
             (Client::ClaudeDesktop, Some(project)) => {
@@ -80,7 +76,13 @@ impl Server {
             old.command.is_some() && old.args.first().is_some_and(|first| first == "stdio"),
             "its entry `{NAME}` does not run `clj-mcp stdio`. Rename it, or drop it with --remove"
         );
-        let updated = old.args.iter().map(|old| if old == FIRST_ADDED_TOOLS { ADDED_TOOLS } else { old.as_str() });
+        let added = added_tools()?;
+        let updated = old.args.iter().map(|old| if old == FIRST_ADDED_TOOLS { &added } else { old });
         Ok((self.is_chosen || updated.eq(&self.arguments)) && old.args != self.arguments)
     }
+}
+
+/// The profile has no way to start, reload or test.
+fn added_tools() -> Result<String> {
+    Ok(format!("[:{}]", serde_json::from_str::<Vec<String>>(pi::ADDED_TOOLS)?.join(" :")))
 }

@@ -50,6 +50,21 @@ fn cli_assist_offers_clojurescript_once_a_build_is_named() {
 }
 
 #[test]
+fn clojurescript_comes_with_the_tests_in_a_project_that_has_builds() {
+    for profile in [":cli-assist", ":repl"] {
+        let (world, options) = (World::new(), [":config-profile", profile, ":add-tools", "[:clojure_test]"]);
+        assert!(!offers(&mut world.client_with(&options), "clojurescript_eval"));
+        world.write("shadow-cljs.edn", "{}");
+        world.write("test/a_test.cljc", "(ns a-test (:require [clojure.test :as t])) (t/deftest a)");
+        let mut client = world.client_with(&options);
+        assert!(offers(&mut client, "clojurescript_eval"));
+        assert_has(&client.err("clojure_test", json!({})), &["ClojureScript tests run in a watched build's runtime"]);
+        world.write(world.home.join(".clojure-mcp/config.edn"), "{:disable-tools [:clojurescript_eval]}");
+        assert!(!offers(&mut world.client_with(&options), "clojurescript_eval"));
+    }
+}
+
+#[test]
 fn the_toolbox_adds_to_the_default_tools() {
     let world = World::new();
     let (plain, mut toolbox) = (world.client().tool_names(), world.client_with(&[":config-profile", ":toolbox"]));

@@ -72,8 +72,8 @@ pub struct Client {
     pub has_project: bool,
     /// What each agent remembers of this client's calls, as JSON.
     pub agent_memories: Mutex<HashMap<String, String>>,
-    /// What it was last told is wrong with each ClojureScript build.
-    pub build_faults: Mutex<HashMap<String, String>>,
+    /// What it was last told of each ClojureScript build and its runtime.
+    pub told_of_builds: Mutex<HashMap<String, String>>,
     pub(super) reads: Arc<Reads>,
     remarks: Mutex<HashSet<String>>,
     config: config::Source,
@@ -100,7 +100,7 @@ impl Client {
                 identity,
                 has_project,
                 agent_memories: Mutex::default(),
-                build_faults: Mutex::default(),
+                told_of_builds: Mutex::default(),
                 remarks: Mutex::default(),
                 lease: Default::default(),
             }))

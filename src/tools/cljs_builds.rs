@@ -7,34 +7,26 @@ use anyhow::{Result, anyhow, bail, ensure};
 use futures::future::join_all;
 use tokio::time::{Instant, timeout_at};
 
+pub use super::cljs_report::Occasion;
+use super::cljs_report::{self, MAX_NAMED};
 use super::transcript;
 use crate::base::text;
 use crate::config::Config;
 use crate::live::ANSWER_TIMEOUT;
-use crate::live::cljs::builds::{self, Build, Status, Wait, Warning};
+use crate::live::cljs::builds::{self, Build, Wait};
 use crate::live::cljs::{self, Refusal};
-use crate::live::testing::{JsRuntime, Prepared};
+use crate::live::testing::JsRuntime;
 use crate::repl::launch::{self, StartRequest};
 use crate::repl::{Dialect, EvalRequest, Evaluator, Mode, Purpose, Runtime, port_file};
 use crate::session::repl_choice::{self, Target};
 use crate::session::{Call, Client};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-const MAX_ERROR_BYTES: usize = 1500;
-const MAX_WARNINGS: usize = 8;
-const MAX_WARNING_BYTES: usize = 300;
-const MAX_NAMED: usize = 5;
-
-/// The kind of reply that tells of the builds.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Occasion {
-    Edit,
-    Evaluation,
-    Reload,
-}
+const MAX_CAUSE_BYTES: usize = 300;
 
 pub struct News {
     pub text: Option<String>,
+    /// The runtime lacks some of the code on disk.
     pub has_error: bool,
 }
 
@@ -153,62 +145,22 @@ pub async fn news(call: &Call, occasion: Occasion, only: Option<&str>) -> News {
         .map(|(server, build)| timeout_at(deadline, build.status(server, version.clone(), wait, ANSWER_TIMEOUT)));
     let mut lines = Vec::new();
     for (answer, (_, build)) in join_all(asking).await.into_iter().zip(&found) {
-        let subject = format!("The ClojureScript build {build}");
         lines.extend(match answer {
             Ok(Ok(status)) => {
-                news.has_error |= status.error.is_some();
-                describe(call, build, &status, occasion).map(|predicate| format!("{subject} {predicate}"))
+                news.has_error |= cljs_report::has_old_code(&status);
+                cljs_report::describe(&call.client, build, &status, occasion)
             }
             Ok(Err(error)) => {
-                let cause = text::shorten(&format!("{error:#}"), MAX_WARNING_BYTES);
+                let cause = text::shorten(&format!("{error:#}"), MAX_CAUSE_BYTES);
                 Some(format!("I cannot tell whether the ClojureScript build {build} compiles: {cause}"))
                     .filter(|line| occasion == Occasion::Reload || call.client.is_news(line))
             }
             Err(_) => {
-                Some(format!("{subject} is still compiling. The next edit, evaluation or reload gives its errors."))
+                Some(format!("The ClojureScript build {build} is still compiling. The next edit, evaluation or reload gives its errors."))
             }
         });
     }
     News { text: (!lines.is_empty()).then(|| lines.join("\n")), ..news }
-}
-
-fn describe(call: &Call, build: &Build, status: &Status, occasion: Occasion) -> Option<String> {
-    let warnings = text::count(status.warnings.len(), "warning");
-    let (fault, reminder) = match &status.error {
-        Some(error) => (
-            format!("does not compile, so its runtime keeps the old code:\n{}", text::shorten(error, MAX_ERROR_BYTES)),
-            "still has that error.".into(),
-        ),
-        None if status.warnings.is_empty() => (String::new(), String::new()),
-        None => (
-            format!("has {warnings}, and by default loads no new code while it has any:\n{}", rows(&status.warnings)),
-            format!("still has {warnings}."),
-        ),
-    };
-    let told = call.client.build_faults.lock().insert(build.to_string(), fault.clone()).unwrap_or_default();
-    if !fault.is_empty() {
-        return Some(if told == fault && occasion != Occasion::Reload { reminder } else { fault });
-    }
-    match occasion {
-        Occasion::Reload if status.is_behind => Some(
-            "would compile, but its watch has not taken up the changes. Check that it watches their folder.".into(),
-        ),
-        Occasion::Reload if build.runtimes == 0 => {
-            Some("is compiled, with no warning. No JavaScript runtime is connected.".into())
-        }
-        Occasion::Reload => Some("is compiled, with no warning. Its watch does the reloading in the runtime.".into()),
-        Occasion::Evaluation if status.is_behind => Some(
-            "has not taken up the latest changes, so this may have run old code. `clojure_reload` waits for it.".into(),
-        ),
-        _ => (!told.is_empty()).then(|| "compiles again, with no warning.".into()),
-    }
-}
-
-fn rows(warnings: &[Warning]) -> String {
-    let row = |it: &Warning| format!("{}:{} {}", it.path, it.line, text::shorten(&it.message, MAX_WARNING_BYTES));
-    let rest =
-        (warnings.len() > MAX_WARNINGS).then(|| format!("{} more are not shown.", warnings.len() - MAX_WARNINGS));
-    warnings.iter().take(MAX_WARNINGS).map(row).chain(rest).collect::<Vec<_>>().join("\n")
 }
 
 /// The build that the session has entered, else the only one with a runtime, else the one that it would enter.
@@ -242,24 +194,6 @@ pub async fn runtime_for_tests(call: &Call, name: Option<String>) -> Result<JsRu
         Some(_) => bail!("No test ran. {}", transcript::NO_JS_RUNTIME),
         None => bail!("No test ran, since ClojureScript tests need a watched build of shadow-cljs or figwheel-main."),
     }
-}
-
-/// Where tests ran, and what their verdict does not cover.
-pub fn test_notes(build: &Build, prepared: &Prepared, is_stopped: bool) -> Vec<String> {
-    let list = |label: &str, names: &[String]| {
-        (!names.is_empty()).then(|| format!("{label}: {}.", text::list(names, MAX_NAMED)))
-    };
-    let notes = [
-        Some(format!("Compiled from disk, for the runtime of the build {build}.")),
-        is_stopped.then(|| "JavaScript cannot be interrupted, so that test may still be running.".into()),
-        list("Not run, since their folder is not among the build's source paths", &prepared.off_classpath),
-        list("I cannot tell whether the runtime has these as they are on disk", &prepared.shared_files),
-    ];
-    notes.into_iter().flatten().collect()
-}
-
-pub fn test_warnings(prepared: &Prepared) -> Option<String> {
-    (!prepared.warnings.is_empty()).then(|| format!("The compiler warns:\n{}", rows(&prepared.warnings)))
 }
 
 pub fn refused(refusal: Refusal) -> anyhow::Error {

@@ -7,6 +7,7 @@ pub mod advice;
 mod arguments;
 mod bash;
 mod cljs_builds;
+mod cljs_report;
 pub mod clojure_check;
 mod clojure_edit;
 pub mod clojure_eval;

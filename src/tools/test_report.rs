@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Reply, advice, cljs_builds, clojure_reload, trace_report, transcript};
+use super::{Reply, advice, cljs_report, clojure_reload, trace_report, transcript};
 use crate::analysis::split_symbol;
 use crate::base::text;
 use crate::live::reload::Action;
@@ -50,7 +50,7 @@ pub fn reply(outcome: &Outcome, asked: &Asked<'_>, workspace: &Workspace) -> Rep
     let repl = if let [Venue::Repl { name, .. }] = &outcome.venues[..] { Some(name.as_str()) } else { None };
     blocks.extend(failures(report, repl));
     if let [Venue::Js { prepared, .. }] = &outcome.venues[..] {
-        blocks.extend(cljs_builds::test_warnings(prepared));
+        blocks.extend(cljs_report::test_warnings(prepared));
     }
     blocks.extend(report.uncounted.iter().map(|printed| format!("On another thread:\n{printed}")));
     if let Some(Stop::Exited { place: None, log, .. }) = &report.stop {
@@ -134,7 +134,7 @@ fn venue_notes(outcome: &Outcome, asked: &Asked<'_>) -> Vec<String> {
     let note = |venue: &Venue| match venue {
         Venue::New => vec!["New JVM.".into()],
         Venue::Interpreter(interpreter) => vec![format!("New {} process.", interpreter.name())],
-        Venue::Js { build, prepared } => cljs_builds::test_notes(build, prepared, outcome.report.stop.is_some()),
+        Venue::Js { build, prepared } => cljs_report::test_notes(build, prepared, &outcome.report),
         Venue::Warm { forms: 0 } => vec!["Warm JVM.".into()],
         Venue::Warm { forms } => vec![format!("Warm JVM, {} compiled.", text::count(*forms, "form"))],
         Venue::Repl { name, reloaded, redefined, .. } => {

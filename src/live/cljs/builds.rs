@@ -1,6 +1,7 @@
 //! What a watched build's own compiler says of the files as they are on disk.
 //!
-//! The compiler works on a copy of the build's state. So no answer waits for a file event, and no runtime is sent code.
+//! The compiler works on a copy of the build's state, so its answer waits for no file event. The runtime is then asked
+//! whether it has loaded what the watch compiled.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,13 +16,16 @@ use crate::project::index::Snapshot;
 use crate::repl::Runtime;
 use crate::repl::helper::{Function, Helper, LOADED};
 
+const LOAD_RECORD: &str = include_str!("load_record.js");
+
 pub static BUILDS: Helper =
-    Helper { name: "clj-mcp.cljs-builds", source: include_str!("clj/builds.clj"), needs: &[&LOADED] };
+    Helper { name: "clj-mcp.cljs-builds", source: include_str!("clj/builds.clj"), needs: &[&LOADED, &LOADS] };
+static LOADS: Helper = Helper { name: "clj-mcp.cljs-loads", source: include_str!("clj/loads.clj"), needs: &[] };
 static SHADOW: Helper = Helper { name: "clj-mcp.shadow", source: include_str!("clj/shadow.clj"), needs: &[&BUILDS] };
 static FIGWHEEL: Helper =
     Helper { name: "clj-mcp.figwheel", source: include_str!("clj/figwheel.clj"), needs: &[&BUILDS] };
 static LIST: Function<[(); 0], Vec<Build>> = Function::new(&ENTER, "builds");
-static STATUS: Function<(Build, String, Wait), Status> = Function::new(&BUILDS, "status");
+static STATUS: Function<(Build, String, Wait, &str), Status> = Function::new(&BUILDS, "status");
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -45,7 +49,7 @@ pub enum Wait {
     No,
     /// A watch notices a change within a few seconds.
     Briefly,
-    /// After that, it is told to compile.
+    /// After that, it is told to compile, and to send the runtime what that lacks.
     ThenCompile,
 }
 
@@ -56,6 +60,28 @@ pub struct Status {
     pub warnings: Vec<Warning>,
     /// The files compile, and the watch has not yet done so.
     pub is_behind: bool,
+    /// This is `None` if no runtime was asked, or none answered.
+    pub loads: Option<Loads>,
+}
+
+/// How the runtime that evaluates differs from what the watch has compiled.
+#[derive(Deserialize)]
+pub struct Loads {
+    /// This is new whenever a page is loaded or a process starts.
+    pub runtime: String,
+    pub address: Option<String>,
+    pub missed: Vec<String>,
+    /// These were compiled before our record of the runtime began.
+    pub unsure: Vec<String>,
+    /// These were compiled again, and are marked to be loaded only once.
+    pub pinned: Vec<String>,
+    pub failures: Vec<LoadFailure>,
+}
+
+#[derive(Deserialize)]
+pub struct LoadFailure {
+    pub namespace: String,
+    pub message: String,
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -96,7 +122,7 @@ impl Build {
         let (build, runtime) = (self.clone(), runtime.clone());
         let asking = tokio::spawn(async move {
             build.load_driver(&runtime).await?;
-            runtime.call(&STATUS, (build, version, wait), timeout).await
+            runtime.call(&STATUS, (build, version, wait, LOAD_RECORD), timeout).await
         });
         asking.await?
     }

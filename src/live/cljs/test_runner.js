@@ -5,8 +5,11 @@
 // Closure's library, npm modules, the page and the process are shared.
 function (order) {
   var MAX_LINES = 30, MAX_LINE = 1000, MAX_PRINTED = 2000, MAX_FAILURES = 2000, MAX_FRAMES = 3;
+  // A rejected promise is reported in a later task, which a browser may put after a timer of 0 ms.
+  var LEAST_LINGER_MS = 20, MOST_LINGER_MS = 1000;
   var world = goog.global, isNode = typeof process === "object" && typeof process.on === "function" && !world.document;
   var runs = world.cljMcpTestRuns = world.cljMcpTestRuns || {};
+  var later = world.setTimeout.bind(world), timersDue = 0;
   var events = [], undo = [], isOver = false, failures = 0;
   var roots = {}, sources = {}, states = {};
   var suite = null, ran = [], tests = [], counts = noCounts(), printed = "", began = 0;
@@ -99,6 +102,8 @@ function (order) {
   }
 
   // Reports
+
+  function isFromCopy(error) { return /[\s(@]clj-mcp\//.test(error.stack); }
 
   // There is no source map, so a frame has a function and no line.
   function frames(error) {
@@ -203,8 +208,26 @@ function (order) {
     }];
   }
 
+  // A test may assert in a timer that it does not wait for.
+  function watchTimers() {
+    var original = world.setTimeout;
+    undo.push(restorer(world, "setTimeout"));
+    world.setTimeout = Object.setPrototypeOf(function (_, delay) {
+      if (!(delay > MOST_LINGER_MS) && isFromCopy(new Error())) timersDue = Math.max(timersDue, Date.now() + (Number(delay) || 0));
+      return original.apply(world, arguments);
+    }, original);
+  }
+
+  function linger(until) {
+    var due = timersDue;
+    later(function () {
+      if (timersDue > due && Date.now() < until) linger(until); else end();
+    }, Math.max(0, due - Date.now()) + LEAST_LINGER_MS);
+  }
+
   function end() {
     if (isOver) return;
+    if (counts.pass + counts.fail + counts.error > 0) endTest();
     isOver = true;
     undo.reverse().forEach(function (step) { step(); });
   }
@@ -214,7 +237,8 @@ function (order) {
     if (isOver) return;
     suite = suite || order.suites[0];
     counts.error++;
-    fail(true, "Nothing caught this, so the run ended: " + error, error, placeOf());
+    var doubt = !(error && error.stack) || isFromCopy(error) ? "" : "\nIts stack has none of the tests' code, so it may come from the running app.";
+    fail(true, "Nothing caught this, so the run ended: " + error + doubt, error, placeOf());
     endTest();
     end();
   }
@@ -226,9 +250,11 @@ function (order) {
         undo.push(function () { process.removeListener(type, crash); });
       });
     } else if (world.addEventListener) {
-      var listener = function (event) { crash(event.error || event.message); };
-      world.addEventListener("error", listener);
-      undo.push(function () { world.removeEventListener("error", listener); });
+      var listener = function (event) { crash(event.error || event.message || event.reason); };
+      ["error", "unhandledrejection"].forEach(function (type) {
+        world.addEventListener(type, listener);
+        undo.push(function () { world.removeEventListener(type, listener); });
+      });
     }
   }
 
@@ -236,13 +262,13 @@ function (order) {
     if (isOver) return;
     try {
       catchStrays();
+      watchTimers();
       makeNamespaces();
       var loaded = order.suites.filter(loads);
       events.push({loaded: []});
       if (!loaded.length) return end();
       watchReports();
-      // Node tells of a rejected promise only once the current task is over.
-      var steps = [].concat.apply([], loaded.map(block)).concat(function () { setTimeout(end, 0); });
+      var steps = [].concat.apply([], loaded.map(block)).concat(function () { linger(Date.now() + MOST_LINGER_MS); });
       roots.cljs.test.run_block(roots.cljs.core.vec(steps));
     } catch (error) {
       crash(error);
@@ -254,6 +280,6 @@ function (order) {
   runs[order.id] = {news: news, forget: function () { end(); delete runs[order.id]; return ""; }};
   // Figwheel loads what was required in turn, after it has answered.
   var afterLoads = at(world, "figwheel.repl.after_reloads") || function (next) { next(); };
-  afterLoads(function () { setTimeout(run, 0); });
+  afterLoads(function () { later(run, 0); });
   return news(0);
 }

@@ -63,6 +63,8 @@ pub struct Prepared {
     library_error: Option<String>,
     load_failures: Vec<LoadFailure>,
     compiled: Vec<String>,
+    /// The page was not being shown.
+    pub is_hidden: bool,
     /// The build cannot find these test namespaces.
     pub off_classpath: Vec<String>,
     pub warnings: Vec<Warning>,

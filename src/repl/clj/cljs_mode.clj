@@ -53,7 +53,9 @@
     {:mode mode
      :lacks-namespace (boolean (and ns-name compiler (not (get-in compiler [:cljs.analyzer/namespaces (symbol ns-name)]))))
      ;; Figwheel would hold the code, and run it whenever a page is opened.
-     :lacks-runtime (boolean (and (:figwheel mode) (empty? (figwheel-connections (repl-env session)))))}))
+     :lacks-runtime (boolean (cond
+                               (:figwheel mode) (empty? (figwheel-connections (repl-env session)))
+                               (:shadow mode) (and compiler (empty? (call 'shadow.cljs.devtools.api/repl-runtimes (keyword (:shadow mode)))))))}))
 
 (defn- shares-runtime? [session]
   (or (:figwheel (mode-of session))

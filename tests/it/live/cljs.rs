@@ -92,9 +92,7 @@ fn each_reply_on_a_shadow_port_says_which_language_ran() {
     assert_masked(
         client.err("clojure_eval", code("(inc 1)")),
         expect![[r#"
-            No available JS runtime.
-            See https://shadow-cljs.github.io/docs/UsersGuide.html#repl-troubleshooting
-            => nil
+            ;; Nothing ran. No JavaScript runtime is connected to the build. Open its page, or start its Node program.
             ;; shadow-cljs repl is in CLJS mode"#]],
     );
 
@@ -103,10 +101,7 @@ fn each_reply_on_a_shadow_port_says_which_language_ran() {
         client.err("clojure_eval", code("(inc 1)")),
         expect![[r#"
             ;; REPL localhost:<port>, in <root>/project.
-            No available JS runtime.
-            See https://shadow-cljs.github.io/docs/UsersGuide.html#repl-troubleshooting
-            => nil
-            ;; Now in namespace cljs.user (shadow).
+            ;; Nothing ran. No JavaScript runtime is connected to the build. Open its page, or start its Node program.
             ;; shadow-cljs repl is in CLJS mode"#]],
     );
     client.ok("clojure_eval", code(":cljs/quit"));
@@ -148,10 +143,7 @@ fn clojure_and_shadow_repls_work_side_by_side() {
         log.0,
         expect![[r#"
             > clojurescript_eval js? [error]
-            No available JS runtime.
-            See https://shadow-cljs.github.io/docs/UsersGuide.html#repl-troubleshooting
-            => nil
-            ;; Ran as ClojureScript, in the build :web.
+            ;; Nothing ran. No JavaScript runtime is connected to the build. Open its page, or start its Node program.
             > clojurescript_eval js? | :worker [error]
             Nothing ran. The build :worker is not being watched. Start it with clojure_eval of (shadow.cljs.devtools.api/watch :worker).
             > clojurescript_eval js? | wbe [error]
@@ -474,7 +466,7 @@ fn edits_reloads_and_tests_tell_of_the_build() {
             The ClojureScript build :web has not taken up the latest changes, so this may have run old code. `clojure_reload` waits for it.
             > clojure_reload  [ok]
             On the JVM: Nothing to reload: no loaded namespace has changed on disk.
-            The ClojureScript build :web is compiled, with no warning. Its watch does the reloading in the runtime.
+            The ClojureScript build :web is compiled, with no warning, and its runtime has loaded the code.
             > clojure_test all [error]
             FAILED: 1 test, 1 assertion, 1 failure, 0 errors. 1 namespace in _ s. Compiled from disk, for the runtime of the build :web. Not run, since their folder is not among the build's source paths: demo.elsewhere-test.
 
@@ -491,6 +483,77 @@ fn edits_reloads_and_tests_tell_of_the_build() {
         "#]],
     );
     assert_has(&client.ok("clojure_lookup", json!({"symbol": "js->clj"})), &["cljs.core/js->clj"]);
+}
+
+#[test]
+fn replies_tell_what_the_runtime_has_not_loaded_and_which_runtime_it_is() {
+    let world = patient_world();
+    world.write("shadow-cljs.edn", "{}");
+    world.write("src/demo/cart.cljs", CART);
+    world.write("test/demo/cart_test.cljs", CART_TEST);
+    let _shadow = fake(&world, "shadow");
+    let (client, mut log) = (&mut world.client(), Log::default());
+    client.eval("(reset! user/connected? true)");
+    client.ok("clojurescript_eval", json!({"code": "1"}));
+    client.eval("(intern 'clj-mcp.cljs-loads 'load-ms 0)");
+    let now = "(System/currentTimeMillis)";
+    for change in [
+        "(reset! user/compiled-at 15)".into(),
+        format!("(reset! user/compiled-at (inc {now}))"),
+        format!("(reset! user/load-error \"Error: top\") (reset! user/compiled-at (inc {now}))"),
+    ] {
+        client.eval(&change);
+        log.cljs(client, "1");
+        log.call(client, "clojure_reload", json!({}));
+    }
+    log.cljs(client, "1");
+    client.eval(&format!(
+        r#"(swap! user/page assoc :id "0.7" :started (inc {now}) :loads {{"demo.cart" {{}}}})
+           (reset! user/visibilities ["hidden" "visible"])"#
+    ));
+    log.cljs(client, "1");
+    log.cljs(client, "1");
+    assert_masked(
+        mask(log.0, "On the JVM.*\n", ""),
+        expect![[r#"
+        > clojurescript_eval 1 [ok]
+        => 1
+        ;; Ran as ClojureScript, in the build :web.
+        The ClojureScript build :web has compiled demo.cart again, and I cannot tell whether the runtime loaded that. `clojure_reload` makes sure.
+        > clojure_reload  [ok]
+        The ClojureScript build :web is compiled, with no warning, and its runtime has loaded the code.
+        > clojurescript_eval 1 [ok]
+        => 1
+        ;; Ran as ClojureScript, in the build :web.
+        The ClojureScript build :web compiles, but its runtime still has the old code of demo.cart. `clojure_reload` loads the new.
+        > clojure_reload  [ok]
+        The ClojureScript build :web is compiled, with no warning, and its runtime has loaded the code.
+        > clojurescript_eval 1 [ok]
+        => 1
+        ;; Ran as ClojureScript, in the build :web.
+        The ClojureScript build :web compiles, but its runtime still has the old code of demo.cart. `clojure_reload` loads the new.
+        > clojure_reload  [error]
+        The ClojureScript build :web compiles, but demo.cart threw as the runtime loaded it, so some old code remains:
+        Error: top
+        > clojurescript_eval 1 [ok]
+        => 1
+        ;; Ran as ClojureScript, in the build :web.
+        The ClojureScript build :web compiles, but demo.cart threw as the runtime loaded it, so some old code remains:
+        Error: top
+        > clojurescript_eval 1 [ok]
+        => 1
+        ;; Ran as ClojureScript, in the build :web.
+        This is another runtime than last time, as after a page reload. It lacks what you defined or required there.
+        2 runtimes are connected, and this ran in one of them, at http://127.0.0.1:<port>/.
+        > clojurescript_eval 1 [ok]
+        => 1
+        ;; Ran as ClojureScript, in the build :web.
+    "#]],
+    );
+
+    assert_lacks(&client.err("clojure_test", json!({})), &["hidden"]);
+    client.eval(r#"(reset! user/visibilities ["hidden" "hidden"])"#);
+    assert_has(&client.err("clojure_test", json!({})), &["The page is hidden"]);
 }
 
 #[test]

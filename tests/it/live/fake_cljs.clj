@@ -44,6 +44,22 @@
 
 (def run-answer (atom recorded-run))
 (def behind? (atom false))
+(def page "What load_record.js gave in Chromium." (atom {:id "0.4" :address "http://127.0.0.1:8020/" :started 10 :since 20 :loads {"demo.cart" {}}}))
+(def compiled-at (atom 1))
+(def load-error (atom nil))
+(def visibilities "One for each runtime." (atom ["visible"]))
+
+(defn runtime [visibility]
+  {:require (constantly nil)
+   :run-js (fn [code _]
+             (cond
+               (str/includes? code "cljMcpLoads") (pr-str (assoc @page :now (System/currentTimeMillis)))
+               (str/includes? code "visibilityState") visibility
+               :else @run-answer))})
+
+(defn resend [_]
+  (reset! compiled-at (System/currentTimeMillis))
+  (swap! page assoc-in [:loads "demo.cart"] {:time @compiled-at :error @load-error}))
 
 (defn driver
   "Stands for our own driver of either tool, which needs the real compiler."
@@ -57,8 +73,9 @@
                            :file file
                            :warnings (when (str/includes? text "missing") [{:line 2 :message "Use of undeclared Var demo.cart/missing"}])}
                           (for [ns entries] {:ns ns :defs {'totals {:test true :line 5}}}))))]
-    {:roots (constantly []) :resolve compile :compile compile :explain ex-message :require (constantly nil)
-     :behind? #(deref behind?) :rebuild #(do (reset! behind? false) nil) :run-js (fn [_ _] @run-answer)}))
+    {:roots (constantly []) :resolve compile :compile compile :explain ex-message
+     :behind? #(deref behind?) :rebuild #(do (reset! behind? false) nil)
+     :compiled (fn [] [{:ns 'demo.cart :time @compiled-at}]) :resend resend :runtimes #(when @connected? (map runtime @visibilities))}))
 
 (def compiler-env {:cljs.analyzer/namespaces {'cljs.user {} 'demo.cart {}}})
 
@@ -79,7 +96,7 @@
 (def watched (atom #{:web}))
 (defn active-builds [] @watched)
 (defn get-build-ids [] (keys {:npm {} :web {} :worker {}}))
-(defn repl-runtimes [_] (if @user/connected? [{:client-id 4}] []))
+(defn repl-runtimes [_] (vec (when @user/connected? (map-indexed (fn [i _] {:client-id i}) @user/visibilities))))
 (defn compiler-env [_] user/compiler-env)
 (defn watch [build] (swap! watched conj build) :watching)
 (defn repl [build]

@@ -11,11 +11,16 @@
     :explain          (exception) -> text
     :behind?          () -> whether the watch has yet to compile something
     :rebuild          () -> makes it do so, and gives the error if it fails
-    :require          (libraries) -> loads them into the runtime, and gives the error if that fails
+    :compiled         () -> the :ns, its :meta and the :time, for each of the project's that the watch has compiled
+    :resend           (namespaces) -> makes it compile those again, and send them to the runtimes
+    :runtimes         () -> those that are connected, with the one that evaluates first
+  A runtime has:
+    :require          (libraries) -> loads them, and gives the error if that fails
     :run-js           (code, milliseconds) -> a string, :busy or :gone
   A source that is ClojureScript has :ns, :macros, and the :libraries to require for it. Any other has :provides.
   The project's own have :file. :js may be a delay."
-  (:require [clj-mcp.loaded :as loaded]
+  (:require [clj-mcp.cljs-loads :as loads]
+            [clj-mcp.loaded :as loaded]
             [clojure.string :as str])
   (:import (java.io File)))
 
@@ -84,9 +89,22 @@
       (reduce max 0 (for [name (closure (:macros source))]
                       (max since (.lastModified (macro-file name)) (:time (@reloaded name) 0)))))))
 
+(defn- macro-times
+  "By namespace, when the macros that it uses last changed. A watch loads a changed macro namespace by itself, but not
+  the namespaces that this uses."
+  [sources]
+  (let [time-of (memoize (fn [macros]
+                           (reduce max 0 (for [name (macro-closure macros)]
+                                           (max (.lastModified (macro-file name))
+                                                (if (some #{name} macros) 0 (:time (@reloaded name) 0)))))))]
+    (into {} (for [{:keys [ns file macros]} sources :when (and ns file)] [ns (time-of macros)]))))
+
 ;;; Compiling
 
 (defonce ^:private compiling (Object.))
+
+(defn without-root [text]
+  (str/replace text (str (.getCanonicalPath (File. "")) File/separator) ""))
 
 (defn attempt
   "Gives the :sources or the :error of some work of a driver."
@@ -97,7 +115,7 @@
       (catch Throwable e
         {:error (if (::explained (ex-data e))
                   (.getMessage e)
-                  (str/replace ((:explain driver) e) (str (.getCanonicalPath (File. "")) File/separator) ""))}))))
+                  (without-root ((:explain driver) e)))}))))
 
 (defn warnings [sources]
   (distinct (for [{:keys [file warnings]} sources
@@ -105,25 +123,51 @@
                   {:keys [line message]} warnings]
               {:path (shown file) :line (or line 1) :message (str message)})))
 
-(defonce ^{:private true :doc "By build, the last :answer with its :key, and :since when the files have been as they are."}
+(def ^{:private true :doc "By build, the last :answer with its :key, and :since when the files have been as they are."}
   known (atom {}))
 
-(defn status [{:keys [tool id] :as build} version wait]
-  (let [driver (driver build 0)
-        key [version (:generation driver)]
+(defn- compiled-from-disk [{:keys [tool id]} driver version]
+  (let [key [version (:generation driver)]
+        answer (delay (let [{:keys [sources error]} (attempt driver #((:compile driver) ((:roots driver))))]
+                        {:error error :warnings (vec (warnings sources)) :macro-times (macro-times sources)}))
         renew (fn [old]
                 (if (= key (:key old))
                   old
                   {:key key
                    :since (if (= version (first (:key old))) (:since old) (System/currentTimeMillis))
-                   :answer (delay (let [{:keys [sources error]} (attempt driver #((:compile driver) ((:roots driver))))]
-                                    {:error error :warnings (vec (warnings sources))}))}))
-        {:keys [answer since]} (get (swap! known update [tool id] renew) [tool id])
-        behind? #(boolean (and (not (:error @answer)) ((:behind? driver))))]
-    (while (and (not= "no" wait) (behind?) (< (System/currentTimeMillis) (+ since watch-delay-ms)))
-      (Thread/sleep 50))
-    (if-let [error (and (or (= "then-compile" wait) (and (= "briefly" wait) (:loses-changes? driver)))
-                        (behind?)
-                        ((:rebuild driver)))]
-      (assoc @answer :error error :is-behind false)
-      (assoc @answer :is-behind (behind?)))))
+                   :answer answer}))
+        {:keys [answer since]} (get (swap! known update [tool id] renew) [tool id])]
+    (assoc @answer :since since)))
+
+(defn- wait-while [condition until]
+  (while (and (condition) (< (System/currentTimeMillis) until))
+    (Thread/sleep 50)))
+
+(defn status
+  "`script` is load_record.js."
+  [build version wait script]
+  (let [driver (driver build 0)
+        ;; The sooner a runtime's record begins, the less is in doubt.
+        _ (future (loads/record driver script []))
+        {:keys [error warnings macro-times since]} (compiled-from-disk build driver version)
+        with-old-macros #(seq (for [{:keys [ns time]} ((:compiled driver))
+                                    :when (< time (macro-times ns 0) (System/currentTimeMillis))]
+                                ns))
+        behind? #(boolean (and (not error) (or ((:behind? driver)) (with-old-macros))))
+        insist? (= "then-compile" wait)
+        catch-up (fn []
+                   (or (when ((:behind? driver)) ((:rebuild driver)))
+                       (when-let [namespaces (with-old-macros)]
+                         ((:resend driver) namespaces)
+                         (wait-while with-old-macros (+ (System/currentTimeMillis) loads/resend-ms)))))]
+    (when (not= "no" wait)
+      (wait-while behind? (+ since watch-delay-ms)))
+    (let [error (or error (when (or insist? (and (= "briefly" wait) (:loses-changes? driver))) (catch-up)))
+          is-behind (and (not error) (behind?))
+          is-sent (not (or error is-behind))]
+      {:error error
+       :warnings warnings
+       :is-behind is-behind
+       :loads (when (not= "no" wait)
+                (loads/loads build driver script {:wait? (and is-sent (or insist? (empty? warnings)))
+                                                  :resend? (and is-sent insist? (empty? warnings))}))})))

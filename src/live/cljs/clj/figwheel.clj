@@ -119,51 +119,68 @@
 
 (defonce ^{:private true :doc "By build, when the watch began each compilation, the latest first."} starts (atom {}))
 
-(defn- note-starts [id compiler]
+(defonce ^{:private true :doc "By build, the exception that ended the watch's latest attempt."} failures (atom {}))
+
+(defn- compile-data [state]
+  (:figwheel.core/compile-data (meta state)))
+
+(defn- note-attempts [id compiler]
   (add-watch compiler ::starts
-             (fn [_ _ _ state]
-               (let [time (:started (:figwheel.core/compile-data (meta state)))]
+             (fn [_ _ before state]
+               (let [{time :started :keys [exception]} (compile-data state)]
+                 (when (and exception (not= exception (:exception (compile-data before))))
+                   (swap! failures assoc id exception))
                  (when (and time (not= time (first (@starts id))))
                    (swap! starts update id #(doall (take kept-starts (cons time %)))))))))
+
+(defn- outputs
+  "What the watch has made of the project's files, and at what :time."
+  [compiler options]
+  (for [{:keys [ns source-file]} (:sources @compiler)
+        :let [file (when (instance? File source-file) (own-file ns))]
+        :when file
+        :let [output (closure/target-file-for-cljs-ns ns (:output-dir options))]]
+    {:ns ns :meta (meta (get-in @compiler [::ana/namespaces ns :name])) :file file :output output :time (loaded/changed-at output)}))
 
 (defn- uncompiled
   "An output gets the time that its source has afterwards, so a change during the compilation does not show in that."
   [id compiler options]
-  (for [{:keys [ns source-file]} (:sources @compiler)
-        :let [file (when (instance? File source-file) (own-file ns))]
-        :when file
-        :let [output (closure/target-file-for-cljs-ns ns (:output-dir options))
-              written (loaded/changed-at output)
-              began (first (filter #(<= % written) (@starts id)))]
+  (for [{:keys [file output time] :as one} (outputs compiler options)
+        :let [began (first (filter #(<= % time) (@starts id)))]
         :when (or (util/changed? file output) (and began (<= began (loaded/changed-at file))))]
-    {:ns ns :file file}))
+    one))
 
 (defn- compiling?
-  "With no runtime, figwheel waits for one before it calls a build finished."
+  "With no runtime, figwheel waits for one before it calls a build finished. It never does after a Clojure file's error."
   [compiler repl-env]
-  (and (connected? repl-env) (seq (:figwheel.core/compile-data (meta @compiler)))))
+  (let [data (compile-data @compiler)]
+    (and (connected? repl-env) (seq data) (not (:exception data)))))
 
 (defn- rebuild
-  "The watch loses a change that comes while it compiles, and one that is made by renaming a file."
-  [id compiler repl-env options]
+  "The watch loses a change that comes while it compiles, and one that is made by renaming a file. It may fail where
+  the compiler would not, since it first loads a changed .cljc file as Clojure."
+  [id compiler repl-env options wanted]
   (let [until (+ (System/currentTimeMillis) rebuild-ms)
         wait-while #(while (and (%) (< (System/currentTimeMillis) until)) (Thread/sleep 50))]
     (wait-while #(compiling? compiler repl-env))
     (when-let [handler (get-in @watching/*watcher* [:watches [::figwheel/autobuild id] :handler])]
-      (let [missed (vec (uncompiled id compiler options))]
+      (let [missed (vec (wanted))]
+        (swap! failures dissoc id)
         (run! #(closure/mark-cljs-ns-for-recompile! (:ns %) (:output-dir options)) missed)
         (reduce handler {} missed))
-      (wait-while #(or (seq (uncompiled id compiler options)) (compiling? compiler repl-env))))))
+      (wait-while #(and (not (@failures id)) (or (seq (uncompiled id compiler options)) (compiling? compiler repl-env))))
+      (some-> (@failures id) explain builds/without-root))))
 
-(defn- run-js [repl-env code timeout-ms]
-  (if (connected? repl-env)
-    (let [{:keys [status value]} (repl/-evaluate (assoc repl-env :repl-eval-timeout timeout-ms) "<clj-mcp>" 1 code)]
-      (cond
-        (= :success status) value
-        (= "Eval timed out!" value) :busy
-        (not (connected? repl-env)) :gone
-        :else (throw (ex-info (str value) {}))))
-    :gone))
+(defn- run-js
+  "Figwheel's own evaluation would wait for ever for a page that has gone."
+  [repl-env code timeout-ms]
+  (let [connections (figwheel.repl/connections-available repl-env)
+        {:keys [status value] :as result} (deref (figwheel.repl/send-for-response connections {:op :eval :code code}) timeout-ms nil)]
+    (cond
+      (= :success status) value
+      (not (connected? repl-env)) :gone
+      (or (nil? result) (:figwheel.repl/no-connection-made (meta result))) :busy
+      :else (throw (ex-info (str value) {})))))
 
 (defn- require-in [compiler repl-env options libraries]
   (when (and (seq libraries) (connected? repl-env))
@@ -174,6 +191,22 @@
       nil
       (catch Exception e (explain e)))))
 
+(defn- send-in-turn
+  "Of two messages that are sent on a connection at once, one is lost, and that may be the watch's own."
+  [connection]
+  (if (::in-turn? connection)
+    connection
+    (let [send (:send-fn connection)]
+      (assoc connection ::in-turn? true :send-fn #(locking send (send %1 %2))))))
+
+(defn- runtimes
+  "Each keeps to its own connection, where figwheel would turn to a page that has just been opened."
+  [compiler repl-env options]
+  (swap! figwheel.repl/*connections* #(zipmap (keys %) (map send-in-turn (vals %))))
+  (for [{:keys [session-id]} (figwheel.repl/eval-connections repl-env)
+        :let [repl-env (assoc repl-env :connection-filter #(= session-id (:session-id %)) :focus-session-name (atom nil))]]
+    {:require (partial require-in compiler repl-env options) :run-js (partial run-js repl-env)}))
+
 (defn driver [id since]
   (let [{:keys [config repl-env repl-options]} (get @figwheel/build-registry id)
         compiler (:compiler-env repl-options)
@@ -183,7 +216,7 @@
         copy (atom (update @compiler ::ana/namespaces #(merge (without-own %) (@analysed id))))
         resolve (partial resolve-sources (memoize header))
         in-copy (fn [work] (fn [& arguments] (binding [env/*compiler* copy] (doall (apply work arguments)))))]
-    (note-starts id compiler)
+    (note-attempts id compiler)
     {:generation (System/identityHashCode (:sources @compiler))
      :has-hooks? true
      :loses-changes? true
@@ -193,6 +226,7 @@
                              (finally (swap! analysed assoc id (into {} (filter (comp :defs val)) (without-own (::ana/namespaces @copy)))))))
      :explain explain
      :behind? #(or (compiling? compiler repl-env) (seq (uncompiled id compiler options)))
-     :rebuild #(rebuild id compiler repl-env options)
-     :require #(require-in compiler repl-env options %)
-     :run-js #(run-js repl-env %1 %2)}))
+     :rebuild (fn [] (rebuild id compiler repl-env options #(uncompiled id compiler options)))
+     :compiled #(outputs compiler options)
+     :resend (fn [names] (rebuild id compiler repl-env options #(filter (comp (set names) :ns) (outputs compiler options))))
+     :runtimes #(runtimes compiler repl-env options)}))

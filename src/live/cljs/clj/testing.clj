@@ -1,7 +1,7 @@
 (ns clj-mcp.cljs-testing
   "Compiles cljs.test tests from the files on disk, and hands them to test_runner.js in a build's runtime."
   (:require [clj-mcp.cljs-builds :as builds]
-            [cljs.compiler :as compiler]
+            [clj-mcp.cljs-loads :refer [js-name]]
             [cljs.util :as util]
             [clojure.string :as str]))
 
@@ -16,9 +16,6 @@
     (map? value) (str "{" (str/join "," (for [[k v] value] (str (name k) ":" (js-literal v)))) "}")
     (coll? value) (str "[" (str/join "," (map js-literal value)) "]")
     :else (pr-str (str value))))
-
-(defn- js-name [sym]
-  (str (compiler/munge (symbol sym))))
 
 (defn- suite
   "What the runner needs to know of one test namespace."
@@ -42,12 +39,21 @@
      :once (defined 'cljs-test-once-fixtures)
      :each (defined 'cljs-test-each-fixtures)}))
 
+(defn- choose-runtime
+  "A browser runs no animation frames in a hidden page, and slows its timers. So a page that is shown is taken instead."
+  [runtimes]
+  (let [seen (for [one runtimes]
+               (assoc one :visibility (delay ((:run-js one) "String((goog.global.document || {}).visibilityState)" poll-ms))))
+        is (fn [state] #(= state (some-> % :visibility deref)))]
+    (if ((is "hidden") (first seen))
+      (or (first (filter (is "visible") seen)) (assoc (first seen) :is-hidden true))
+      (or (first seen) {:require (constantly nil) :run-js (constantly :gone)}))))
+
 (defn- load-libraries
   "The copy of the tests shares the runtime's JavaScript libraries, so those must be there. Gives the error, if any."
-  [build namespaces]
-  (let [driver (builds/driver build 0)
-        sources (mapcat (fn [name] (:sources (builds/attempt driver #((:resolve driver) ['cljs.test (symbol name)])))) namespaces)]
-    ((:require driver) (distinct (mapcat :libraries sources)))))
+  [driver runtime namespaces]
+  (let [sources (mapcat (fn [name] (:sources (builds/attempt driver #((:resolve driver) ['cljs.test (symbol name)])))) namespaces)]
+    ((:require runtime) (distinct (mapcat :libraries sources)))))
 
 (defonce ^{:private true :doc "By id, the runner's :order until it is sent, and the :run-js of the runtime that gets it."}
   runs (atom {}))
@@ -56,7 +62,9 @@
   "Gives what the compiler said. What it made waits for `start`."
   [build order]
   (let [{chosen true absent false} (group-by #(some? (util/ns->source (symbol (:namespace %)))) (:chosen order))
-        library-error (load-libraries build (map :namespace chosen))
+        before (builds/driver build 0)
+        runtime (choose-runtime ((:runtimes before)))
+        library-error (load-libraries before runtime (map :namespace chosen))
         driver (builds/driver build (System/currentTimeMillis))
         results (for [one chosen]
                   (assoc (builds/attempt driver #((:compile driver) ['cljs.test (symbol (:namespace one))])) :chosen one))
@@ -64,7 +72,7 @@
         sources (sort-by (comp str :file)
                          (vals (into {} (for [source (mapcat :sources compiled)] [(or (:ns source) (:provides source)) source]))))]
     (swap! runs assoc (:id order)
-           {:run-js (:run-js driver)
+           {:run-js (:run-js runtime)
             :order (js-literal
                     {:id (:id order)
                      :sources (for [{:keys [ns file js]} sources
@@ -73,6 +81,7 @@
                      :shared (map js-name (mapcat :provides sources))
                      :suites (for [{:keys [chosen sources]} compiled] (suite chosen order sources (:has-hooks? driver)))})})
     {:library-error library-error
+     :is-hidden (boolean (:is-hidden runtime))
      :off-classpath (map :namespace absent)
      :load-failures (for [{:keys [chosen error]} failed] {:namespace (:namespace chosen) :message error})
      :compiled (map (comp :namespace :chosen) compiled)

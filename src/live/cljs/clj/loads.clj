@@ -20,7 +20,9 @@
   [driver script namespaces]
   (when-let [{:keys [run-js]} (first ((:runtimes driver)))]
     (let [before (now)
-          answer (run-js (str "(" script ")(" (pr-str (str/join " " (map js-name namespaces))) ")") answer-ms)
+          code (str "(" script ")(" (pr-str (str/join " " (map js-name namespaces))) ")")
+          ;; A runtime that cannot run it must not cost the reply the build's errors.
+          answer (try (run-js code answer-ms) (catch clojure.lang.ExceptionInfo _ nil))
           after (now)]
       (when (string? answer)
         (let [found (edn/read-string answer)]

@@ -42,8 +42,14 @@ impl ConfigFile {
         Self { path, origin, must_be_own: false, stamp: None, text: None, birth: None, last_good: None, problem: None }
     }
 
-    /// Says whether the file changed. A file that is there and did not change costs one `stat`.
+    /// Says whether the file changed. That usually costs one `stat`, and every call asks.
     pub fn refresh(&mut self) -> bool {
+        let was_absent = self.origin != Origin::Named && self.birth.is_none() && self.text == Some(Ok(String::new()));
+        let has_no_folder =
+            || self.path.parent().is_some_and(|folder| folder.symlink_metadata().is_err_and(|it| is_absent(&it)));
+        if was_absent && has_no_folder() {
+            return false;
+        }
         let found = self.path.metadata();
         let stamp = found.as_ref().ok().map(|file| Stamp::of_metadata(file, SystemTime::now()));
         if stamp.is_some() && stamp == self.stamp {
@@ -65,9 +71,8 @@ impl ConfigFile {
     }
 
     fn read(&self, found: std::io::Result<Metadata>) -> Result<String, String> {
-        let is_absent = |kind| matches!(kind, ErrorKind::NotFound | ErrorKind::NotADirectory);
         match found {
-            Err(error) if is_absent(error.kind()) && self.origin != Origin::Named && !is_broken_link(&self.path) => {
+            Err(error) if is_absent(&error) && self.origin != Origin::Named && !is_broken_link(&self.path) => {
                 Ok(String::new())
             }
             _ if self.must_be_own && is_foreign(&self.path) => Ok(String::new()),
@@ -86,6 +91,10 @@ impl ConfigFile {
 /// Gives the birth of the folder that a config file is for.
 pub fn birth_of_config(file: &Path) -> Option<i64> {
     birth_of(file.ancestors().nth(2)?)
+}
+
+fn is_absent(error: &std::io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
 
 /// Says whether the file or its folder is a link to nothing. Ignoring it would drop its restrictions.

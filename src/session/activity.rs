@@ -206,12 +206,23 @@ impl Log {
     /// The entry that ended first goes first, and those that still run go last.
     fn trim(&mut self) {
         while self.entries.len() > MAX_ENTRIES || self.text_bytes > MAX_TEXT_BYTES {
-            let oldest = self.entries.iter().enumerate().min_by_key(|(_, entry)| (entry.is_running(), entry.revision));
-            let Some(gone) = oldest.map(|(position, _)| position).and_then(|it| self.entries.remove(it)) else {
-                return;
-            };
+            let Some(gone) = self.entries.remove(self.first_ended().unwrap_or(0)) else { return };
             self.text_bytes -= gone.text_bytes();
         }
+    }
+
+    /// An entry's revision is never below its id, so the search can stop early, and usually does at the second.
+    fn first_ended(&self) -> Option<usize> {
+        let mut first: Option<(u64, usize)> = None;
+        for (position, entry) in self.entries.iter().enumerate() {
+            match first {
+                Some((revision, _)) if revision < entry.id => break,
+                Some((revision, _)) if revision < entry.revision => {}
+                _ if entry.is_running() => {}
+                _ => first = Some((entry.revision, position)),
+            }
+        }
+        first.map(|(_, position)| position)
     }
 
     fn trim_images(&mut self) {

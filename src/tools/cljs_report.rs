@@ -113,7 +113,7 @@ fn after_reload(build: &Build, status: &Status) -> String {
         }
         Some(loads) if let Some(failure) = failed_load(loads) => failure,
         Some(loads) if !loads.missed.is_empty() => format!(
-            "is compiled, but its watch did not load {} into the runtime. `namespaces` loads them.",
+            "is compiled, but its watch did not load {} into the runtime. `require` them with :reload in clojurescript_eval.",
             text::list(&loads.missed, MAX_NAMED)
         ),
         Some(loads) if !loads.pinned.is_empty() => format!(

@@ -17,6 +17,8 @@ use crate::session::{Call, Client};
 
 /// The first call may wait for a build to compile.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+/// shadow-cljs says this in place of running the code.
+const WATCH_HAS_ENDED: &str = "The worker for this REPL has exited.";
 
 /// Evaluate ClojureScript in the browser or Node runtime of a shadow-cljs or figwheel build. It has a session of its
 /// own, so clojure_eval stays Clojure.
@@ -74,8 +76,10 @@ impl Tool for ClojureScriptEval {
             Mode::Figwheel(build) => format!(";; Ran as ClojureScript, in the build {build}."),
             _ => ";; Ran as ClojureScript.".into(),
         };
-        let is_refusal =
-            |event: &Event| matches!(event, Event::MissingNamespace { .. } | Event::Notice(Notice::NoJsRuntime));
+        let is_refusal = |event: &Event| match event {
+            Event::Err(text) => text.starts_with(WATCH_HAS_ENDED),
+            _ => matches!(event, Event::MissingNamespace { .. } | Event::Notice(Notice::NoJsRuntime)),
+        };
         let has_run = !evaluation.transcript().events().any(is_refusal);
         let text = [Some(body), repair_note, has_run.then_some(place), news]
             .into_iter()

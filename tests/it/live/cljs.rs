@@ -246,6 +246,7 @@ fn failures_that_shadow_gives_no_status_are_failures_and_nothing_else_is() {
             ;; Ran as ClojureScript, in the build :web.
         "#]],
     );
+    assert_lacks(&client.err("clojurescript_eval", json!({"code": ":after-stop-worker"})), &["Ran as"]);
     let long = r#"(range 5000) (throw (js/Error. "mid")) (range 5000)"#;
     assert_has(&client.err("clojurescript_eval", json!({"code": long})), &["mid\n=> :repl/exception!"]);
 }

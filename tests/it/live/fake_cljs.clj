@@ -26,6 +26,7 @@
                       no-result]
     "(println \"------ WARNING - not really\")" [{:out "------ WARNING - not really"} {:out "\n"} {:value "nil"}]
     "(binding [*print-fn* *print-err-fn*] (println \"to err\"))" [{:err "to err"} {:err "\n"} {:value "nil"}]
+    ":after-stop-worker" [{:err "The worker for this REPL has exited. You are now in CLJ again.\n"} no-result]
     "(while true)" [{:err "Timeout while waiting for result.\n"}]}
    :figwheel
    {"::nope/x" [thrown {:out "\u001b[36mCould not Read: \u001b[0m\u001b[33mInvalid keyword: ::nope/x.  \u001b[0m\u001b[36mline:1  column:9\u001b[0m\n"}]

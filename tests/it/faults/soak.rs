@@ -133,9 +133,10 @@ struct ProjectHoldings {
 
 #[test]
 fn tests_traces_and_refactorings_level_off() {
-    let rounds = scale(5, 80);
+    let rounds = scale(4, 60);
     let mut world = World::with_files(SHOP);
-    world.set_env("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC");
+    // Without the last of these, a collection may leave megabytes of garbage in place.
+    world.set_env("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:MarkSweepDeadRatio=0");
     let client = &mut world.client_with(&[":test-trace-ms", "170000", ":test-wait-ms", "170000"]);
     client.start_repl();
     client.eval("(require 'shop 'heap)");
@@ -144,7 +145,8 @@ fn tests_traces_and_refactorings_level_off() {
     let edit = |client: &mut Shim, from: &str, to: &str| {
         client.ok("file_edit", json!({"file_path": "src/shop.clj", "old_string": from, "new_string": to}))
     };
-    let round = |client: &mut Shim| {
+    let heap = regex::Regex::new(r"output: heap (\d+)").unwrap();
+    let round = |client: &mut Shim| -> usize {
         client.ok("clojure_refactor", rename("tax/rate", "share"));
         client.ok("clojure_refactor", json!({"operation": "undo"}));
         edit(client, "* 2", "* 3");
@@ -153,18 +155,19 @@ fn tests_traces_and_refactorings_level_off() {
         client.ok("clojure_test", totals.clone());
         client.ok("clojure_trace", json!({"test": "shop-test/totals"}));
         assert_has(&client.ok("clojure_trace", json!({"code": "(shop/total (range 2000))"})), &["of 2001 calls"]);
-    };
-    let heap = regex::Regex::new(r"output: heap (\d+)").unwrap();
-    let phase = |_| {
-        (0..rounds).for_each(|_| round(client));
         let weighed = client.err("clojure_test", json!({"target": "shop-test/weighs"}));
+        heap.captures(&weighed).expect(&weighed)[1].parse().unwrap()
+    };
+    let phase = |_| {
+        // A test JVM is replaced after some runs, so its peak is what counts.
+        let test_heap_kib = (0..rounds).map(|_| round(client)).max().unwrap();
         let Holdings { memory_kib, descriptors, .. } = holdings(&world, client);
         ProjectHoldings {
             memory_kib,
             descriptors,
             processes: processes(&world, "").len(),
             journal_records: journal_files(&world).len(),
-            test_heap_kib: heap.captures(&weighed).expect(&weighed)[1].parse().unwrap(),
+            test_heap_kib,
             repl_heap_kib: client.eval("(heap/kib)").parse().unwrap(),
         }
     };

@@ -1,6 +1,7 @@
 //! `kill -9` at random moments of refactorings, of their undos, and of the next daemon's recovery.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
@@ -93,20 +94,21 @@ fn a_refactoring_waits_for_a_slow_recovery() {
     let client = &mut world.client();
     client.ok("clojure_refactor", rename("a/old", "fresh"));
     world.kill_daemon();
-    // This is how an undo begins. A pipe in the place of the third file then holds up the recovery.
+    // This is how an undo begins. A pipe in the place of one file then holds up the recovery.
     let record = &journal_files(&world)[0];
     std::fs::rename(record, record.with_extension("pending")).unwrap();
-    let pipe = world.project.join("src/b1.clj");
+    let (pipe, renamed) = (world.project.join("src/b1.clj"), world.read("src/b1.clj"));
     std::fs::remove_file(&pipe).unwrap();
     Ran::of(world.program("mkfifo").arg(&pipe), b"").ok();
     world.run(&["daemon", "start"]).ok();
-    let writer = std::fs::File::options().write(true).open(&pipe).unwrap();
+    let mut writer = std::fs::File::options().write(true).open(&pipe).unwrap();
     std::fs::remove_file(&pipe).unwrap();
 
-    client.ok("clojure_lookup", json!({"symbol": "a/old"}));
+    eventually("the first file to be taken back", || world.read("src/a.clj").contains("old").then_some(()));
     let call = client.begin_call("clojure_refactor", rename("a/old", "third"));
     client.ok("clojure_lookup", json!({"symbol": "a/old", "show": "usages"}));
+    writer.write_all(renamed.as_bytes()).unwrap();
     drop(writer);
     assert!(is_done(&client.response(call)));
-    assert_has(&world.read("src/b2.clj"), &["a/third"]);
+    assert_has(&world.read("src/b1.clj"), &["a/third"]);
 }

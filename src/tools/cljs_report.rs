@@ -93,7 +93,9 @@ fn after_evaluation(client: &Client, status: &Status) -> Option<String> {
     if !loads.failures.is_empty() {
         failed_load(loads)
     } else if !loads.missed.is_empty() {
-        Some(format!("compiles, but its runtime still has the old code of {missed}. `clojure_reload` loads the new."))
+        Some(format!(
+            "compiles, but as this began its runtime had the old code of {missed}. `clojure_reload` loads the new."
+        ))
     } else {
         (!loads.unsure.is_empty() && client.is_news(&format!("unsure of {}", loads.runtime))).then(|| {
             format!("has compiled {unsure} again, and I cannot tell whether the runtime loaded that. `clojure_reload` makes sure.")

@@ -526,13 +526,13 @@ fn replies_tell_what_the_runtime_has_not_loaded_and_which_runtime_it_is() {
         > clojurescript_eval 1 [ok]
         => 1
         ;; Ran as ClojureScript, in the build :web.
-        The ClojureScript build :web compiles, but its runtime still has the old code of demo.cart. `clojure_reload` loads the new.
+        The ClojureScript build :web compiles, but as this began its runtime had the old code of demo.cart. `clojure_reload` loads the new.
         > clojure_reload  [ok]
         The ClojureScript build :web is compiled, with no warning, and its runtime has loaded the code.
         > clojurescript_eval 1 [ok]
         => 1
         ;; Ran as ClojureScript, in the build :web.
-        The ClojureScript build :web compiles, but its runtime still has the old code of demo.cart. `clojure_reload` loads the new.
+        The ClojureScript build :web compiles, but as this began its runtime had the old code of demo.cart. `clojure_reload` loads the new.
         > clojure_reload  [error]
         The ClojureScript build :web compiles, but demo.cart threw as the runtime loaded it, so some old code remains:
         Error: top

@@ -90,7 +90,7 @@ fn reload_in(world: &World, client: &mut Shim) {
     world.write("src/demo/cart.cljs", CART.replace("+ 0", "+ 7"));
     assert_has(&client.err("clojure_reload", json!({})), &["has 1 warning"]);
     world.write("src/demo/core.cljs", CORE);
-    assert_has(&cljs(client, "1"), &["still has the old code of demo.cart"]);
+    assert_has(&cljs(client, "1"), &["had the old code of demo.cart"]);
     loads(client, "7");
 
     world.write("src/demo/rates.clj", "(ns demo.rates) (def base 8)");

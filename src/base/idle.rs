@@ -30,7 +30,7 @@ impl<T: Default + Send + Sync + 'static> DroppedWhenIdle<T> {
         let mut slot = self.0.lock();
         let (value, deadline) = slot.get_or_insert_with(|| {
             let slot = Arc::downgrade(&self.0);
-            tokio::spawn(async move {
+            super::in_background(async move {
                 while let Some(deadline) = slot.upgrade().and_then(|slot| {
                     let mut slot = slot.lock();
                     slot.take_if(|(_, deadline)| *deadline <= Instant::now());

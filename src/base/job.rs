@@ -1,7 +1,10 @@
 //! Long work: how it is cancelled, how it reports, and how it keeps off the async thread.
 
+use std::any::Any;
+
 use anyhow::Result;
-use tokio::sync::{oneshot, watch};
+use futures::FutureExt;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 /// The link between a piece of work and whoever waits for it.
@@ -29,9 +32,14 @@ impl Progress {
 /// Runs work off the daemon's one async thread, so that it stalls no other client.
 /// The work runs to its end even if its caller stops waiting.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    let (sender, outcome) = oneshot::channel();
-    // tokio compiles its task machinery anew for each type of closure, so all work is given one type.
-    let work: Box<dyn FnOnce() + Send> = Box::new(move || drop(sender.send(work())));
-    tokio::task::spawn_blocking(work).await?;
-    outcome.await?
+    // tokio compiles its task machinery anew for each type of closure and of result, so all work is given one type.
+    type Work = Box<dyn FnOnce() -> Result<Box<dyn Any + Send>> + Send>;
+    let work: Work = Box::new(move || Ok(Box::new(work()?)));
+    let outcome = tokio::task::spawn_blocking(work).await??;
+    Ok(*outcome.downcast().expect("it is what the work gave"))
+}
+
+/// Starts a task that nobody waits for. As with [`blocking`], all such tasks are given one type.
+pub fn in_background(task: impl Future + Send + 'static) {
+    tokio::spawn(task.map(drop).boxed());
 }

@@ -7,4 +7,4 @@ pub mod text;
 pub mod wire;
 
 pub use env::Env;
-pub use job::{Job, Progress, blocking};
+pub use job::{Job, Progress, blocking, in_background};

@@ -77,8 +77,8 @@ impl LineSearch {
     pub fn is_in(&mut self, source: impl Read) -> io::Result<bool> {
         let mut found = false;
         // Buffered, the peek for a byte order mark costs no system call of its own.
-        let source = io::BufReader::with_capacity(READ_BYTES, source);
-        self.engine.search(&mut self.probing, source, |_| {
+        let mut source = io::BufReader::with_capacity(READ_BYTES, source);
+        self.engine.search(&mut self.probing, &mut source, &mut |_| {
             found = true;
             false
         })?;
@@ -86,8 +86,8 @@ impl LineSearch {
     }
 
     /// Calls `visit` for each line that matches or is context, until it answers false.
-    pub fn lines(&mut self, source: impl Read, visit: impl FnMut(Line<'_>) -> bool) -> io::Result<()> {
-        self.engine.search(&mut self.counting, source, visit)
+    pub fn lines(&mut self, mut source: impl Read, mut visit: impl FnMut(Line<'_>) -> bool) -> io::Result<()> {
+        self.engine.search(&mut self.counting, &mut source, &mut visit)
     }
 }
 
@@ -95,8 +95,8 @@ impl Engine {
     fn search(
         &self,
         searcher: &mut Searcher,
-        source: impl Read,
-        visit: impl FnMut(Line<'_>) -> bool,
+        source: &mut dyn Read,
+        visit: &mut dyn FnMut(Line<'_>) -> bool,
     ) -> io::Result<()> {
         match self {
             Self::Fast(matcher) => searcher.search_reader(matcher, source, Visitor(visit)),
@@ -125,16 +125,16 @@ impl Matcher for Backtracking {
     }
 }
 
-struct Visitor<F>(F);
+struct Visitor<'v>(&'v mut dyn FnMut(Line<'_>) -> bool);
 
-impl<F: FnMut(Line<'_>) -> bool> Visitor<F> {
+impl Visitor<'_> {
     fn visit(&mut self, number: Option<u64>, bytes: &[u8], is_match: bool) -> io::Result<bool> {
         let text = String::from_utf8_lossy(bytes);
         Ok((self.0)(Line { number: number.unwrap_or(0), text: text.trim_end_matches(['\r', '\n']), is_match }))
     }
 }
 
-impl<F: FnMut(Line<'_>) -> bool> Sink for Visitor<F> {
+impl Sink for Visitor<'_> {
     type Error = io::Error;
 
     fn matched(&mut self, _: &Searcher, line: &SinkMatch<'_>) -> io::Result<bool> {

@@ -90,6 +90,10 @@ impl Walk {
     where
         T: FnMut(&Path) -> io::Result<bool> + Send,
     {
+        self.run(cancel, &|| Box::new(make_test()))
+    }
+
+    fn run<'t>(self, cancel: &CancellationToken, make_test: &dyn Fn() -> Test<'t>) -> Result<Found> {
         let pool = thread_pool()?;
         let tests = (0..pool.current_num_threads()).map(|_| Mutex::new(make_test())).collect();
         let walking =
@@ -117,17 +121,20 @@ impl Walk {
     }
 }
 
-struct Walking<'w, T> {
+/// A test is boxed, so that the walker and rayon's machinery are compiled once.
+type Test<'t> = Box<dyn FnMut(&Path) -> io::Result<bool> + Send + 't>;
+
+struct Walking<'w, 't> {
     walk: &'w Walk,
     cancel: &'w CancellationToken,
     /// Each thread uses the test at its own index.
-    tests: Vec<Mutex<T>>,
+    tests: Vec<Mutex<Test<'t>>>,
     entries: AtomicUsize,
     kept: Mutex<Vec<(SystemTime, PathBuf)>>,
     found: Mutex<Found>,
 }
 
-impl<T: FnMut(&Path) -> io::Result<bool> + Send> Walking<'_, T> {
+impl Walking<'_, '_> {
     /// `depth` is that of the folder's entries.
     fn folder<'s>(&'s self, scope: &rayon::Scope<'s>, folder: PathBuf, outer: &Ignores, depth: usize) {
         let listed = folder.read_dir().inspect_err(|error| self.fail(&folder, error)).into_iter().flatten();

@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Message;
 use super::bencode::Decoder;
+use crate::base::in_background;
 use crate::os::platform;
 use crate::os::socket::LocalStream;
 
@@ -85,7 +86,7 @@ impl Connection {
         let closed = CancellationToken::new();
         let inbox = Arc::new(Inbox { routes: Mutex::default(), unclaimed, closed, why_closed: OnceLock::new() });
         let shared = inbox.clone();
-        tokio::spawn(async move {
+        in_background(async move {
             if let Some(Err(error)) = shared.closed.run_until_cancelled(shared.read(reader, before_waiting)).await {
                 let _ = shared.why_closed.set(format!("{error:#}"));
             }

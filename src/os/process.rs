@@ -9,6 +9,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio_util::sync::CancellationToken;
 
 use super::platform::{Signal, exit_signal, lead_group, signal_group};
+use crate::base::in_background;
 
 /// This is how long a child has between the request to end and the kill.
 const TERMINATE_TIMEOUT: Duration = Duration::from_millis(500);
@@ -99,7 +100,7 @@ pub async fn run_with_input(
     };
     if let Some((mut stdin, input)) = child.stdin.take().zip(input) {
         // A child that ends without reading its input says why in its output.
-        tokio::spawn(async move { stdin.write_all(input.as_bytes()).await });
+        in_background(async move { stdin.write_all(input.as_bytes()).await });
     }
     let supervise = async {
         let ending = tokio::select! {
@@ -127,7 +128,7 @@ pub async fn run_with_input(
         }
     }?;
     // A closed pipe would end what runs on in the background at its next print.
-    tokio::spawn(async move {
+    in_background(async move {
         let (mut out, mut err) = (Captured::default(), Captured::default());
         tokio::join!(out.drain(&mut stdout, 0), err.drain(&mut stderr, 0))
     });

@@ -27,6 +27,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::base::in_background;
 use crate::config::Trust;
 use crate::os::home::{self, Home};
 use crate::os::platform;
@@ -121,8 +122,8 @@ async fn run(arguments: &Arguments) -> Result<()> {
         store,
         home: home.clone(),
     });
-    tokio::spawn(housekeeping::prune(shared.clone()));
-    tokio::spawn(housekeeping::trim_memory(shared.clone()));
+    in_background(housekeeping::prune(shared.clone()));
+    in_background(housekeeping::trim_memory(shared.clone()));
 
     let http = mcp::http::listen(&home, arguments.http_port).await;
     let url = match &http {
@@ -135,7 +136,7 @@ async fn run(arguments: &Arguments) -> Result<()> {
     let page = page::Page::resume(&shared, &calls).await;
     let daemon = Arc::new(Daemon { shared, calls, closing, url, page, successor: SetOnce::new() });
     if let Ok((listener, token)) = http {
-        tokio::spawn(mcp::http::serve(daemon.clone(), listener, token));
+        in_background(mcp::http::serve(daemon.clone(), listener, token));
     }
     let (stopped, hangups) = (until_stopped(&daemon)?, platform::Signal::Hangup.listen()?);
     let listener = connections::listen(&home)?;

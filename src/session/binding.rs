@@ -11,6 +11,7 @@ use anyhow::Result;
 use tokio::sync::watch;
 
 use super::{Call, Client, Identity, Shared, repl_choice};
+use crate::base::in_background;
 use crate::project::root::root_of;
 
 pub struct Binding {
@@ -104,7 +105,7 @@ async fn folder_of_repl(call: &Call) -> Option<PathBuf> {
     if dir != call.root() {
         // This only lets go of it: it is attached again under its own project.
         let pool = call.pool().clone();
-        tokio::spawn(async move { pool.stop(&repl).await });
+        in_background(async move { pool.stop(&repl).await });
     }
     Some(dir)
 }

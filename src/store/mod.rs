@@ -69,17 +69,7 @@ impl Store {
 
     /// Runs queries on this thread, and so blocks. They must be short, since there is only one connection.
     pub fn with<T>(&self, queries: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T> {
-        queries(&mut self.connection.lock()).map_err(|error| match error.sqlite_error_code() {
-            Some(ErrorCode::DiskFull) => {
-                anyhow!("The disk that holds the daemon's database is full, so nothing was stored.")
-            }
-            _ if is_damage(&error) => {
-                anyhow!(
-                    "The daemon's database is damaged. `clj-mcp daemon restart` sets it aside and starts a new one."
-                )
-            }
-            _ => anyhow!("The daemon's database failed: {error}"),
-        })
+        queries(&mut self.connection.lock()).map_err(explain)
     }
 
     fn queue<T: Send + 'static>(
@@ -117,6 +107,16 @@ fn connect(path: &Path) -> Result<Connection> {
         transaction.commit()?;
     }
     Ok(connection)
+}
+
+fn explain(error: rusqlite::Error) -> anyhow::Error {
+    if error.sqlite_error_code() == Some(ErrorCode::DiskFull) {
+        anyhow!("The disk that holds the daemon's database is full, so nothing was stored.")
+    } else if is_damage(&error) {
+        anyhow!("The daemon's database is damaged. `clj-mcp daemon restart` sets it aside and starts a new one.")
+    } else {
+        anyhow!("The daemon's database failed: {error}")
+    }
 }
 
 fn is_damage(error: &rusqlite::Error) -> bool {

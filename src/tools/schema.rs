@@ -6,7 +6,10 @@ use serde_json::{Map, Value, json};
 
 pub fn of<T: JsonSchema>() -> (String, Map<String, Value>) {
     let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
-    let mut schema = settings.into_generator().into_root_schema_for::<T>().to_value();
+    split_off_description(settings.into_generator().into_root_schema_for::<T>().to_value())
+}
+
+fn split_off_description(mut schema: Value) -> (String, Map<String, Value>) {
     simplify(&mut schema);
     let mut schema = schema.as_object().cloned().unwrap_or_default();
     schema.entry("properties").or_insert_with(|| json!({}));

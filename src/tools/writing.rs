@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::{Reply, elisions, findings, repairing, write_guard};
 use crate::base::text::{self, Rows};
 use crate::config::Formatting;
+use crate::edit::journal::Journal;
 use crate::edit::{FileChange, Seen, Transaction, TransactionError};
 use crate::fs::{self, AllowedPath, Document, MAX_DOCUMENT_BYTES, diff};
 use crate::project::cljfmt_config::CljfmtConfig;
@@ -118,53 +119,63 @@ pub async fn write(
 ) -> Result<Written> {
     ensure!(!path.is_empty() && !path.ends_with('/'), "`file_path` must name a file.");
     let journal = call.journal(format!("the edit of {}", text::shorten(&path, 200))).await?;
-    let writing = call.blocking(move |call| {
-        let path = if access == Access::Overwrite { call.path_as_spelt(path) } else { call.path(path) }?;
-        let mut transaction = begin(call, &path, access, dry_run)?;
-        transaction.record_in(journal);
-        let (empty, existing) = (Document::default(), transaction.document(&path));
-        let (old, existed) = (existing.unwrap_or(&empty), existing.is_some());
-        let unchanged = |error: anyhow::Error| anyhow!("{error:#}\nNothing was written to {path}.");
-
-        let mut draft =
-            make_draft(&Current { call, path: &path, document: old, exists: existed }).map_err(unchanged)?;
-        ensure!(draft.text.len() as u64 <= MAX_DOCUMENT_BYTES, TransactionError::TooLarge(path.clone()));
-        let (is_clojure, was_edited) = (fs::is_clojure(&path, &draft.text), draft.text != old.text());
-        write_guard::ensure_shown(call, &path, old, &draft, access)?;
-        if existed {
-            elisions::ensure_no_comment_stands_for_code(old.text(), &draft.text).map_err(unchanged)?;
-        }
-        if is_clojure {
-            elisions::ensure_no_body_is_elided(old.text(), &draft.text).map_err(unchanged)?;
-        }
-        let was_formatted = is_clojure && draft.format(&path, call);
-        let bytes = draft.style.as_ref().unwrap_or(old).encode(&draft.text).map_err(unchanged)?.into_owned();
-        let is_changed = !existed || bytes != old.bytes();
-        if old.bytes().contains(&b'\r') && draft.text.contains('\n') && !bytes.contains(&b'\r') {
-            draft.notes.push("The file had CRLF line ends, and now has LF.".into());
-        }
-        // A new file is shown against what was sent, which its author knows already.
-        let known = draft.style.as_ref().filter(|_| !existed && dry_run == DryRun::No).unwrap_or(old);
-        if access == Access::EditByName && dry_run == DryRun::No {
-            // Whatever stays of the form, its author has just written.
-            for lines in write_guard::replaced_lines(old.text(), &draft) {
-                call.reads.record(&path, old.bytes(), Seen::Quoted(lines));
-            }
-        }
-        let is_repetitive = draft.replaced.len() > FEW_PLACES && dry_run == DryRun::No;
-        let diff_bytes = if is_repetitive { SAMPLE_DIFF_BYTES } else { diff::MAX_DIFF_BYTES };
-        let diff = diff::unified_within(known.text(), &draft.text, diff_bytes);
-
-        transaction.write(&path, bytes)?;
-        let changes = if dry_run == DryRun::No { transaction.commit(&call.job.cancel)? } else { Vec::new() };
-        let written =
-            Written { path, existed, is_clojure, is_changed, was_edited, was_formatted, diff, draft, dry_run };
-        Ok((written, changes))
-    });
+    let writing = call.blocking(move |call| change_file(call, path, access, dry_run, journal, Box::new(make_draft)));
     let (mut written, changes) = writing.await?;
     announce(call, &changes);
     written.draft.notes.extend(findings::after_changes(call, changes).await);
     Ok(written)
+}
+
+type MakeDraft = Box<dyn FnOnce(&Current<'_>) -> Result<Draft>>;
+
+/// This is the part of a write that holds the file's lock. It blocks.
+fn change_file(
+    call: &Call,
+    path: String,
+    access: Access,
+    dry_run: DryRun,
+    journal: Journal,
+    make_draft: MakeDraft,
+) -> Result<(Written, Vec<FileChange>)> {
+    let path = if access == Access::Overwrite { call.path_as_spelt(path) } else { call.path(path) }?;
+    let mut transaction = begin(call, &path, access, dry_run)?;
+    transaction.record_in(journal);
+    let (empty, existing) = (Document::default(), transaction.document(&path));
+    let (old, existed) = (existing.unwrap_or(&empty), existing.is_some());
+    let unchanged = |error: anyhow::Error| anyhow!("{error:#}\nNothing was written to {path}.");
+
+    let mut draft = make_draft(&Current { call, path: &path, document: old, exists: existed }).map_err(unchanged)?;
+    ensure!(draft.text.len() as u64 <= MAX_DOCUMENT_BYTES, TransactionError::TooLarge(path.clone()));
+    let (is_clojure, was_edited) = (fs::is_clojure(&path, &draft.text), draft.text != old.text());
+    write_guard::ensure_shown(call, &path, old, &draft, access)?;
+    if existed {
+        elisions::ensure_no_comment_stands_for_code(old.text(), &draft.text).map_err(unchanged)?;
+    }
+    if is_clojure {
+        elisions::ensure_no_body_is_elided(old.text(), &draft.text).map_err(unchanged)?;
+    }
+    let was_formatted = is_clojure && draft.format(&path, call);
+    let bytes = draft.style.as_ref().unwrap_or(old).encode(&draft.text).map_err(unchanged)?.into_owned();
+    let is_changed = !existed || bytes != old.bytes();
+    if old.bytes().contains(&b'\r') && draft.text.contains('\n') && !bytes.contains(&b'\r') {
+        draft.notes.push("The file had CRLF line ends, and now has LF.".into());
+    }
+    // A new file is shown against what was sent, which its author knows already.
+    let known = draft.style.as_ref().filter(|_| !existed && dry_run == DryRun::No).unwrap_or(old);
+    if access == Access::EditByName && dry_run == DryRun::No {
+        // Whatever stays of the form, its author has just written.
+        for lines in write_guard::replaced_lines(old.text(), &draft) {
+            call.reads.record(&path, old.bytes(), Seen::Quoted(lines));
+        }
+    }
+    let is_repetitive = draft.replaced.len() > FEW_PLACES && dry_run == DryRun::No;
+    let diff_bytes = if is_repetitive { SAMPLE_DIFF_BYTES } else { diff::MAX_DIFF_BYTES };
+    let diff = diff::unified_within(known.text(), &draft.text, diff_bytes);
+
+    transaction.write(&path, bytes)?;
+    let changes = if dry_run == DryRun::No { transaction.commit(&call.job.cancel)? } else { Vec::new() };
+    let written = Written { path, existed, is_clojure, is_changed, was_edited, was_formatted, diff, draft, dry_run };
+    Ok((written, changes))
 }
 
 fn begin<'c>(call: &'c Call, path: &AllowedPath, access: Access, dry_run: DryRun) -> Result<Transaction<'c>> {

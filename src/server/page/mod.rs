@@ -20,7 +20,7 @@ use tokio::sync::OnceCell;
 use tokio_util::task::TaskTracker;
 
 use self::access::Access;
-use crate::base::Env;
+use crate::base::{Env, in_background};
 use crate::session::Shared;
 
 const BIND_ATTEMPTS: usize = 40;
@@ -75,7 +75,7 @@ impl Page {
             let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, wanted)).await;
             let listener = listener.with_context(|| format!("cannot listen on 127.0.0.1:{wanted}"))?;
             let port = listener.local_addr()?.port();
-            tokio::spawn(http::serve(self.clone(), listener));
+            in_background(http::serve(self.clone(), listener));
             Ok(port)
         };
         self.port.get_or_try_init(start).await.copied()

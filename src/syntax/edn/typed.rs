@@ -2,17 +2,20 @@
 //!
 //! A keyword or a symbol reads as its name, so keywords serve as the keys of a struct and the variants of an enum.
 
-use anyhow::{Result, anyhow};
-use serde::de::value::{Error, MapAccessDeserializer, MapDeserializer, SeqDeserializer};
-use serde::de::{Deserializer, IntoDeserializer, Unexpected, Visitor};
+use std::{fmt, slice};
+
+use anyhow::Result;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{self, DeserializeSeed, Deserializer, IntoDeserializer, MapAccess, SeqAccess, Unexpected, Visitor};
 use serde::{Deserialize, Serialize};
 
 use super::Edn;
+use crate::base::text;
 
 impl Edn {
     /// The error names the place of the wrong value.
     pub fn decode<'de, T: Deserialize<'de>>(&'de self) -> Result<T> {
-        serde_path_to_error::deserialize(self).map_err(|error| anyhow!("{error}"))
+        Ok(T::deserialize(self)?)
     }
 
     /// The keys of maps become keywords, and the variants of enums become strings.
@@ -36,10 +39,6 @@ impl Edn {
             other => other,
         }
     }
-
-    fn entry_reader(&self) -> MapDeserializer<'_, impl Iterator<Item = (&Self, &Self)>, Error> {
-        MapDeserializer::new(self.entries().iter().map(|(key, value)| (key, value)))
-    }
 }
 
 impl<'de> Deserializer<'de> for &'de Edn {
@@ -53,11 +52,13 @@ impl<'de> Deserializer<'de> for &'de Edn {
             Edn::Float(value) => visitor.visit_f64(*value),
             Edn::Str(name) | Edn::Keyword(name) | Edn::Symbol(name) => visitor.visit_borrowed_str(name),
             Edn::List(items) | Edn::Vector(items) | Edn::Set(items) => {
-                SeqDeserializer::new(items.iter()).deserialize_any(visitor)
+                let mut reader = ItemReader { items, next: 0 };
+                let value = visitor.visit_seq(&mut reader)?;
+                reader.ensure_all_read().map(|()| value)
             }
-            Edn::Map(_) => self.entry_reader().deserialize_any(visitor),
+            Edn::Map(_) => visitor.visit_map(EntryReader::new(self)),
             Edn::Regex(_) | Edn::Tagged(..) | Edn::Other(_) => {
-                Err(serde::de::Error::invalid_type(Unexpected::Other("a value that is not plain data"), &visitor))
+                Err(de::Error::invalid_type(Unexpected::Other("a value that is not plain data"), &visitor))
             }
         }
     }
@@ -71,7 +72,7 @@ impl<'de> Deserializer<'de> for &'de Edn {
         match self.name() {
             Some(name) => visitor.visit_enum(name.into_deserializer()),
             None if matches!(self, Edn::Bool(_)) => visitor.visit_enum(self.to_string().into_deserializer()),
-            None => visitor.visit_enum(MapAccessDeserializer::new(self.entry_reader())),
+            None => visitor.visit_enum(MapAccessDeserializer::new(EntryReader::new(self))),
         }
     }
 
@@ -85,10 +86,90 @@ impl<'de> Deserializer<'de> for &'de Edn {
     }
 }
 
-impl<'de> IntoDeserializer<'de, Error> for &'de Edn {
-    type Deserializer = Self;
+struct ItemReader<'de> {
+    items: &'de [Edn],
+    next: usize,
+}
 
-    fn into_deserializer(self) -> Self {
-        self
+impl ItemReader<'_> {
+    /// A tuple reads only as many items as it has fields.
+    fn ensure_all_read(&self) -> Result<(), Error> {
+        if self.next == self.items.len() {
+            return Ok(());
+        }
+        let expected = format!("{} in sequence", text::count(self.next, "element"));
+        Err(de::Error::invalid_length(self.items.len(), &expected.as_str()))
     }
 }
+
+impl<'de> SeqAccess<'de> for ItemReader<'de> {
+    type Error = Error;
+
+    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Error> {
+        let Some(item) = self.items.get(self.next) else { return Ok(None) };
+        self.next += 1;
+        seed.deserialize(item).map(Some).map_err(|error| error.at_index(self.next - 1))
+    }
+}
+
+struct EntryReader<'de> {
+    rest: slice::Iter<'de, (Edn, Edn)>,
+    /// This is the entry whose key was read last.
+    current: &'de (Edn, Edn),
+}
+
+impl<'de> EntryReader<'de> {
+    fn new(map: &'de Edn) -> Self {
+        Self { rest: map.entries().iter(), current: &(Edn::Nil, Edn::Nil) }
+    }
+}
+
+impl<'de> MapAccess<'de> for EntryReader<'de> {
+    type Error = Error;
+
+    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Error> {
+        let Some(entry @ (key, _)) = self.rest.next() else { return Ok(None) };
+        self.current = entry;
+        seed.deserialize(key).map(Some).map_err(|error| error.at_key(key))
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Error> {
+        let (key, value) = self.current;
+        seed.deserialize(value).map_err(|error| error.at_key(key))
+    }
+}
+
+/// An error gathers its place, such as `.agents[0].name`, on its way out of each collection.
+#[derive(Debug)]
+pub struct Error {
+    place: Box<str>,
+    cause: Box<str>,
+}
+
+impl Error {
+    fn at_index(self, index: usize) -> Self {
+        Self { place: format!("[{index}]{}", self.place).into(), ..self }
+    }
+
+    fn at_key(self, key: &Edn) -> Self {
+        let key = key.name().map_or_else(|| key.to_string(), String::from);
+        Self { place: format!(".{key}{}", self.place).into(), ..self }
+    }
+}
+
+impl de::Error for Error {
+    fn custom<T: fmt::Display>(cause: T) -> Self {
+        Self { place: Box::default(), cause: cause.to_string().into() }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.place.strip_prefix('.').unwrap_or(&self.place) {
+            "" => out.write_str(&self.cause),
+            place => write!(out, "{place}: {}", self.cause),
+        }
+    }
+}
+
+impl std::error::Error for Error {}

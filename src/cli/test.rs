@@ -50,7 +50,7 @@ impl Arguments {
         if !self.watch {
             return self.run_once().map(exit_code);
         }
-        let root = self.flags.project.clone().unwrap_or(".".into());
+        let root = self.flags.root()?;
         let root = root.canonicalize().with_context(|| format!("cannot open {}", root.display()))?;
         loop {
             let before = list(&root)?.0;
@@ -83,8 +83,11 @@ impl Arguments {
 /// The project's files with their times, and its folders.
 fn list(root: &Path) -> Result<(Listing, Vec<PathBuf>)> {
     let found = Walk::of_project(root, MAX_ENTRIES).all(&Default::default())?;
-    let dated = |path: PathBuf| (path.metadata().ok().map(|file| crate::os::changed_at(&file)), path);
-    Ok((found.paths.into_iter().map(dated).map(|(time, path)| (path, time)).collect(), found.folders))
+    let dated = |path: PathBuf| {
+        let time = path.metadata().ok().map(|file| crate::os::changed_at(&file));
+        (path, time)
+    };
+    Ok((found.paths.into_iter().map(dated).collect(), found.folders))
 }
 
 fn await_change(root: &Path, known: &Listing) -> Result<()> {

@@ -133,7 +133,11 @@ fn watching_runs_the_tests_again_after_a_change() {
     use std::io::BufRead;
     let world = project(";;- src/shop.clj\n(ns shop) (defn price [] 1)");
     test_file(&world, "shop", "shop", "(deftest prices (is (= 1 (shop/price))))");
-    let mut child = world.command(&["test", "--watch"]).stdout(std::process::Stdio::piped()).spawn().unwrap();
+    world.write("deps.edn", "{}");
+    // The whole project is watched, whichever of its folders the command runs in.
+    let mut command = world.command(&["test", "--watch"]);
+    let mut child =
+        command.current_dir(world.project.join("test")).stdout(std::process::Stdio::piped()).spawn().unwrap();
     let mut lines = std::io::BufReader::new(child.stdout.take().unwrap()).lines().map_while(Result::ok);
     let mut round = || lines.by_ref().take_while(|line| line != "Waiting for a change.").collect::<String>();
     let first = round();

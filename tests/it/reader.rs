@@ -226,3 +226,13 @@ proptest! {
         prop_assert_eq!(edn::read(&value.pretty()), Ok(value));
     }
 }
+
+#[test]
+fn a_value_that_does_not_decode_is_named_by_its_place() {
+    type Pairs = std::collections::BTreeMap<String, Vec<std::collections::BTreeMap<String, (u8, bool)>>>;
+    let error = |text: &str| edn::read(text).unwrap().decode::<Pairs>().unwrap_err().to_string();
+    assert_eq!(error("1"), "invalid type: integer `1`, expected a map");
+    assert_eq!(error("{:a [{} {:b [1 2]}]}"), "a[1].b[1]: invalid type: integer `2`, expected a boolean");
+    assert_eq!(error("{:a [{:b [1]}]}"), "a[0].b: invalid length 1, expected a tuple of size 2");
+    assert_eq!(error("{:a [{:b [1 true 3]}]}"), "a[0].b: invalid length 3, expected 2 elements in sequence");
+}

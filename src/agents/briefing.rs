@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail, ensure};
 
-use crate::base::{blocking, text};
+use crate::base::text;
 use crate::config::agents::{Agent, Context};
 use crate::config::{is_opt_in, tool_name};
 use crate::fs;
@@ -55,8 +55,7 @@ pub async fn system_message(agent: &Agent, has_tools: bool, call: &Call) -> Resu
     if let Some(Context::Project(true)) = context {
         parts.extend(overview::describe(call).await.ok());
     }
-    let call = call.clone();
-    blocking(move || {
+    call.blocking(move |call| {
         let paths = match context {
             Some(Context::Files(paths)) => paths,
             Some(Context::Project(true)) if call.root().join(SUMMARY_FILE).is_file() => vec![SUMMARY_FILE.into()],
@@ -64,7 +63,7 @@ pub async fn system_message(agent: &Agent, has_tools: bool, call: &Call) -> Resu
         };
         let mut bytes = 0;
         for path in paths {
-            let content = read(&path, &call).with_context(|| format!("The agent's :context names {path}"))?;
+            let content = read(&path, call).with_context(|| format!("The agent's :context names {path}"))?;
             bytes += content.len();
             ensure!(bytes <= MAX_CONTEXT_BYTES, "With {path}, the agent's :context is over {MAX_CONTEXT_BYTES} bytes.");
             parts.push(format!("<file path={path:?}>\n{content}\n</file>"));
@@ -82,5 +81,5 @@ fn read(written: &str, call: &Call) -> Result<String> {
     let path: PathBuf = if leaves { path } else { call.path(path)?.to_path_buf() };
     let document = fs::Document::read(&path)?;
     fs::ensure_text(document.bytes(), written)?;
-    Ok(document.text().into())
+    Ok(document.into_text())
 }

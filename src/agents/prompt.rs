@@ -8,7 +8,6 @@ use super::memory::{Memory, Message};
 pub use super::run::Event;
 use super::run::{self, call_line, result_lines};
 use super::{briefing, catalogue};
-use crate::base::blocking;
 use crate::base::wire::Prompt;
 use crate::config::agents::{self, Agent};
 use crate::session::Call;
@@ -34,8 +33,7 @@ pub async fn run(request: Prompt, call: &Call, events: mpsc::Sender<Event>) -> R
     agent.max_steps.get_or_insert(MAX_STEPS);
     agent.timeout_ms.get_or_insert(TIMEOUT_MS);
 
-    let reader = call.clone();
-    let file = blocking(move || request.resume.then(|| newest(&reader)).transpose()).await?;
+    let file = call.blocking(move |call| request.resume.then(|| newest(call)).transpose()).await?;
     let (file, (saved, history)) = file.map_or_else(Default::default, |(file, read)| (Some(file), read));
     let model = request.model.or(agent.model.clone()).or(saved.model.filter(|model| !model.is_empty()));
     let target = catalogue::resolve(model.as_deref(), &call.config, call.env())?;
@@ -45,9 +43,8 @@ pub async fn run(request: Prompt, call: &Call, events: mpsc::Sender<Event>) -> R
     }
 
     let (reply, turn) = run::run(&agent, target, &earlier, &request.prompt, Some(&events), call).await?;
-    let writer = call.clone();
     if let Some(turn) = turn
-        && let Err(error) = blocking(move || save(file, model, turn, &writer)).await
+        && let Err(error) = call.blocking(move |call| save(file, model, turn, call)).await
     {
         let _ = events.send(Event::Warning(format!("The conversation was not saved: {error:#}\n"))).await;
     }

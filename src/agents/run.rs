@@ -75,8 +75,8 @@ pub async fn run(
         ..outer.clone()
     };
     let client = ModelClient::new(target, &call).await?;
-    let (its_agent, its_call) = (agent.clone(), call.clone());
-    let tools = blocking(move || briefing::tools(&its_agent, &its_call)).await?;
+    let its_agent = agent.clone();
+    let tools = call.blocking(move |call| briefing::tools(&its_agent, call)).await?;
     let system_message = briefing::system_message(agent, !tools.is_empty(), &call).await?;
     let mut request = client.request(client.secrets.hide(&system_message), &tools);
     request.messages.extend(earlier.recall());
@@ -278,7 +278,7 @@ fn describe_changes(changes: &[FileChange], root: &std::path::Path, with_diffs: 
         if before == Some(after) {
             continue;
         }
-        let path = change.path.strip_prefix(root).unwrap_or(&change.path).display();
+        let path = fs::shown_path(&change.path, root);
         let _ = writeln!(out, "### {path}{}", if change.before.is_none() { " (new)" } else { "" });
         if with_diffs && out.len() < MAX_DIFF_BYTES {
             let diff = fs::diff::unified(before.unwrap_or_default(), after);

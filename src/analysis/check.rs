@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::host_names::{munge, split_class};
 use super::java::{self, ClassLookup};
 use super::{Arities, Declarations, Fault, Finding, Level, Namespace, Place, Platform, Require, Role, Scope, Target};
 use super::{Usage, Uses, World, builtin, split_symbol, suggest};
@@ -97,10 +98,9 @@ impl Checker<'_> {
         // A macro that derives one name from another does so with signs, digits or a plural.
         let is_sign = |letter: &char| !letter.is_lowercase();
         let is_near = |known: &str| {
-            known.len().abs_diff(symbol.len()) <= 1
+            text::is_one_edit_apart(known, symbol)
                 && known.chars().filter(is_sign).eq(symbol.chars().filter(is_sign))
                 && known.trim_end_matches('s') != symbol.trim_end_matches('s')
-                && strsim::osa_distance(known, symbol) == 1
         };
         // Two letters that have changed places tell even in a short name, if it is called.
         let is_short_call = usage.arguments.is_some() && symbol.len() > 2;
@@ -218,26 +218,25 @@ impl Checker<'_> {
         if may_exist || self.scope.config.excludes(fault, unknown) {
             return None;
         }
-        let found = |advice: Option<String>| Some(advice.unwrap_or_default());
         let import = || {
             let classes = suggest::classes_for(world, unknown);
             let (package, _) = classes.first()?.rsplit_once('.')?;
             Some(format!(" Import it: ({package} {unknown})."))
         };
         let advice = match qualifier {
-            _ if usage.is_doubtful => found(None),
-            _ if sounds_like_class && let Some(import) = import() => Some(import),
+            _ if usage.is_doubtful => String::new(),
+            _ if sounds_like_class && let Some(import) = import() => import,
             Some(alias) => {
                 let homes =
                     suggest::namespaces_for_alias(world, platform, alias, Some(name).filter(|it| !it.is_empty()));
                 let aliases = self.scope.file.header.requires.iter().filter_map(|require| require.alias.as_deref());
                 match homes.first() {
-                    Some(home) => Some(format!(" Require it: [{home} :as {alias}].")),
-                    None => Some(text::did_you_mean(alias, aliases)),
+                    Some(home) => format!(" Require it: [{home} :as {alias}]."),
+                    None => text::did_you_mean(alias, aliases),
                 }
             }
-            None => Some(self.advice_for_symbol(usage, unknown)),
-        }?;
+            None => self.advice_for_symbol(usage, unknown),
+        };
         let what = if qualifier.is_some() { "is no alias, namespace or class here" } else { "is not defined" };
         Some(Finding::error(fault, usage.range(), format!("{unknown} {what}.{advice}")))
     }
@@ -278,7 +277,7 @@ impl Checker<'_> {
             let arities = constructors.filter_map(|it| Some(Arities::exactly([it.parameters.as_ref()?.len()])));
             return wrong_construction(usage, name, arities.reduce(Arities::or)?);
         };
-        let wanted = member.rsplit('/').next()?.replace('-', "_");
+        let wanted = munge(member.rsplit('/').next()?);
         let (lineage, is_whole) = java::lineage(class, |parent| world.class(parent));
         // Clojure 1.12 writes an instance method as `Class/.method`, and a constructor as `Class/new`.
         let is_static = !wanted.starts_with('.') && wanted != "new";
@@ -301,8 +300,7 @@ impl Checker<'_> {
 
     /// Checks a class that `defrecord` or `deftype` makes.
     fn clojure_type(&self, usage: &Usage, class: &str) -> Option<Finding> {
-        let (package, name) = class.rsplit_once('.')?;
-        let namespace = package.replace('_', "-");
+        let (namespace, name) = split_class(class)?;
         let home = self.scope.is_required(&namespace).then(|| self.scope.namespace(&namespace))??;
         let Some(definition) = home.definitions(name).next() else {
             let finding = Finding::error(Fault::UnresolvedJava, usage.range(), format!("{namespace} has no {name}."));

@@ -2,6 +2,7 @@
 
 use super::Platform;
 use super::arities::parameter_vectors;
+use crate::base::text;
 use crate::syntax::{Kind, Node, edn, parse};
 
 #[derive(Debug, Default, PartialEq)]
@@ -48,7 +49,7 @@ impl Docs {
             }
             None => Vec::new(),
         };
-        let one_line = |node: Node<'_>| node.text().split_whitespace().collect::<Vec<_>>().join(" ");
+        let one_line = |node: Node<'_>| text::one_line(node.text());
         let string = |node: Node<'_>| edn::unescape(node.text().strip_prefix('"')?.strip_suffix('"')?);
         Some(Self { arglists: arglists.into_iter().map(one_line).collect(), doc: doc.and_then(string) })
     }

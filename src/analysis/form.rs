@@ -125,10 +125,6 @@ impl Form {
     pub fn threads(self) -> bool {
         matches!(self, Self::ThreadFirst | Self::ThreadLast | Self::CondThreadFirst | Self::CondThreadLast | Self::Doto)
     }
-
-    pub fn is_unknown(self) -> bool {
-        matches!(self, Self::Opaque | Self::Query | Self::Unseen)
-    }
 }
 
 /// Whether a macro's name suggests that it defines its first argument.

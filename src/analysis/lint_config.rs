@@ -27,7 +27,7 @@ pub struct LintConfig {
 impl LintConfig {
     /// Lays one more config over this. What is malformed in it is passed over, since clj-kondo reports that itself.
     pub fn merge(&mut self, config: &Edn) {
-        let entries = |key| config.get(key).map_or(&[][..], Edn::entries).iter();
+        let entries = |key| config.entries_at(key).iter();
         let named = |key| entries(key).filter_map(|(name, value)| Some((name.name()?.to_owned(), value)));
         self.lint_as.extend(named("lint-as").filter_map(|(name, model)| Some((name, model.name()?.into()))));
         self.quiet_calls.extend(named("config-in-call").map(|(name, _)| name));

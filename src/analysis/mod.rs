@@ -16,6 +16,7 @@ mod docs;
 mod finding;
 mod form;
 mod header;
+pub mod host_names;
 pub mod java;
 mod lint_config;
 mod macro_shape;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::host_names::class_name;
 use super::{
     Declarations, DefinitionKind, Form, Header, LintConfig, Namespace, Platform, World, builtin, java, split_symbol,
 };
@@ -121,7 +122,7 @@ impl<'a> Scope<'a> {
             _ if symbol != ".." && symbol.ends_with('.') => self.resolve(&symbol[..symbol.len() - 1], offset),
             _ => match self.own.definitions(symbol).next() {
                 Some(it) if it.kind == DefinitionKind::Type && self.platform() == Platform::Clj => {
-                    Meaning::Class(format!("{}.{symbol}", self.file.namespace().replace('-', "_")))
+                    Meaning::Class(class_name(self.file.namespace(), symbol))
                 }
                 Some(_) if !self.is_before_definition(symbol, offset) => own(),
                 defined => match self.borrowed(symbol) {

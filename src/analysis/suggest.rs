@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::host_names::class_name;
 use super::java::simple_name;
 use super::{Declarations, Platform, World, builtin};
 
@@ -77,7 +78,7 @@ pub fn classes_for(world: &dyn World, name: &str) -> Vec<String> {
     }
     let is_type =
         |file: &&&Declarations| file.definition(name).is_some_and(|it| it.kind == super::DefinitionKind::Type);
-    let own = files.iter().filter(is_type).map(|file| format!("{}.{name}", file.namespace().replace('-', "_")));
+    let own = files.iter().filter(is_type).map(|file| class_name(file.namespace(), name));
     own.chain(world.classes_named(name)).collect()
 }
 

@@ -1,5 +1,6 @@
 //! Small helpers for the wording of replies.
 
+use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -24,6 +25,17 @@ pub fn shorten(text: &str, limit: usize) -> String {
     if text.len() <= limit { text.into() } else { format!("{}…", head(text, limit)) }
 }
 
+/// Each run of white space becomes one space.
+pub fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// A path as one word of a command that the user is told to run.
+pub fn shell_word(path: &Path) -> String {
+    let path = path.to_string_lossy();
+    shlex::try_quote(&path).as_deref().unwrap_or(&path).into()
+}
+
 /// "1 file", "2 files".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
@@ -33,6 +45,11 @@ pub fn count(number: usize, noun: &str) -> String {
 pub fn list(items: &[impl AsRef<str>], limit: usize) -> String {
     let shown = items.iter().take(limit).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
     if items.len() <= limit { shown } else { format!("{shown} and {} more", items.len() - limit) }
+}
+
+/// Whether one letter that is added, dropped, changed or swapped with its neighbour turns one name into the other.
+pub fn is_one_edit_apart(one: &str, other: &str) -> bool {
+    one.len().abs_diff(other.len()) <= 1 && strsim::osa_distance(one, other) == 1
 }
 
 /// The candidate that `typed` is most likely a misspelling of.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::remote::SessionFlags;
 use super::{say, status};
-use crate::base::wire::{Command, Hello, ReplStatus};
+use crate::base::wire::{Command, ReplStatus};
 use crate::cli::client;
 use crate::os::home::Home;
 use crate::project::root::is_marked;
@@ -139,8 +139,7 @@ fn stop_elsewhere(flags: &SessionFlags, name: Option<&str>) -> Result<bool> {
         bail!("no REPL here has that name. Say with -C DIR which of these to stop:\n{}", rows.join("\n"));
     }
     for ReplStatus { project, name, .. } in meant {
-        let hello = Hello::default();
-        say(client::connect_or_start(&Home::find()?)?.run(hello, Command::StopRepl { project, name })?.into_text()?)?;
+        say(client::connect_or_start(&Home::find()?)?.ask(Command::StopRepl { project, name })?)?;
     }
     Ok(true)
 }

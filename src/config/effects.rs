@@ -159,7 +159,7 @@ pub fn of_model(below: &Layers<'_>, name: &str, model: &Edn) -> Option<String> {
 
 /// Says whether a lower file gives an agent a model by a name that this key would answer to.
 fn is_chosen_model(below: &Layers<'_>, key: &str) -> bool {
-    let changes = below.settings.get("tools-config").into_iter().flat_map(Edn::entries).map(|(_, changes)| changes);
+    let changes = below.settings.entries_at("tools-config").iter().map(|(_, changes)| changes);
     let mut chosen = changes.chain(below.settings.items_at("agents")).filter_map(|agent| agent.name_at("model"));
     chosen.any(|name| key.ends_with(name.trim_start_matches(':')))
 }

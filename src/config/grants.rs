@@ -12,6 +12,7 @@ use super::filter::{Kind, is_opt_in, members};
 use super::layers::{Layers, named_entries};
 use super::settings::{self, TrustClass};
 use super::{agents, effects, tool_name};
+use crate::base::text;
 use crate::syntax::edn::Edn;
 
 #[derive(Clone, Debug)]
@@ -37,12 +38,11 @@ impl Grant {
     }
 
     pub fn advice(&self) -> String {
-        let project = self.project.to_string_lossy();
         format!(
             "{} sets :{}, which needs the user's approval. Ask them to run `clj-mcp trust {}`.",
             self.file.display(),
             self.key,
-            shlex::try_quote(&project).unwrap_or(project.clone())
+            text::shell_word(&self.project)
         )
     }
 }

@@ -93,6 +93,11 @@ impl fmt::Display for AllowedPath {
     }
 }
 
+/// A path as replies give it: relative to the project, if it lies there.
+pub fn shown_path(path: &Path, project: &Path) -> String {
+    path.strip_prefix(project).unwrap_or(path).to_string_lossy().into()
+}
+
 /// Gives the source file that exists when the end of `path` is spelt as namespaces are on disk.
 fn with_underscores(path: &Path, base: &Path) -> Option<PathBuf> {
     if !is_clojure_source(path) || path.is_symlink() {

@@ -90,6 +90,12 @@ impl Build {
         distinct_or(self.files.iter().flat_map(BuildFile::source_paths), "src")
     }
 
+    /// Gives the dependencies of all build files, and then those that any alias or profile adds.
+    pub fn all_dependencies(&self) -> impl Iterator<Item = Dependency> {
+        let added = self.files.iter().flat_map(BuildFile::aliases).flat_map(|alias| alias.dependencies);
+        self.files.iter().flat_map(BuildFile::dependencies).chain(added)
+    }
+
     /// Gives the test paths of all build files, or `test` when none names any.
     pub fn test_paths(&self) -> Vec<String> {
         distinct_or(self.files.iter().flat_map(BuildFile::test_paths), "test")
@@ -146,7 +152,7 @@ impl BuildFile {
             dependencies: dependencies(data),
             data: data.clone(),
         };
-        self.data.get(key).map_or(&[][..], Edn::entries).iter().map(alias).collect()
+        self.data.entries_at(key).iter().map(alias).collect()
     }
 
     /// Gives the strings under `keys`. A keyword among them names an alias that holds more.

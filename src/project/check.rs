@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::View;
-use super::index::{Source, resource_stem};
+use super::index::Source;
+use crate::analysis::host_names::resource_stem;
 use crate::analysis::{
     self, Declarations, Definition, DefinitionKind, Fault, Finding, Platform, Role, Target, Usage, World,
 };
@@ -44,10 +46,27 @@ pub struct TextChange<'a> {
     pub after: Option<&'a str>,
 }
 
+impl<'a> TextChange<'a> {
+    /// A file that moves makes two changes: it goes from one path, and is new at the other.
+    pub fn of_file(old_path: &'a Path, new_path: &'a Path, before: Option<&'a str>, after: &'a str) -> Vec<Self> {
+        if old_path == new_path {
+            return vec![Self { path: new_path, before, after: Some(after) }];
+        }
+        vec![Self { path: old_path, before, after: None }, Self { path: new_path, before: None, after: Some(after) }]
+    }
+}
+
 /// A file with no extension is read to tell, so this blocks.
 pub fn is_checked(path: &Path) -> bool {
     let is_code = ["clj", "cljs", "cljc", "bb"].iter().any(|extension| fs::has_extension(path, extension));
     (is_code && !NOT_CODE.iter().any(|name| path.ends_with(name))) || fs::is_script(path)
+}
+
+/// Fails, with the cause, unless `path` is an existing file that [`is_checked`]. This blocks.
+pub fn ensure_checked(path: &Path) -> Result<()> {
+    fs::open_regular(path)?;
+    ensure!(is_checked(path), "{} is not a source file of Clojure or ClojureScript.", path.display());
+    Ok(())
 }
 
 impl View {
@@ -185,7 +204,7 @@ impl View {
 
     fn findings(&self, source: &Source, with_doubtful: bool) -> Vec<Finding> {
         let (place, header) = (self.place_of(source), &source.declarations.header);
-        let relative = source.path.strip_prefix(self.root()).unwrap_or(&source.path).to_string_lossy();
+        let relative = self.shown(&source.path);
         if !is_checked(&source.path) || place.config().excludes_file(&relative) || self.is_fragment(source) {
             return Vec::new();
         }
@@ -249,9 +268,9 @@ impl View {
 
     fn placed(&self, source: &Source, findings: Vec<Finding>) -> Vec<PlacedFinding> {
         let Some(text) = (!findings.is_empty()).then(|| source.text()).flatten() else { return Vec::new() };
-        let (lines, path) = (LineIndex::new(&text), source.path.strip_prefix(self.root()).unwrap_or(&source.path));
+        let (lines, path) = (LineIndex::new(&text), self.shown(&source.path));
         let place = |finding: Finding| PlacedFinding {
-            filename: path.to_string_lossy().into(),
+            filename: path.clone(),
             row: Some(lines.line(finding.range.start)),
             col: Some(text[lines.line_start(finding.range.start)..finding.range.start].chars().count() + 1),
             level: finding.level.name().into(),

@@ -37,9 +37,7 @@ pub fn exported_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 }
 
 pub fn read(file: &Path) -> Option<Edn> {
-    edn::read(
-        Document::new(crate::fs::read_bounded(&file.is_file().then(|| std::fs::File::open(file).ok())??, file).ok()?)
-            .text(),
-    )
-    .ok()
+    // Most of these files are absent, and the error for that would list the folder.
+    let document = file.is_file().then(|| Document::read(file))?.ok()?;
+    edn::read(document.text()).ok()
 }

@@ -11,6 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::build::{Build, BuildFile, BuildTool, Dependency};
 use super::libraries::{Libraries, OpenJars};
+use super::toolchain::MAVEN_REPOSITORY;
 use crate::base::Env;
 use crate::os::Stamp;
 use crate::syntax::edn::Edn;
@@ -21,8 +22,6 @@ const MAX_LOCAL_ROOTS: usize = 500;
 
 pub struct Module {
     pub root: PathBuf,
-    /// These are its own root and those of its `:local/root` dependencies, at any depth.
-    pub reach: Vec<PathBuf>,
     /// The folders that its build files put on the classpath.
     pub source_roots: Vec<PathBuf>,
     /// These are the names of the libraries that it declares, in any alias or profile, less those in the project.
@@ -72,8 +71,9 @@ impl Modules {
 
     fn read(&self, root: &Path, project: &Path, env: &Env, live_classpath: &[PathBuf]) -> Module {
         let (now, home) = (SystemTime::now(), env.home().unwrap_or_default());
-        let (mut reach, mut stamps, mut entries, mut source_roots) =
-            (vec![root.to_owned()], Vec::new(), Vec::new(), Vec::new());
+        // These are its own root and those of its `:local/root` dependencies, at any depth.
+        let mut reach = vec![root.to_owned()];
+        let (mut stamps, mut entries, mut source_roots) = (Vec::new(), Vec::new(), Vec::new());
         let (mut names, mut is_whole, mut next) = (FxHashSet::default(), true, 0);
         let (own, mut external) = (Build::read(root), Vec::new());
         while let Some(folder) = reach.get(next).cloned().filter(|_| next < MAX_LOCAL_ROOTS) {
@@ -107,7 +107,6 @@ impl Modules {
         entries.extend(live_classpath.iter().filter(|entry| !entry.starts_with(project) || entry.is_file()).cloned());
         Module {
             root: root.into(),
-            reach,
             source_roots,
             external,
             has_build: !own.files.is_empty(),
@@ -134,7 +133,7 @@ fn locate(dependency: &Dependency, file: &BuildFile, folder: &Path, home: &Path)
         return Some(checkout.path().join(coordinate.name_at("deps/root").unwrap_or_default()));
     }
     let repository = file.data.get("mvn/local-repo").or(file.data.get("local-repo")).and_then(Edn::name);
-    let repository = repository.map_or(home.join(".m2/repository"), |named| folder.join(named));
+    let repository = repository.map_or(home.join(MAVEN_REPOSITORY), |named| folder.join(named));
     let jar =
         repository.join(group.replace('.', "/")).join(artifact).join(version).join(format!("{artifact}-{version}.jar"));
     jar.is_file().then_some(jar)

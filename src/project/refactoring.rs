@@ -25,25 +25,23 @@ const MAX_OTHER_FILE_BYTES: u64 = 1 << 20;
 type Lines = Vec<(PathBuf, usize)>;
 
 impl View {
+    /// This gives `None` if the file has changed since it was analysed.
     pub fn file(&self, source: &Source) -> Option<File> {
-        let (text, world) = (source.text()?.into_owned(), self.place_of(source));
-        let sides: Vec<_> = source.uses(&*world).into_iter().map(|(side, uses)| (side.clone(), uses)).collect();
-        let (path, root) = (source.path.clone(), source.root().map(PathBuf::from));
-        (!sides.is_empty()).then(|| File { shown: self.shown(&path), path, root, text, sides, world })
+        Some(self.file_with_text(source, source.text()?.into_owned())).filter(|file| !file.sides.is_empty())
     }
 
-    pub fn shown(&self, path: &Path) -> String {
-        path.strip_prefix(self.root()).unwrap_or(path).to_string_lossy().into()
+    fn file_with_text(&self, source: &Source, text: String) -> File {
+        let world = self.place_of(source);
+        let sides = source.uses(&*world).into_iter().map(|(side, uses)| (side.clone(), uses)).collect();
+        let (path, root) = (source.path.clone(), source.root().map(PathBuf::from));
+        File { shown: self.shown(&path), path, root, text, sides, world }
     }
 
     /// What a plan would break.
     pub fn findings_of(&self, plan: &Plan) -> Vec<PlacedFinding> {
         let changes = plan.files.iter().flat_map(|file| {
-            let (before, after) = (file.before.as_deref(), Some(file.after.as_str()));
-            let arrived = file.moved_to.as_deref().map(|path| TextChange { path, before: None, after });
-            [TextChange { path: &file.path, before, after: after.filter(|_| arrived.is_none()) }]
-                .into_iter()
-                .chain(arrived)
+            let new_path = file.moved_to.as_ref().unwrap_or(&file.path);
+            TextChange::of_file(&file.path, new_path, file.before.as_deref(), &file.after)
         });
         self.new_findings(&changes.collect::<Vec<_>>())
     }
@@ -146,16 +144,6 @@ impl Files for View {
     }
 
     fn new_file(&self, path: &Path, text: &str) -> File {
-        let source = Source::with_text(path, text, None);
-        let world = self.place_of(&source);
-        let sides = source.uses(&*world).into_iter().map(|(side, uses)| (side.clone(), uses)).collect();
-        File {
-            path: path.into(),
-            shown: self.shown(path),
-            root: source.root().map(PathBuf::from),
-            text: text.into(),
-            sides,
-            world,
-        }
+        self.file_with_text(&Source::with_text(path, text, None), text.into())
     }
 }

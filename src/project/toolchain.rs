@@ -7,6 +7,8 @@ use anyhow::{Result, ensure};
 use super::Workspace;
 use crate::base::Env;
 
+/// This is relative to the user's home.
+pub const MAVEN_REPOSITORY: &str = ".m2/repository";
 pub const SYSTEM_JARS: &str = "/usr/share/java";
 
 /// Finds the tools.deps CLI. Debian's `clojure` is another program.
@@ -32,7 +34,7 @@ pub fn java(env: &Env, dir: &Path) -> Result<PathBuf> {
 /// Gives the newest release of `group/artifact` in the user's Maven repository, if it is at least `oldest`.
 pub fn maven_jar(env: &Env, coordinate: &str, oldest: &[u64]) -> Option<PathBuf> {
     let (group, artifact) = coordinate.split_once('/')?;
-    let versions = env.home().ok()?.join(".m2/repository").join(group.replace('.', "/")).join(artifact);
+    let versions = env.home().ok()?.join(MAVEN_REPOSITORY).join(group.replace('.', "/")).join(artifact);
     let releases = versions.read_dir().ok()?.flatten().filter_map(|entry| {
         let version = entry.file_name().into_string().ok()?;
         let numbers: Vec<u64> = version.split('.').map(|number| number.parse().ok()).collect::<Option<_>>()?;

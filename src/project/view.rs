@@ -8,12 +8,14 @@ use parking_lot::{Mutex, RwLock};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::index::{Index, Snapshot, Source, resource_stem};
+use super::index::{Index, Snapshot, Source};
 use super::java_classes::{self, Jdk};
 use super::module::{Module, has_build_file};
 use super::{Workspace, lint_config};
+use crate::analysis::host_names::resource_stem;
 use crate::analysis::java::ClassLookup;
 use crate::analysis::{Declarations, LintConfig, Namespace, Platform, Uses, World, builtin};
+use crate::base::text;
 
 type ModuleWithConfig = (Arc<Module>, Arc<LintConfig>);
 
@@ -63,6 +65,10 @@ impl View {
 
     pub fn root(&self) -> &Path {
         self.shared.workspace.root()
+    }
+
+    pub fn shown(&self, path: &Path) -> String {
+        crate::fs::shown_path(path, self.root())
     }
 
     pub fn place_of(&self, source: &Source) -> Arc<Place> {
@@ -235,12 +241,7 @@ impl World for Place {
     fn lacks(&self, namespace: &str, platform: Platform) -> bool {
         // Libraries take names such as `clojure+.test`, which are no slips.
         let is_plain = namespace.bytes().all(|letter| letter.is_ascii_alphabetic() || letter == b'.');
-        let is_near = |known: &str| {
-            is_plain
-                && known.len() > 10
-                && known.len().abs_diff(namespace.len()) <= 1
-                && strsim::osa_distance(known, namespace) == 1
-        };
+        let is_near = |known: &str| is_plain && known.len() > 10 && text::is_one_edit_apart(known, namespace);
         let is_on_classpath = self.shared.live_classpath.contains(&self.source_root);
         let sees_all =
             is_on_classpath && platform == Platform::Clj && self.module.is_whole && !self.module.has_babashka;

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
-use crate::base::blocking;
 use crate::base::wire::Finding;
+use crate::base::{blocking, text};
 use crate::project::toolchain;
 use crate::repl::Repl;
 use crate::repl::launch::StartRequest;
@@ -69,8 +69,7 @@ async fn pool(call: &Call) -> Vec<Finding> {
             Some(runtime) => runtime.check(ANSWER_TIMEOUT).await.is_err(),
             None => repl.is_silent(),
         };
-        let project = repl.project.to_string_lossy();
-        let project = shlex::try_quote(&project).unwrap_or(project.clone());
+        let project = text::shell_word(&repl.project);
         let fix = format!("Run `clj-mcp repl restart {} -C {project}`, which loses its state.", repl.name);
         is_silent.then(|| Finding::fault("pool", format!("{} does not answer", named(&repl)), fix))
     });

@@ -1,14 +1,14 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use rustc_hash::FxHashSet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Hints, Reply, Tool, findings};
 use crate::base::text;
-use crate::project::check::{PlacedFinding, is_checked};
+use crate::project::check::{PlacedFinding, ensure_checked, is_checked};
 use crate::project::index::Source;
 use crate::project::kondo::Kondo;
 use crate::session::Call;
@@ -60,8 +60,7 @@ pub async fn check(call: &Call, paths: Vec<PathBuf>) -> Result<Checked> {
             paths.iter().map(|path| workspace.path(path).map(|it| it.to_path_buf())).collect::<Result<Vec<_>>>()?;
         let mut unlisted = Vec::new();
         for path in paths.iter().filter(|path| !path.is_dir()) {
-            crate::fs::open_regular(path)?;
-            ensure!(is_checked(path), "{} is not a source file of Clojure or ClojureScript.", path.display());
+            ensure_checked(path)?;
             unlisted.extend(view.snapshot.at(path).is_none().then(|| (path.clone(), Some(Source::read(path, None)))));
         }
         let view = view.with(unlisted);

@@ -10,9 +10,9 @@ use crate::analysis::refactor::{self, Files, Plan};
 use crate::base::text::{self, Rows};
 use crate::edit::journal::Journal;
 use crate::edit::{FileChange, Transaction};
-use crate::fs::{AllowedPath, diff};
+use crate::fs::{AllowedPath, diff, shown_path};
 use crate::project::View;
-use crate::project::check::PlacedFinding;
+use crate::project::check::{PlacedFinding, ensure_checked};
 use crate::project::index::{MAX_SOURCE_BYTES, Source};
 use crate::session::Call;
 use crate::syntax::TextEdits;
@@ -95,11 +95,7 @@ impl ClojureRefactor {
         };
         let open = |given: &String| {
             let path = call.path(given)?;
-            crate::fs::open_regular(&path)?;
-            ensure!(
-                crate::project::check::is_checked(&path),
-                "{path} is not a source file of Clojure or ClojureScript."
-            );
+            ensure_checked(&path)?;
             let source =
                 view.snapshot.at(&path).map_or_else(|| Source::read(&path, None), |known| Source::clone(known));
             ensure!(!source.is_unread, "{path} is over {} MiB, which is too large for this.", MAX_SOURCE_BYTES >> 20);
@@ -259,9 +255,8 @@ fn places(view: &View, lines: &[(PathBuf, usize)]) -> String {
 async fn undo(call: &Call, is_dry_run: bool) -> Result<Reply> {
     let (journal, reads) = (call.journal(String::new()).await?, call.reads.clone());
     let undone = crate::base::blocking(move || journal.undo(&reads, is_dry_run)).await?;
-    let shown = |path: &std::path::Path| path.strip_prefix(call.root()).unwrap_or(path).to_string_lossy().into_owned();
-    let restored: Vec<String> = undone.changes.iter().map(|change| shown(&change.path)).collect();
-    let deleted: Vec<String> = undone.deleted.iter().map(|path| shown(path)).collect();
+    let restored: Vec<String> = undone.changes.iter().map(|change| shown_path(&change.path, call.root())).collect();
+    let deleted: Vec<String> = undone.deleted.iter().map(|path| shown_path(path, call.root())).collect();
     let mut text = format!(
         "{} {}.",
         if is_dry_run { "Dry run, so nothing was written. This would undo" } else { "Undid" },

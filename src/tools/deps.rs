@@ -18,6 +18,7 @@ use crate::fs::{self, Document, has_extension};
 use crate::os::real_path;
 use crate::project::Workspace;
 use crate::project::classpath::{self, Classpath, Contents, Entry};
+use crate::project::toolchain::MAVEN_REPOSITORY;
 use crate::session::Call;
 
 /// Each fetch costs one run of the build tool.
@@ -235,7 +236,7 @@ impl DepsRead {
         };
         let given = call.root().join(format!("{jar}.jar"));
         let confine = move |workspace: &Workspace| {
-            let (jar, repository) = (real_path(&given)?, real_path(&workspace.env.home()?.join(".m2/repository"))?);
+            let (jar, repository) = (real_path(&given)?, real_path(&workspace.env.home()?.join(MAVEN_REPOSITORY))?);
             Ok((jar.starts_with(repository) || workspace.path(&jar).is_ok(), jar))
         };
         let (is_allowed, jar) = workspace.blocking(confine).await?;

@@ -36,11 +36,8 @@ async fn new_findings(call: &Call, changes: Vec<FileChange>) -> Option<String> {
     let own_changes = changes.clone();
     let found = call.with_view(move |view| {
         let texts = own_changes.iter().flat_map(|change| {
-            let (before, after) = (change.before.as_ref().map(Document::text), Some(change.after.text()));
-            let left = change.moved_from.as_ref().map(|path| TextChange { path, before, after: None });
-            [TextChange { path: &change.path, before: before.filter(|_| left.is_none()), after }]
-                .into_iter()
-                .chain(left)
+            let before = change.before.as_ref().map(Document::text);
+            TextChange::of_file(change.old_path(), &change.path, before, change.after.text())
         });
         Ok(view.new_findings(&texts.collect::<Vec<_>>()))
     });
@@ -59,9 +56,7 @@ async fn new_findings(call: &Call, changes: Vec<FileChange>) -> Option<String> {
 pub fn add_others(ours: &mut Vec<PlacedFinding>, theirs: Vec<PlacedFinding>, project: &std::path::Path) {
     let known = ours.len();
     for mut other in theirs {
-        let relative =
-            std::path::Path::new(&other.filename).strip_prefix(project).map(|it| it.to_string_lossy().into_owned());
-        other.filename = relative.unwrap_or(other.filename).trim_start_matches("./").into();
+        other.filename = fs::shown_path(other.filename.as_ref(), project).trim_start_matches("./").into();
         // clj-kondo places a call at its parenthesis, and we place it at its name.
         let is_same = |own: &PlacedFinding| {
             let is_beside = own.col.zip(other.col).is_some_and(|(own, other)| own.abs_diff(other) <= 1);

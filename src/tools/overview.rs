@@ -65,7 +65,7 @@ fn render(call: &Call, versions: Vec<String>) -> Result<String> {
     let mut modules = Vec::new();
     if has_local_roots(&build) || !sources.iter().any(|path| fs::is_clojure_source(path)) {
         for module in inner_modules(call) {
-            let (build, name) = (Build::read(&module), module.strip_prefix(root).unwrap_or(&module).display());
+            let (build, name) = (Build::read(&module), fs::shown_path(&module, root));
             let paths: Vec<String> = build.all_paths().into_iter().filter(|it| module.join(it).is_dir()).collect();
             modules.push(format!("{name} ({}): {}", project_type(&build), paths.join(", ")));
             sources.extend(files_of(call, &module, &build)?);
@@ -76,7 +76,7 @@ fn render(call: &Call, versions: Vec<String>) -> Result<String> {
     let namespaces: BTreeSet<String> = code.iter().filter_map(|path| namespace_of(path)).collect();
     short_section(&mut page, &format!("Namespaces ({})", namespaces.len()), &namespaces);
     let structure: Vec<_> = sources.iter().filter(|path| fs::has_clojure_extension(path)).collect();
-    let relative = structure.iter().map(|path| path.strip_prefix(root).unwrap_or(path).display());
+    let relative = structure.iter().map(|path| fs::shown_path(path, root));
     short_section(&mut page, &format!("Project Structure ({})", text::count(structure.len(), "file")), relative);
     if page.is_full() {
         page.note("... (truncated)");
@@ -103,8 +103,7 @@ fn files_of(call: &Call, module: &Path, build: &Build) -> Result<BTreeSet<PathBu
 }
 
 fn has_local_roots(build: &Build) -> bool {
-    let optional = build.files.iter().flat_map(BuildFile::aliases).flat_map(|alias| alias.dependencies);
-    let mut all = build.files.iter().flat_map(BuildFile::dependencies).chain(optional);
+    let mut all = build.all_dependencies();
     all.any(|dependency| dependency.coordinate.name_at("local/root").is_some_and(|path| !path.ends_with(".jar")))
 }
 
@@ -161,7 +160,7 @@ fn build_file(page: &mut Rows, file: &BuildFile) {
     let dependency = |Dependency { name, version, .. }| format!("{name} {version}").trim_end().to_owned();
     let dependencies = file.dependencies().into_iter().map(dependency);
     let aliases = file.aliases().into_iter().map(|Alias { name, data, .. }| format!(":{name} {data}"));
-    let entries = |key| file.data.get(key).map_or(&[][..], Edn::entries).iter();
+    let entries = |key| file.data.entries_at(key).iter();
     let labelled = |key| {
         move |(name, data): &(Edn, Edn)| match data.get(key) {
             Some(label) => format!("{name}: {}", label.name().unwrap_or_default()),

@@ -95,7 +95,7 @@ impl Resource {
         let bytes = read_named(file.clone(), call).await?.context("The resource's file is gone.")?;
         // Alone among binary formats, a PDF may start with a long run of text.
         let is_text = fs::ensure_text(&bytes, "").is_ok() && self.mime_type != "application/pdf";
-        Ok(if is_text { Contents::Text(Document::new(bytes).text().into()) } else { Contents::Bytes(bytes) })
+        Ok(if is_text { Contents::Text(Document::new(bytes).into_text()) } else { Contents::Bytes(bytes) })
     }
 
     /// Lists the files whose change is a change of this resource.

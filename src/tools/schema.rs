@@ -4,6 +4,8 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
+use crate::base::text;
+
 pub fn of<T: JsonSchema>() -> (String, Map<String, Value>) {
     let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
     split_off_description(settings.into_generator().into_root_schema_for::<T>().to_value())
@@ -28,7 +30,7 @@ fn simplify(schema: &mut Value) {
         choices.retain(|choice| !choice.is_null());
     }
     if let Some(Value::String(description)) = schema.get_mut("description") {
-        *description = description.split_whitespace().collect::<Vec<_>>().join(" ");
+        *description = text::one_line(description);
     }
     if let Some(Value::Object(properties)) = schema.get_mut("properties") {
         properties.values_mut().for_each(simplify);

@@ -143,7 +143,6 @@ fn change_file(
     let (empty, existing) = (Document::default(), transaction.document(&path));
     let (old, existed) = (existing.unwrap_or(&empty), existing.is_some());
     let unchanged = |error: anyhow::Error| anyhow!("{error:#}\nNothing was written to {path}.");
-
     let mut draft = make_draft(&Current { call, path: &path, document: old, exists: existed }).map_err(unchanged)?;
     ensure!(draft.text.len() as u64 <= MAX_DOCUMENT_BYTES, TransactionError::TooLarge(path.clone()));
     let (is_clojure, was_edited) = (fs::is_clojure(&path, &draft.text), draft.text != old.text());

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::ns_form::{Change, NsChanges, Wanted};
 use super::{File, Files, Plan, class_of};
+use crate::analysis::host_names::munge;
 use crate::analysis::java::simple_name;
 use crate::analysis::{Place, Platform, Require, Role, Scope, Target, Usage, split_symbol, suggest};
 use crate::base::text;
@@ -126,16 +127,15 @@ pub(super) fn drop_unused(file: &File, ns_changes: &mut NsChanges<'_>, emptied: 
         return kept;
     }
     let headers = || file.sides.iter().map(|(side, _)| &side.header);
-    let requires = || headers().flat_map(|header| &header.requires);
     let is_unused = |name: &str| {
-        let mut own = requires().filter(|require| require.namespace == name);
+        let mut own = file.requires().filter(|require| require.namespace == name);
         let is_listed = |it: &Require| it.alias.is_some() || !it.refers.is_empty() || emptied.contains(&name);
         own.all(|require| is_listed(require) && is_unused(file, &tree, require))
             && ns_changes.wanted().all(|it| it.namespace != name)
     };
     let unused: BTreeSet<&str> =
-        requires().map(|require| require.namespace.as_str()).filter(|name| is_unused(name)).collect();
-    for require in requires().filter(|require| require.is_in_ns_form) {
+        file.requires().map(|require| require.namespace.as_str()).filter(|name| is_unused(name)).collect();
+    for require in file.requires().filter(|require| require.is_in_ns_form) {
         let namespace = require.namespace.clone();
         let is_harmless = |scope: Scope<'_>| !require.loads || !has_effects(&scope, &namespace, &unused);
         if unused.contains(&*namespace) && file.scopes().all(is_harmless) {
@@ -158,7 +158,7 @@ pub(super) fn drop_unused(file: &File, ns_changes: &mut NsChanges<'_>, emptied: 
 }
 
 fn is_unused(file: &File, tree: &Tree<'_>, require: &Require) -> bool {
-    let package = format!("{}.", require.namespace.replace('-', "_"));
+    let package = format!("{}.", munge(&require.namespace));
     let needs_it = |(usage, target): (&Usage, &Target)| match target {
         Target::Var { namespace, .. } => **namespace == *require.namespace && usage.role != Role::Header,
         _ => class_of(target).is_some_and(|class| class.starts_with(&package)),

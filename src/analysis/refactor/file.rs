@@ -1,6 +1,6 @@
 //! One file as a plan sees it, and the edits that it collects.
 
-use std::cell::LazyCell;
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::PathBuf;
@@ -9,7 +9,10 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use super::{Plan, align};
-use crate::analysis::{Declarations, Local, Namespace, Place, Platform, Scope, Target, Usage, Uses, World};
+use crate::analysis::host_names::{in_javascript, munge};
+use crate::analysis::{
+    Declarations, Import, Local, Namespace, Place, Platform, Require, Scope, Target, Usage, Uses, World,
+};
 use crate::syntax::{Kind, LineIndex, Node, Position, TextEdit, Tree};
 
 #[derive(Clone)]
@@ -23,6 +26,13 @@ pub struct File {
     /// There is one for each platform.
     pub sides: Vec<(Arc<Declarations>, Arc<Uses>)>,
     pub world: Arc<dyn World + Send + Sync>,
+}
+
+/// A file's locals, found when they are first asked for. That takes a second walk, which few files need.
+pub(super) struct Locals<'a> {
+    file: &'a File,
+    tree: &'a Tree<'a>,
+    found: OnceCell<Vec<Local>>,
 }
 
 /// Replacements by their ranges' starts. Two sides that ask for one place get one edit.
@@ -40,6 +50,19 @@ impl File {
 
     pub(super) fn scopes(&self) -> impl Iterator<Item = Scope<'_>> {
         self.sides.iter().map(|(side, _)| Scope::new(side, &*self.world))
+    }
+
+    pub(super) fn is_for_cljs(&self) -> bool {
+        self.sides.iter().any(|(side, _)| side.platform == Platform::Cljs)
+    }
+
+    /// One that both sides read comes twice.
+    pub(super) fn requires(&self) -> impl Iterator<Item = &Require> {
+        self.sides.iter().flat_map(|(side, _)| &side.header.requires)
+    }
+
+    pub(super) fn imports(&self) -> impl Iterator<Item = &Import> {
+        self.sides.iter().flat_map(|(side, _)| &side.header.imports)
     }
 
     /// Each usage on each side, with its target.
@@ -75,23 +98,18 @@ impl File {
     pub(super) fn may_name(&self, namespace: &str, homes: &[Self]) -> bool {
         let has_parts = || homes.iter().any(|home| !home.declarations().header.parts.is_empty());
         self.text.contains(namespace)
-            || self.text.contains(&namespace.replace('-', "_"))
+            || self.text.contains(&munge(namespace))
             || (self.declarations().header.namespace.is_none() && has_parts())
     }
 
     /// Whether a symbol is a local, or a use of something that is known.
-    pub(super) fn explains(
-        &self,
-        symbol: Node<'_>,
-        locals: &LazyCell<Vec<Local>, impl FnOnce() -> Vec<Local>>,
-        counts: impl Fn(&Target) -> bool,
-    ) -> bool {
+    pub(super) fn explains(&self, symbol: Node<'_>, locals: &Locals<'_>, counts: impl Fn(&Target) -> bool) -> bool {
         let is_use = |(_, uses): &(_, Arc<Uses>)| {
             let usage = uses.at(symbol.start()).filter(|usage| usage.range() == symbol.range());
             usage.map(|usage| uses.target(usage)).is_some_and(|it| !matches!(it, Target::Unresolved(_)) && counts(it))
         };
         self.sides.iter().any(is_use)
-            || locals.iter().any(|local| local.binding == symbol.range() || local.uses.contains(&symbol.range()))
+            || locals.all().iter().any(|local| local.binding == symbol.range() || local.uses.contains(&symbol.range()))
     }
 
     /// The platform that alone has this use, if the file has two. The flag says whether the other reads the same
@@ -144,10 +162,9 @@ impl File {
 
     /// Notes where a var is named as JavaScript has it, unless an edit has mended that.
     pub(super) fn note_javascript(&self, namespace: &str, name: &str, edits: &Edits, plan: &mut Plan) {
-        let global = super::in_javascript(namespace, name);
-        let is_for_cljs = self.sides.iter().any(|(side, _)| side.platform == Platform::Cljs);
+        let global = in_javascript(namespace, name);
         let unchanged = word_offsets(&self.text, &global).filter(|at| !edits.touches(*at..at + global.len()));
-        plan.left.extend(unchanged.filter(|_| is_for_cljs).map(|offset| self.line(offset)));
+        plan.left.extend(unchanged.filter(|_| self.is_for_cljs()).map(|offset| self.line(offset)));
     }
 
     /// Notes the strings and comments that hold a word.
@@ -157,6 +174,21 @@ impl File {
         for node in prose {
             plan.left.extend(word_offsets(node.text(), word).map(|offset| self.line(node.start() + offset)));
         }
+    }
+}
+
+impl<'a> Locals<'a> {
+    pub fn new(file: &'a File, tree: &'a Tree<'a>) -> Self {
+        Self { file, tree, found: OnceCell::new() }
+    }
+
+    fn all(&self) -> &[Local] {
+        self.found.get_or_init(|| self.file.locals(self.tree))
+    }
+
+    /// Whether `name`, if it were written bare at `offset`, would mean a local.
+    pub fn hide(&self, name: &str, offset: usize) -> bool {
+        self.all().iter().any(|local| local.name == name && local.scope.contains(&offset))
     }
 }
 

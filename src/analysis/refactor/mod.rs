@@ -4,9 +4,11 @@
 
 mod align;
 mod clean_ns;
+mod definition_text;
 mod file;
 mod move_vars;
 mod moved_code;
+mod moved_uses;
 mod ns_form;
 mod rename_in_file;
 mod rename_keyword;
@@ -20,6 +22,7 @@ pub use clean_ns::clean_ns;
 pub use file::{File, lines_with_word};
 pub use move_vars::move_vars;
 
+use super::host_names::resource_stem;
 use super::{Meaning, Target, split_symbol};
 use crate::base::text;
 use crate::syntax::{Kind, parse};
@@ -161,20 +164,9 @@ fn is_token(text: &str, kind: Kind) -> bool {
         && name.matches('/').count() < 2
 }
 
-/// The name of the class that a type or protocol has on the JVM.
-fn class_name(namespace: &str, name: &str) -> String {
-    format!("{}.{name}", namespace.replace('-', "_"))
-}
-
 /// Where a file of the same kind and source root as `like` has to be for a namespace.
 fn new_path(like: &File, namespace: &str) -> Option<PathBuf> {
-    let stem = namespace.replace('-', "_").replace('.', "/");
-    Some(like.root.as_ref()?.join(stem).with_extension(like.path.extension()?))
-}
-
-/// A name as ClojureScript spells it in JavaScript, as far as dashes go.
-fn in_javascript(namespace: &str, name: &str) -> String {
-    format!("{namespace}.{name}").replace('-', "_")
+    Some(like.root.as_ref()?.join(resource_stem(namespace)).with_extension(like.path.extension()?))
 }
 
 /// The name of a JavaScript module as a file at `to` must write it, if one at `from` writes it as `module`.

@@ -1,19 +1,19 @@
-//! Moves definitions to another namespace, and mends all that names them.
+//! Moves definitions to another namespace. `moved_code` rewrites them, and `moved_uses` mends all that names them.
 
-use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::clean_ns::drop_unused;
-use super::file::{Edits, node_at, with_gap};
+use super::definition_text::{make_public, with_comments};
+use super::file::{Edits, Locals, node_at};
 use super::moved_code::MovedCode;
-use super::ns_form::{Change, NsChanges, Wanted};
-use super::{File, Files, Plan, PlannedFile, class_name, class_of, find_var, in_javascript, is_token, new_path};
-use crate::analysis::{
-    Definition, DefinitionKind, Meaning, Place, Platform, Role, Target, Usage, split_symbol, without_constructor_dot,
-};
+use super::moved_uses::mend;
+use super::ns_form::{Change, NsChanges};
+use super::{File, Files, Plan, PlannedFile, class_of, find_var, is_token, new_path};
+use crate::analysis::host_names::{class_name, in_javascript};
+use crate::analysis::{Definition, DefinitionKind, Meaning, Place, Platform, Role, Target, Usage, split_symbol};
 use crate::base::text;
 use crate::syntax::{Kind, Node, Tree, parse};
 
@@ -25,7 +25,7 @@ pub(super) struct Move<'a> {
     /// These are all the names that the moved forms define.
     pub names: BTreeSet<&'a str>,
     /// Each is a top-level form of the source, with the comments on it.
-    ranges: Vec<Range<usize>>,
+    pub ranges: Vec<Range<usize>>,
 }
 
 /// `symbols` are vars of one namespace, with spaces or commas between them.
@@ -56,7 +56,7 @@ pub fn move_vars(files: &dyn Files, symbols: &str, to: &str, context: Option<&Fi
     let mut plan = Plan { summary: format!("Moved {} from {from} to {to}", text::list(&names, 10)), ..Plan::default() };
     plan.old_names = moving.names.iter().map(|name| format!("{from}/{name}")).collect();
     plan.old_bare_names = moving.names.iter().map(|name| String::from(*name)).collect();
-    if source.sides.iter().any(|(side, _)| side.platform == Platform::Cljs) {
+    if source.is_for_cljs() {
         plan.old_names.extend(moving.names.iter().map(|name| in_javascript(from, name)));
     }
     let is_own_name = |target: &Target| matches!(target, Target::Var { name, .. } if &**name == "*ns*");
@@ -69,7 +69,7 @@ pub fn move_vars(files: &dyn Files, symbols: &str, to: &str, context: Option<&Fi
     let mut code = MovedCode {
         moving: &moving,
         tree: &tree,
-        locals: source.locals(&tree),
+        locals: Locals::new(source, &tree),
         edits: Edits::default(),
         ns_changes: &mut ns_changes,
     };
@@ -78,11 +78,11 @@ pub fn move_vars(files: &dyn Files, symbols: &str, to: &str, context: Option<&Fi
     let forms = moving.ranges.iter().map(|range| code.edits.apply_to(&tree, range.clone()));
     let forms: Vec<String> = moving.declaration().into_iter().chain(forms).collect();
     moving.make_room(&mut ns_changes)?;
-    let received = moving.mend(&destination, ns_changes, Some(forms.join("\n\n")), &mut plan)?;
+    let received = mend(&moving, &destination, ns_changes, Some(forms.join("\n\n")), &mut plan)?;
     let mut texts = vec![(destination.clone(), received)];
     let callers = files.mentioning(&Vec::from_iter(moving.names.iter().copied()));
     for file in callers.into_iter().filter(|file| file.path != destination.path && file.sees(from, &first.homes)) {
-        let after = moving.mend(&file, NsChanges::new(&file), None, &mut plan)?;
+        let after = mend(&moving, &file, NsChanges::new(&file), None, &mut plan)?;
         texts.extend((after != file.text).then_some((file, after)));
     }
     let mut finished = Vec::new();
@@ -146,17 +146,12 @@ impl<'a> Move<'a> {
         moving.ranges = ranges;
         moving.names =
             moving.definitions().filter(|it| moving.holds(it.range.start)).map(|it| it.name.as_str()).collect();
-        let is_for_cljs = source.sides.iter().any(|(side, _)| side.platform == Platform::Cljs);
         let has_macro = moving.definitions().any(|it| it.is_macro() && moving.holds(it.range.start));
-        let has_cljs_callers = source
-            .sides
-            .iter()
-            .flat_map(|(side, _)| &side.header.requires)
-            .any(|it| it.is_for_macros && it.namespace == from)
+        let has_cljs_callers = source.requires().any(|it| it.is_for_macros && it.namespace == from)
             || source
                 .world
                 .namespace(from, Platform::Cljs)
-                .is_some_and(|seen| !is_for_cljs && seen.files.iter().any(|it| it.platform == Platform::Cljs));
+                .is_some_and(|seen| !source.is_for_cljs() && seen.files.iter().any(|it| it.platform == Platform::Cljs));
         ensure!(
             !has_macro || !has_cljs_callers,
             "ClojureScript loads that macro through `:require-macros`, which a move cannot mend."
@@ -298,132 +293,6 @@ impl<'a> Move<'a> {
         Ok(())
     }
 
-    /// Gives a file's text with its uses mended. The source loses the moved code, and the destination gets `arriving`.
-    fn mend(
-        &self,
-        file: &File,
-        mut ns_changes: NsChanges<'_>,
-        arriving: Option<String>,
-        plan: &mut Plan,
-    ) -> Result<String> {
-        let (tree, is_source, mut edits) = (parse(&file.text), file.path == self.source.path, Edits::default());
-        let (locals, mut first_use) = (LazyCell::new(|| file.locals(&tree)), None::<usize>);
-        for (usage, target) in file.usages().filter(|(usage, _)| !is_source || !self.holds(usage.range().start)) {
-            let (range, written) = (usage.range(), &file.text[usage.range()]);
-            let class = class_of(target).and_then(|class| class.strip_prefix(&class_name(self.from, "")));
-            let var = if let Target::Var { namespace, name } = target {
-                Some(&**name).filter(|_| **namespace == *self.from)
-            } else {
-                None
-            };
-            let Some(name) = var.or(class).filter(|name| self.names.contains(name)) else { continue };
-            file.ensure_whole()?;
-            let (only_on, has_rival) = file.only_side_of(usage, target);
-            let wanted = Wanted { namespace: self.to.into(), only_on, ..Wanted::default() };
-            let is_bare = without_constructor_dot(written) == name || written.starts_with(&format!("{name}/"));
-            if usage.role != Role::Header {
-                first_use = Some(first_use.map_or(range.start, |first| first.min(range.start)));
-            }
-            let named = range.start..range.start + without_constructor_dot(written).len();
-            match usage.role {
-                Role::Definition => node_at(&tree, range)
-                    .into_iter()
-                    .for_each(|declared| undeclare(&file.text, declared, &self.names, &mut edits)),
-                Role::Quoted => edits.put(range, format!("{}/{name}", self.to)),
-                Role::Template if !self.is_loadable_by(file, only_on) => {
-                    edits.put(named, format!("{}/{name}", self.to));
-                    let place = file.place(range.start);
-                    plan.notes
-                        .push(format!("The macro at {place} names {0} now, so its callers must load {0}.", self.to));
-                }
-                _ if file.path.file_stem().is_some_and(|stem| stem == "data_readers") => {
-                    edits.put(named, format!("{}/{name}", self.to));
-                    plan.notes.push(format!("{} needs {} to be loaded before its tag is read.", file.shown, self.to));
-                }
-                Role::Header if class.is_some() => ns_changes.add(Change::DropImport(class_name(self.from, name))),
-                Role::Header => {
-                    ensure!(
-                        written == name && file.declarations().header.range.contains(&range.start),
-                        "{} refers {name} outside its `ns` form.",
-                        file.place(range.start)
-                    );
-                    ns_changes.add(Change::DropRefer { namespace: self.from.into(), name: name.into() });
-                }
-                _ if is_bare && (arriving.is_some() || self.is_method_name(usage, target)) => {}
-                _ if class.is_some() => {
-                    if is_bare {
-                        ns_changes
-                            .add(Change::Import { class: class_name(self.to, name), only_on: Some(Platform::Clj) });
-                    } else {
-                        edits.put_last(range, &file.text, &class_name(self.from, name), &class_name(self.to, name));
-                    }
-                    if arriving.is_none() {
-                        ns_changes.require(wanted);
-                    }
-                }
-                _ if arriving.is_some() => {
-                    let is_hidden = locals.iter().any(|local| local.name == name && local.scope.contains(&range.start));
-                    edits.put(named, if is_hidden { format!("{}/{name}", self.to) } else { name.into() });
-                }
-                _ if is_bare
-                    && (!is_source
-                        || has_rival
-                        || (usage.is_doubtful && usage.role == Role::Code && usage.arguments.is_none())) =>
-                {
-                    ns_changes.require(Wanted { refer: Some(name.into()), ..wanted });
-                }
-                _ => edits.put(named, format!("{}/{name}", ns_changes.alias(wanted))),
-            }
-        }
-        self.names.iter().for_each(|name| file.note_prose(&tree, &format!("{}/{name}", self.from), plan));
-        self.names.iter().for_each(|name| file.note_javascript(self.from, name, &edits, plan));
-        let is_stray = |node: &Node<'_>| {
-            node.kind() == Kind::Symbol
-                && self.names.contains(node.text())
-                && !(is_source && self.holds(node.start()))
-                && !file.declarations().header.range.contains(&node.start())
-                && !file.explains(*node, &locals, |_| true)
-        };
-        if file.may_name(self.from, std::slice::from_ref(self.source)) {
-            plan.left.extend(tree.root().descendants().filter(is_stray).map(|node| file.line(node.start())));
-        }
-        if is_source {
-            self.ranges.iter().for_each(|range| edits.put(with_blank_lines(&file.text, range), ""));
-        }
-        if let Some(code) = arriving {
-            self.insert(&tree, &code, first_use, &mut edits)?;
-        }
-        let text = edits.apply(&tree);
-        if ns_changes.changes.is_empty() { Ok(text) } else { ns_changes.apply(text) }
-    }
-
-    /// A macro on the JVM may name a var that only ClojureScript has, and then cannot require it.
-    fn is_loadable_by(&self, file: &File, only_on: Option<Platform>) -> bool {
-        let platform = only_on.unwrap_or(file.declarations().platform);
-        platform == Platform::Cljs || self.source.declarations().platform == Platform::Clj
-    }
-
-    /// The code goes before its first use, or else after the last form that is no `comment`.
-    fn insert(&self, tree: &Tree<'_>, code: &str, first_use: Option<usize>, edits: &mut Edits) -> Result<()> {
-        let earlier = tree.root().forms().filter(|form| first_use.is_none_or(|first| form.end() <= first));
-        let last =
-            earlier.filter(|form| form.head() != Some("comment")).last().context("the destination has no `ns` form")?;
-        let at = with_comments(last).end;
-        for (_, target) in self.source.usages().filter(|(usage, _)| self.holds(usage.range().start)) {
-            if let Target::Var { namespace, name } = target
-                && **namespace == *self.to
-                && self.destination.scope().is_before_definition(name, at)
-            {
-                bail!(
-                    "{} uses the moved code above its own {name}, which the moved code needs. Reorder it first.",
-                    self.destination.shown
-                );
-            }
-        }
-        edits.put(at..at, format!("\n\n{code}"));
-        Ok(())
-    }
-
     /// `changed` are the files as they would be afterwards.
     fn check_cycles(&self, changed: &[File]) -> Result<()> {
         for scope in self.source.scopes() {
@@ -467,61 +336,5 @@ impl<'a> Move<'a> {
             }
         }
         Ok(())
-    }
-}
-
-/// A top-level form with the comment lines right above it, and a comment at its end.
-fn with_comments(form: Node<'_>) -> Range<usize> {
-    let (mut start, mut line_ends, mut candidate) = (form.start(), 0, None);
-    for node in form.preceding().filter(|node| node.parent() == form.parent()) {
-        match node.kind() {
-            Kind::Space => {}
-            Kind::Newline if line_ends == 1 => break,
-            // A comment belongs to this form only if nothing stands before it on its line.
-            Kind::Newline => (start, line_ends) = (candidate.take().unwrap_or(start), 1),
-            Kind::Comment => (candidate, line_ends) = (Some(node.start()), 0),
-            _ => break,
-        }
-    }
-    let rest = std::iter::successors(form.next_sibling(), |node| node.next_sibling());
-    let comment = rest
-        .take_while(|node| matches!(node.kind(), Kind::Space | Kind::Comment))
-        .find(|node| node.kind() == Kind::Comment);
-    start..comment.unwrap_or(form).end()
-}
-
-/// A range with the blank space before it, so that its neighbours keep the gap that followed it.
-fn with_blank_lines(text: &str, range: &Range<usize>) -> Range<usize> {
-    let is_last_on_line = text[range.end..].lines().next().is_none_or(|rest| rest.trim().is_empty());
-    if is_last_on_line { text[..range.start].trim_end().len()..range.end } else { range.clone() }
-}
-
-/// Takes away each mark that makes a definition private, and says whether there was one.
-fn make_public(form: Node<'_>, name_end: usize, edits: &mut Edits) -> bool {
-    if let Some(head) = form.forms().next().filter(|head| head.text().ends_with('-')) {
-        edits.put(head.end() - 1..head.end(), "");
-    }
-    let is_on_name = |node: &Node<'_>| node.kind() == Kind::Meta && node.end() == name_end;
-    let attributes = form.forms().skip(2).take(2).find(|it| it.kind() == Kind::Map && form.forms().last() != Some(*it));
-    let metadata = form.descendants().filter(is_on_name).filter_map(|meta| meta.forms().next());
-    for mark in metadata.chain(attributes) {
-        let entry = mark.forms().zip(mark.forms().skip(1)).step_by(2).find(|(key, _)| key.text() == ":private");
-        let whole = mark.parent().filter(is_on_name).and_then(|meta| Some(meta.start()..meta.forms().last()?.start()));
-        match entry {
-            Some((key, value)) if mark.forms().count() > 2 => edits.put(with_gap(key, value), ""),
-            None if mark.text() != ":private" => {}
-            _ => edits.put(whole.unwrap_or_else(|| with_gap(mark, mark)), ""),
-        }
-    }
-    edits.touches(form.range())
-}
-
-fn undeclare(text: &str, name: Node<'_>, moved: &BTreeSet<&str>, edits: &mut Edits) {
-    let Some(form) = name.ancestors().find(|outer| outer.head() == Some("declare")) else { return };
-    if form.forms().skip(1).all(|other| moved.contains(other.without_meta().text())) {
-        let is_top_level = form.parent().is_some_and(|outer| outer.kind() == Kind::Root);
-        edits.put(if is_top_level { with_blank_lines(text, &form.range()) } else { with_gap(form, form) }, "");
-    } else if let Some(whole) = form.forms().find(|other| other.range().contains(&name.start())) {
-        edits.put(whole.preceding().find(|it| it.kind().is_form()).map_or(whole.start(), Node::end)..whole.end(), "");
     }
 }

@@ -2,20 +2,21 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::file::Edits;
+use super::file::{Edits, Locals};
 use super::move_vars::Move;
 use super::ns_form::{Change, NsChanges, Wanted};
 use super::rename_in_file::qualifier;
-use super::{class_name, class_of, module_seen_from};
+use super::{class_of, module_seen_from};
+use crate::analysis::host_names::{class_name, munge};
 use crate::analysis::{
-    Local, Meaning, Platform, Require, Role, Scope, Target, Usage, java, split_symbol, without_constructor_dot,
+    Meaning, Platform, Require, Role, Scope, Target, Usage, java, split_symbol, without_constructor_dot,
 };
 use crate::syntax::{Kind, Node, Tree};
 
 pub struct MovedCode<'a, 'f> {
     pub moving: &'a Move<'a>,
     pub tree: &'a Tree<'a>,
-    pub locals: Vec<Local>,
+    pub locals: Locals<'a>,
     pub edits: Edits,
     /// These are the destination's.
     pub ns_changes: &'a mut NsChanges<'f>,
@@ -45,7 +46,7 @@ impl MovedCode<'_, '_> {
 
     /// A bare require such as `goog.string.format` adds to the namespace that its name starts with.
     fn bring_companions(&mut self) {
-        let requires = self.moving.source.sides.iter().flat_map(|(side, _)| &side.header.requires);
+        let requires = self.moving.source.requires();
         for bare in requires.filter(|it| it.loads && it.alias.is_none() && it.refers.is_empty() && !it.refers_all) {
             let base = bare.namespace.rsplit_once('.').map(|(base, _)| base).filter(|base| *base != self.moving.from);
             if bare.namespace != self.moving.to && self.ns_changes.wanted().any(|it| Some(&*it.namespace) == base) {
@@ -119,8 +120,7 @@ impl MovedCode<'_, '_> {
             Target::Var { namespace, name }
                 if **namespace == **to || (**namespace == **from && self.moving.names.contains(&**name)) =>
             {
-                let is_hidden =
-                    self.locals.iter().any(|local| local.name == **name && local.scope.contains(&range.start));
+                let is_hidden = self.locals.hide(name, range.start);
                 if bare != &**name {
                     let qualifier =
                         if is_hidden || usage.role == Role::Quoted { format!("{to}/") } else { String::new() };
@@ -188,7 +188,7 @@ impl MovedCode<'_, '_> {
             .header
             .dependencies()
             .chain([*from])
-            .find(|name| name.replace('-', "_") == package && name != to);
+            .find(|name| munge(name) == package && name != to);
         loaded.into_iter().for_each(|namespace| self.ns_changes.require(Wanted { only_on, ..self.wanted(namespace) }));
         match there.resolve(written, usize::MAX) {
             Meaning::Class(same) if same == class => {}

@@ -68,8 +68,7 @@ impl<'f> NsChanges<'f> {
     /// Gives an alias for a namespace: the file's own, else the one in `wanted`, the project's usual, or a new one.
     pub fn alias(&mut self, wanted: Wanted) -> String {
         let (file, namespace) = (self.file, wanted.namespace.as_str());
-        let requires =
-            file.sides.iter().flat_map(|(side, _)| &side.header.requires).filter(|require| require.is_in_ns_form);
+        let requires = file.requires().filter(|require| require.is_in_ns_form);
         let existing = requires.filter_map(|require| Some((require.namespace.as_str(), require.alias.as_deref()?)));
         let planned = self.wanted().filter_map(|other| Some((other.namespace.as_str(), other.alias.as_deref()?)));
         let taken: Vec<(&str, &str)> = existing.chain(planned).collect();

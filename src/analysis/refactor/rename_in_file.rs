@@ -169,12 +169,10 @@ fn rename_alias(file: &File, tree: &Tree<'_>, old: &str, new: &str, edits: &mut 
         "{new} cannot be an alias in {}: it means something else there.",
         file.shown
     );
-    let requires = || file.sides.iter().flat_map(|(side, _)| &side.header.requires);
-    let is_module = file.sides.iter().any(|(side, _)| side.platform == Platform::Cljs);
     let locals = file.locals(tree);
     for node in tree.root().descendants().filter(|node| node.is_leaf()) {
         let Some(at) = alias_start(node, old) else {
-            let is_in_libspec = requires().any(|it| {
+            let is_in_libspec = file.requires().any(|it| {
                 it.range.contains(&node.start()) && it.alias.as_deref() == Some(old) && it.name_range != node.range()
             });
             let is_declaration = is_in_libspec
@@ -189,9 +187,9 @@ fn rename_alias(file: &File, tree: &Tree<'_>, old: &str, new: &str, edits: &mut 
             // In ClojureScript the alias of a JavaScript module is also a value.
             if node.text() == old
                 && (is_declaration
-                    || (is_module
+                    || (file.is_for_cljs()
                         && !is_in_libspec
-                        && requires().any(|it| it.is_foreign && it.alias.as_deref() == Some(old))
+                        && file.requires().any(|it| it.is_foreign && it.alias.as_deref() == Some(old))
                         && is_free()))
             {
                 edits.put(node.range(), new);

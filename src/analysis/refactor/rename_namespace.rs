@@ -3,7 +3,8 @@
 use anyhow::{Context, Result, ensure};
 
 use super::file::{Edits, node_at};
-use super::{File, Files, Plan, in_javascript, module_seen_from, new_path};
+use super::{File, Files, Plan, module_seen_from, new_path};
+use crate::analysis::host_names::{in_javascript, munge};
 use crate::analysis::java::simple_name;
 use crate::analysis::{DefinitionKind, Platform, Require, split_symbol};
 use crate::syntax::{Kind, Node, Tree, edn, parse};
@@ -26,12 +27,12 @@ pub fn plan(files: &dyn Files, homes: &[File], old: &str, new: &str) -> Result<P
     for home in homes {
         let in_cljs = home.sides.iter().filter(|(side, _)| side.platform == Platform::Cljs);
         for definition in in_cljs.flat_map(|(side, _)| side.loaded_definitions()) {
-            globals.push(definition.name.replace('-', "_"));
+            globals.push(munge(&definition.name));
             let is_exported = home.text[definition.range.start..definition.name_range.start].contains(":export");
             plan.old_names.extend(is_exported.then(|| in_javascript(old, &definition.name)));
         }
     }
-    let renaming = Renaming { old, new, package: old.replace('-', "_"), classes: classes.collect(), globals };
+    let renaming = Renaming { old, new, package: munge(old), classes: classes.collect(), globals };
     plan.old_names.extend((renaming.package != old).then(|| renaming.package.clone()));
     let last_segment = simple_name(old);
     for file in files
@@ -42,7 +43,7 @@ pub fn plan(files: &dyn Files, homes: &[File], old: &str, new: &str) -> Result<P
         let tree = parse(&file.text);
         let mut edits = renaming.edits(file, &tree, &mut plan);
         if let Some(path) = new_path(file, new).filter(|_| homes.iter().any(|home| home.path == file.path)) {
-            let modules = file.sides.iter().flat_map(|(side, _)| &side.header.requires).filter(|it| it.is_foreign);
+            let modules = file.requires().filter(|it| it.is_foreign);
             for module in modules {
                 let name = module_seen_from(&module.namespace, &file.path, &path);
                 if name != module.namespace {
@@ -84,21 +85,19 @@ struct Renaming<'a> {
 impl Renaming<'_> {
     fn edits(&self, file: &File, tree: &Tree<'_>, plan: &mut Plan) -> Edits {
         let (mut edits, header) = (Edits::default(), &file.declarations().header);
-        let requires = || file.sides.iter().flat_map(|(side, _)| &side.header.requires);
-        for require in requires().filter(|require| require.namespace == self.old) {
+        for require in file.requires().filter(|require| require.namespace == self.old) {
             self.libspec(tree, require, &mut edits);
         }
         if header.namespace.as_deref() == Some(self.old) {
             edits.put(header.name_range.clone(), self.new);
         }
-        let is_alias = requires().any(|require| require.alias.as_deref() == Some(self.old));
-        let has_cljs = file.sides.iter().any(|(side, _)| side.platform == Platform::Cljs);
+        let is_alias = file.requires().any(|require| require.alias.as_deref() == Some(self.old));
         let is_in_libspec = |node: Node<'_>| {
             let is_prefix = |inner: &Require| {
                 node.parent()
                     .is_some_and(|it| it.range().contains(&inner.range.start) && it.forms().next() == Some(node))
             };
-            requires().any(|require| require.range.contains(&node.start()) || is_prefix(require))
+            file.requires().any(|require| require.range.contains(&node.start()) || is_prefix(require))
         };
         for node in
             tree.root().descendants().filter(|node| matches!(node.kind(), Kind::Symbol | Kind::Keyword | Kind::Marker))
@@ -112,29 +111,26 @@ impl Renaming<'_> {
                 node.text() == self.package && node.next_sibling().is_some() && self.is_imported_package(file, node);
             let dotted = name.trim_start_matches("js/");
             let global = dotted.strip_prefix(&self.package).and_then(|rest| rest.strip_prefix('.')?.split('.').next());
-            let is_global = has_cljs
+            let is_global = file.is_for_cljs()
                 && node.kind() == Kind::Symbol
-                && global.is_some_and(|global| self.globals.contains(&global.replace('-', "_")))
+                && global.is_some_and(|global| self.globals.contains(&munge(global)))
                 && !is_in_libspec(node)
                 && file.world.namespace(dotted, Platform::Cljs).is_none();
             if is_global {
                 let start = node.end() - dotted.len();
-                edits.put(start..start + self.package.len(), self.new.replace('-', "_"));
+                edits.put(start..start + self.package.len(), munge(self.new));
             } else if imports_class
                 || (node.kind() == Kind::Symbol && class.is_some_and(|class| self.classes.contains(&class)))
             {
-                edits.put(start..start + self.package.len(), self.new.replace('-', "_"));
+                edits.put(start..start + self.package.len(), munge(self.new));
             } else if split_symbol(name).0 == Some(self.old) || (node.kind() == Kind::Marker && name == self.old) {
                 if !(is_alias && is_plain) {
                     edits.put(start..start + self.old.len(), self.new);
                 }
             } else if node.text() == self.old && !edits.touches(node.range()) && !is_in_libspec(node) {
                 // A name with no dot may just as well be a local or a var.
-                let is_package = file
-                    .sides
-                    .iter()
-                    .flat_map(|(side, _)| &side.header.imports)
-                    .any(|it| node.parent().is_some_and(|list| list.range().contains(&it.range.start)));
+                let is_package =
+                    file.imports().any(|it| node.parent().is_some_and(|list| list.range().contains(&it.range.start)));
                 if self.old.contains('.') && !is_package {
                     edits.put(node.range(), self.new);
                 } else if node.ancestors().any(|outer| outer.kind() == Kind::Quote) {
@@ -146,7 +142,7 @@ impl Renaming<'_> {
     }
 
     fn is_imported_package(&self, file: &File, package: Node<'_>) -> bool {
-        let imports = file.sides.iter().flat_map(|(side, _)| &side.header.imports);
+        let imports = file.imports();
         let mut listed =
             imports.filter(|import| package.parent().is_some_and(|list| list.range().contains(&import.range.start)));
         listed

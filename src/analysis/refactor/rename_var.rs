@@ -1,14 +1,13 @@
 //! Renames a var, with all that is named after it.
 
-use std::cell::LazyCell;
-
 use anyhow::{Result, bail, ensure};
 use rayon::prelude::*;
 
-use super::file::{Edits, keys_keyword, node_at, top_level_form};
+use super::file::{Edits, Locals, keys_keyword, node_at, top_level_form};
 use super::ns_form::{Change, NsChanges};
-use super::{File, Files, Plan, Var, class_name, class_of, in_javascript};
-use crate::analysis::{DefinitionKind, Meaning, Platform, Role, Target, Usage, split_symbol};
+use super::{File, Files, Plan, Var, class_of};
+use crate::analysis::host_names::{class_name, in_javascript, munge};
+use crate::analysis::{DefinitionKind, Meaning, Role, Target, Usage, split_symbol};
 use crate::syntax::{Kind, Node, Tree, parse};
 
 struct Renaming<'a> {
@@ -56,7 +55,7 @@ pub fn plan(files: &dyn Files, var: &Var, new: &str) -> Result<Plan> {
         old_names: vec![old.clone()],
         ..Plan::default()
     };
-    if homes.iter().flat_map(|home| &home.sides).any(|(side, _)| side.platform == Platform::Cljs) {
+    if homes.iter().any(File::is_for_cljs) {
         plan.old_names.push(in_javascript(namespace, old));
     }
     if old == "-main" {
@@ -119,12 +118,9 @@ impl Renaming<'_> {
     /// Where the var can be written bare, its new name must mean nothing else.
     fn make_room(&self, file: &File, ns_changes: &mut NsChanges<'_>) -> Result<()> {
         let Var { namespace, name: old, .. } = self.var;
-        for (scope, prefix) in file
-            .scopes()
-            .flat_map(|scope| self.prefixes.iter().map(move |prefix| (scope.file, prefix)).collect::<Vec<_>>())
-        {
-            let (side, scope, new) =
-                (scope, crate::analysis::Scope::new(scope, &*file.world), format!("{prefix}{}", self.new));
+        let scopes: Vec<_> = file.scopes().collect();
+        for (scope, prefix) in scopes.iter().flat_map(|scope| self.prefixes.iter().map(move |prefix| (scope, prefix))) {
+            let (side, new) = (scope.file, format!("{prefix}{}", self.new));
             let is_imported = side.header.imports.iter().any(|import| Some(&import.class) == self.class.as_ref());
             let is_referred = side.header.resolve(&format!("{prefix}{old}")).is_some_and(|(home, _)| home == namespace);
             if !(side.namespace() == namespace
@@ -159,36 +155,35 @@ impl Renaming<'_> {
         let (tree, old) = (parse(&file.text), self.var.name.as_str());
         let (mut edits, mut ns_changes) = (Edits::default(), NsChanges::new(file));
         self.make_room(file, &mut ns_changes)?;
-        // Finding the locals takes a second walk, which few files need.
-        let (locals, has_new) = (LazyCell::new(|| file.locals(&tree)), file.text.contains(self.new));
+        let locals = Locals::new(file, &tree);
+        self.change_uses(file, &tree, &locals, &mut edits, plan);
+        self.change_other_tokens(file, &tree, &locals, &mut edits, plan);
+        file.note_prose(&tree, old, plan);
+        file.note_javascript(&self.var.namespace, old, &edits, plan);
+        file.note_reflection(&self.var.namespace, plan);
+        plan.places += edits.len();
+        plan.change(file, ns_changes.apply(edits.apply(&tree))?);
+        Ok(())
+    }
+
+    fn change_uses(&self, file: &File, tree: &Tree<'_>, locals: &Locals<'_>, edits: &mut Edits, plan: &mut Plan) {
+        let (old, has_new) = (self.var.name.as_str(), file.text.contains(self.new));
         for (usage, target) in file.usages_of(|target| self.is_meant(file, target)) {
             let (range, written) = (usage.range(), &file.text[usage.range()]);
             let is_bare = self.is_var(written);
             if usage.is_doubtful && is_bare && usage.role == Role::Code {
-                match may_be_local(&tree, usage) {
+                match may_be_local(tree, usage) {
                     Some(true) => continue,
                     Some(false) => plan.doubted.push(file.line(range.start)),
                     None => {}
                 }
             }
-            let is_hidden = |local: &crate::analysis::Local| {
-                written.replace(old, self.new) == local.name && local.scope.contains(&range.start)
-            };
-            if is_bare
-                && usage.role == Role::Code
-                && matches!(target, Target::Var { .. })
-                && has_new
-                && locals.iter().any(is_hidden)
-            {
-                let alias = file
-                    .declarations()
-                    .header
-                    .requires
-                    .iter()
-                    .filter(|it| it.namespace == self.var.namespace)
-                    .find_map(|it| it.alias.as_ref());
-                edits
-                    .put(range, format!("{}/{}", alias.unwrap_or(&self.var.namespace), written.replace(old, self.new)));
+            let renamed = || written.replace(old, self.new);
+            let is_bare_var = is_bare && usage.role == Role::Code && matches!(target, Target::Var { .. });
+            if is_bare_var && has_new && locals.hide(&renamed(), range.start) {
+                let requires = file.declarations().header.requires.iter();
+                let alias = requires.filter(|it| it.namespace == self.var.namespace).find_map(|it| it.alias.as_ref());
+                edits.put(range, format!("{}/{}", alias.unwrap_or(&self.var.namespace), renamed()));
             } else if matches!(target, Target::StaticMember { .. }) {
                 edits.put_last(
                     range.start..range.start + split_symbol(written).0.map_or(0, str::len),
@@ -200,9 +195,20 @@ impl Renaming<'_> {
                 edits.put_last(range, &file.text, old, self.new);
             }
         }
-        let is_known = |node: Node<'_>| file.explains(node, &locals, |target| !self.is_meant(file, target));
-        let global = self.var.namespace.replace('-', "_");
-        let has_cljs = file.sides.iter().any(|(side, _)| side.platform == Platform::Cljs);
+    }
+
+    /// Takes the tokens that spell the name, but in which the analysis sees no use. Those in doubt are noted as left.
+    fn change_other_tokens(
+        &self,
+        file: &File,
+        tree: &Tree<'_>,
+        locals: &Locals<'_>,
+        edits: &mut Edits,
+        plan: &mut Plan,
+    ) {
+        let old = self.var.name.as_str();
+        let is_known = |node: Node<'_>| file.explains(node, locals, |target| !self.is_meant(file, target));
+        let global = munge(&self.var.namespace);
         for node in tree.root().descendants().filter(|node| node.is_leaf() && node.text().contains(old)) {
             let name = node.text().rsplit(['/', ':', '.']).next().unwrap_or_default();
             let is_extension = node.kind() == Kind::Keyword
@@ -214,9 +220,11 @@ impl Renaming<'_> {
             match node.kind() {
                 _ if edits.touches(node.range()) => {}
                 // ClojureScript also reaches a var by the dotted name that it has in JavaScript.
-                Kind::Symbol if has_cljs && in_full.is_some_and(|rest| rest.split('.').next() == Some(old)) => {
+                Kind::Symbol
+                    if file.is_for_cljs() && in_full.is_some_and(|rest| rest.split('.').next() == Some(old)) =>
+                {
                     let start = node.end() - in_full.map_or(0, str::len);
-                    let new = if node.text().starts_with("js/") { self.new.replace('-', "_") } else { self.new.into() };
+                    let new = if node.text().starts_with("js/") { munge(self.new) } else { self.new.into() };
                     edits.put(start..start + old.len(), new);
                 }
                 _ if !self.is_var(name) => {}
@@ -236,18 +244,11 @@ impl Renaming<'_> {
                 _ => {}
             }
         }
-        file.note_prose(&tree, old, plan);
-        file.note_javascript(&self.var.namespace, old, &edits, plan);
-        file.note_reflection(&self.var.namespace, plan);
-        plan.places += edits.len();
-        plan.change(file, ns_changes.apply(edits.apply(&tree))?);
-        Ok(())
     }
 
     /// Whether a symbol is in the `:exclude` list of a require of the var's namespace.
     fn is_excluded(&self, file: &File, symbol: Node<'_>) -> bool {
-        let mut requires = file.sides.iter().flat_map(|(side, _)| &side.header.requires);
-        requires.any(|it| {
+        file.requires().any(|it| {
             it.namespace == self.var.namespace
                 && it.range.contains(&symbol.start())
                 && it.excludes.iter().any(|name| name == symbol.text())

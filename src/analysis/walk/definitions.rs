@@ -1,6 +1,7 @@
 //! The forms that define vars and types, and those that implement methods.
 
 use super::{QUOTE_IN_DOCSTRING, Walker};
+use crate::analysis::host_names::split_class;
 use crate::analysis::{Definition, DefinitionKind, Form, Meaning, Place, Platform, Role, Target};
 use crate::syntax::{Kind, Node};
 
@@ -145,7 +146,7 @@ impl<'t> Walker<'t> {
                     Meaning::Var { namespace, .. } => homes.push(namespace),
                     // A protocol is also an interface, in the package that its namespace spells.
                     Meaning::Class(class) if !class.starts_with("java.") => {
-                        homes.extend(class.rsplit_once('.').map(|(package, _)| package.replace('_', "-")));
+                        homes.extend(split_class(&class).map(|(namespace, _)| namespace));
                     }
                     _ => {}
                 }

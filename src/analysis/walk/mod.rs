@@ -313,9 +313,7 @@ impl<'t> Walker<'t> {
     /// was meant for that local.
     fn is_stray(&self, symbol: Node<'t>) -> bool {
         let name = symbol.text();
-        let is_near = |bound: &Bound<'_>| {
-            bound.name.len().abs_diff(name.len()) <= 1 && strsim::osa_distance(bound.name, name) == 1
-        };
+        let is_near = |bound: &Bound<'_>| text::is_one_edit_apart(bound.name, name);
         let is_alone = || {
             let form = symbol.ancestors().take_while(|outer| outer.kind() != Kind::Root).last();
             form.is_some_and(|form| form.descendants().all(|other| other == symbol || other.text() != name))

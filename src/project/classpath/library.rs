@@ -4,7 +4,8 @@ use std::fmt;
 use std::path::Path;
 
 use super::Contents;
-use crate::project::build::{Build, BuildFile, BuildTool};
+use crate::project::build::Build;
+use crate::project::module::has_build_file;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Library {
@@ -86,8 +87,7 @@ impl Library {
     }
 
     fn from_folder(path: &Path, root: &Path, build: &Build) -> Option<Self> {
-        let is_project = |folder: &&Path| BuildTool::ALL.iter().any(|tool| folder.join(tool.file_name()).is_file());
-        let owner = path.ancestors().take_while(|folder| *folder != root).find(is_project);
+        let owner = path.ancestors().take_while(|folder| *folder != root).find(|folder| has_build_file(folder));
         let owner = owner.or_else(|| (!path.starts_with(root)).then_some(path))?;
         Self::declared_at(owner, root, build).or_else(|| Some(Self::new(owner.file_name()?.to_str()?, LOCAL)))
     }
@@ -95,8 +95,7 @@ impl Library {
     /// Gives the dependency whose `:local/root` is `path`.
     fn declared_at(path: &Path, root: &Path, build: &Build) -> Option<Self> {
         let path = path.canonicalize().ok()?;
-        let in_aliases = build.files.iter().flat_map(BuildFile::aliases).flat_map(|alias| alias.dependencies);
-        let mut declared = build.files.iter().flat_map(BuildFile::dependencies).chain(in_aliases);
+        let mut declared = build.all_dependencies();
         let found = declared.find(|it| root.join(&it.version).canonicalize().is_ok_and(|real| real == path))?;
         Some(Self::new(&found.name, LOCAL))
     }

@@ -9,6 +9,7 @@ use std::time::SystemTime;
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::analysis::host_names::resource_stem;
 use crate::analysis::{Declarations, Platform, Uses, World};
 use crate::fs::{self, Document};
 use crate::os::Stamp;
@@ -155,11 +156,6 @@ fn sides_of(path: &Path, tree: &Tree<'_>) -> Arc<[Side]> {
     let side =
         |platform: &Platform| Side { declarations: Declarations::of(tree, *platform).into(), uses: Mutex::default() };
     Platform::of_file(path).iter().map(side).collect()
-}
-
-/// Gives `my_shop/cart` for `my-shop.cart`.
-pub fn resource_stem(namespace: &str) -> String {
-    namespace.replace('-', "_").replace('.', "/")
 }
 
 fn text_of(path: &Path) -> Option<Document> {

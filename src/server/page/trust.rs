@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::Page;
 use super::access::Pass;
-use crate::base::Env;
+use crate::base::{Env, text};
 use crate::config::{Grant, Options, Source};
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(3);
@@ -47,7 +47,7 @@ pub fn waiting(page: &Arc<Page>, pass: &Pass, roots: &BTreeSet<PathBuf>) -> BTre
 fn find(page: &Page, root: &Path, env: &Env) -> Option<Value> {
     let config = Source::new(&Options::default(), env, root, root, &page.shared.trust).ok()?.current().ok()?;
     let setting = |grant: &Grant| json!({"file": grant.file.to_string_lossy(), "statement": grant.statement});
-    let command = format!("clj-mcp trust {}", shlex::try_quote(&root.to_string_lossy()).ok()?);
+    let command = format!("clj-mcp trust {}", text::shell_word(root));
     let settings: Vec<Value> = config.withheld.iter().map(setting).collect();
     (!settings.is_empty()).then(|| json!({"command": command, "settings": settings}))
 }

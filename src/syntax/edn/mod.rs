@@ -127,6 +127,10 @@ impl Edn {
         self.get(key)?.name()
     }
 
+    pub fn entries_at(&self, key: &str) -> &[(Self, Self)] {
+        self.get(key).map_or(&[], Self::entries)
+    }
+
     pub fn items_at(&self, key: &str) -> &[Self] {
         self.get(key).map_or(&[], Self::items)
     }

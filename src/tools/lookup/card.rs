@@ -104,11 +104,11 @@ impl Card {
         let is_other = |it: &Found| it.source.path != found.source.path && !it.side.header.is_part;
         let others =
             finder.file.is_none().then(|| finder.own_definitions(target)).into_iter().flatten().filter(is_other);
-        card.notes.extend(listed("Also in", others.map(|it| finder.shown(&it.source.path).to_string()).collect()));
+        card.notes.extend(listed("Also in", others.map(|it| finder.view.shown(&it.source.path)).collect()));
         let form = text.get(range.clone())?;
         card.docs = Docs::of(form, name, file.platform);
         Some(Self {
-            place: Some((finder.shown(&found.source.path).to_string(), line)),
+            place: Some((finder.view.shown(&found.source.path), line)),
             form: Some(Excerpt { text: text.into_owned(), range, path: Some(found.source.path.clone()) }),
             ..card
         })
@@ -118,7 +118,7 @@ impl Card {
     fn at_url(finder: &Finder, facts: &VarInfo, show: Show) -> Option<Self> {
         let ((container, entry), line) = (locate(facts.url.as_ref()?)?, facts.line.unwrap_or(1));
         let address = if container.is_dir() {
-            finder.shown(&container.join(&entry)).to_string()
+            finder.view.shown(&container.join(&entry))
         } else {
             format!("{}:{entry}", container.display())
         };

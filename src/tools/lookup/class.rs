@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 
 use super::Show;
 use crate::analysis::Target;
+use crate::analysis::host_names::munge;
 use crate::analysis::java::{Class, Member, simple_name};
 use crate::base::text;
 
@@ -31,7 +32,7 @@ pub fn render(lineage: &[Arc<Class>], member: Option<&str>, show: Show) -> Resul
     let class = &lineage[0];
     let mut lines = vec![format!("{} ({})", class.name, if class.is_interface { "interface" } else { "class" })];
     if let Some(member) = member {
-        let wanted = member.trim_start_matches(['.', '-']).replace('-', "_");
+        let wanted = munge(member.trim_start_matches(['.', '-']));
         let all = || members_of(class).chain(lineage[1..].iter().flat_map(inherited));
         let found = rows(class, all().filter(|it| it.name == wanted));
         let advice = || text::did_you_mean(&wanted, all().map(|it| it.name.as_str()));

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
+use crate::analysis::host_names::{resource_stem, split_class};
 use crate::analysis::java::{self, Class, ClassLookup};
 use crate::analysis::{Declarations, Definition, Platform, Target, World, builtin, split_symbol};
 use crate::base::text;
 use crate::project::classpath::Classpath;
-use crate::project::index::{Source, resource_stem};
+use crate::project::index::Source;
 use crate::project::{Place, View};
 use crate::session::Call;
 
@@ -176,8 +177,7 @@ impl Finder {
 
     /// A record or type of the project stands for its class.
     pub fn class_target(&self, class: &str, member: Option<&str>) -> Target {
-        let (package, name) = class.rsplit_once('.').unwrap_or(("", class));
-        let namespace = package.replace('_', "-");
+        let (namespace, name) = split_class(class).unwrap_or((String::new(), class));
         match member {
             Some(member) => Target::StaticMember { class: class.into(), name: member.into() },
             None if self.view.snapshot.of_namespace(&namespace).any(|it| it.declarations.defines(name)) => {
@@ -187,13 +187,10 @@ impl Finder {
         }
     }
 
-    pub fn shown<'a>(&self, path: &'a Path) -> std::path::Display<'a> {
-        path.strip_prefix(self.call.root()).unwrap_or(path).display()
-    }
-
     /// The name, with its file and line if the project defines it.
     pub fn placed(&self, target: &Target) -> String {
-        let place = |it: &Found| Some(format!("  {}:{}", self.shown(&it.source.path), it.definition(target)?.line));
+        let place =
+            |it: &Found| Some(format!("  {}:{}", self.view.shown(&it.source.path), it.definition(target)?.line));
         name_of(target) + &self.own_definitions(target).first().and_then(place).unwrap_or_default()
     }
 

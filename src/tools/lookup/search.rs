@@ -13,13 +13,13 @@ const ROW_BYTES: usize = 140;
 /// The project's names come first, then those that a REPL has `loaded`; the closest match first within each.
 pub fn search(finder: &Finder, part: &str, loaded: Option<Vec<PublicVar>>) -> String {
     let wanted = part.to_lowercase();
-    let holds = |name: &str| match name.is_ascii() && !name.bytes().any(|byte| byte.is_ascii_uppercase()) {
-        true => name.contains(&wanted),
-        false => name.to_lowercase().contains(&wanted),
+    let holds = |name: &str| {
+        let is_lower_case = name.is_ascii() && !name.bytes().any(|byte| byte.is_ascii_uppercase());
+        if is_lower_case { name.contains(&wanted) } else { name.to_lowercase().contains(&wanted) }
     };
     let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
     for source in finder.sources() {
-        let (namespace, path) = (source.namespace().unwrap_or("user"), || finder.shown(&source.path));
+        let (namespace, path) = (source.namespace().unwrap_or("user"), || finder.view.shown(&source.path));
         if !source.declarations.header.is_part && source.namespace().is_some_and(holds) {
             found.push((0, namespace.len(), format!("{namespace} (namespace)  {}", path())));
         }

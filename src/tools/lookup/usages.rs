@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::Show;
 use super::finder::{Finder, namespace_of};
+use crate::analysis::host_names::class_name;
 use crate::analysis::{Declarations, DefinitionKind, Role, Target, Usage, split_symbol};
 use crate::base::text;
 use crate::project::index::Source;
@@ -28,9 +29,9 @@ pub fn list(finder: &Finder, target: &Target, show: Show, offset: usize) -> Stri
     let (mut passed, end, mut left_out) = (0, offset.saturating_add(PAGE), Vec::new());
     for (source, offsets) in &found {
         let [from, to] = [offset, end].map(|bound| bound.saturating_sub(passed).min(offsets.len()));
-        let path = finder.shown(&source.path);
+        let path = finder.view.shown(&source.path);
         if from < to {
-            rows.push(path.to_string());
+            rows.push(path.clone());
             rows.extend(wanted.rows(source, &offsets[from..to]));
         }
         left_out.extend((to < offsets.len()).then(|| format!("{path} ({})", offsets.len() - to)));
@@ -43,7 +44,7 @@ pub fn list(finder: &Finder, target: &Target, show: Show, offset: usize) -> Stri
         rows.push(format!("No definition of it was found either.{}", finder.nearest(std::slice::from_ref(target))));
     }
     let broken = finder.sources().filter(|source| source.declarations.is_broken);
-    let broken: Vec<String> = broken.map(|source| finder.shown(&source.path).to_string()).collect();
+    let broken: Vec<String> = broken.map(|source| finder.view.shown(&source.path)).collect();
     rows.extend((!broken.is_empty()).then(|| format!("Read only in part: {}.", text::list(&broken, 5))));
     let unseen = match target {
         _ if wanted.only_implementations => "those in libraries or in unknown macros",
@@ -72,7 +73,7 @@ impl<'a> Wanted<'a> {
             if name.starts_with(char::is_uppercase)
                 || matches!(kind, Some(DefinitionKind::Type | DefinitionKind::Protocol))
             {
-                targets.push(Target::Class(format!("{}.{name}", namespace.replace('-', "_")).into()));
+                targets.push(Target::Class(class_name(namespace, name).into()));
                 targets.extend(["->", "map->"].map(|prefix| Target::var(namespace, &format!("{prefix}{name}"))));
             }
             targets.extend(namespace.strip_prefix("clojure.").map(|rest| Target::var(&format!("cljs.{rest}"), name)));
@@ -164,7 +165,7 @@ fn leaf_at<'t>(tree: &'t Tree<'t>, offset: usize) -> Option<Node<'t>> {
 }
 
 fn one_line(node: Node<'_>) -> String {
-    text::shorten(&node.without_meta().text().split_whitespace().collect::<Vec<_>>().join(" "), ROW_BYTES / 2)
+    text::shorten(&text::one_line(node.without_meta().text()), ROW_BYTES / 2)
 }
 
 /// Gives words such as `defmethod area :box`, `defrecord Dot` or `comment`.

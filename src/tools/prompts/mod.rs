@@ -138,7 +138,7 @@ impl Prompt {
             Body::Text(text) => text.clone(),
             Body::File(file) => {
                 let bytes = read_named(file.clone(), call).await?.context("The prompt's file is gone.")?;
-                fs::Document::new(bytes).text().into()
+                fs::Document::new(bytes).into_text()
             }
         };
         blocking(move || Ok(template::render(&template, &values))).await

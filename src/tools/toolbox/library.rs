@@ -123,7 +123,7 @@ fn write_project(dir: &Path, classpath: Option<&str>, root: &Path) -> Result<()>
     std::fs::create_dir_all(dir.join("src"))?;
     write("src/user.clj", include_str!("clj/idle.clj"))?;
     let pinned = edn::read(PINNED).unwrap_or(Edn::Nil);
-    let pins = pinned.get("deps").map_or(&[][..], Edn::entries).iter();
+    let pins = pinned.entries_at("deps").iter();
     let pins: String = pins.filter_map(|(name, pin)| Some(format!("[{name} {}]", pin.get("mvn/version")?))).collect();
     write("project.clj", &format!("(defproject toolbox \"0\" :dependencies [{pins}])"))?;
     let Some(classpath) = classpath else { return Ok(write("deps.edn", PINNED)?) };

@@ -10,6 +10,12 @@ use crate::base::Env;
 /// This is relative to the user's home.
 pub const MAVEN_REPOSITORY: &str = ".m2/repository";
 pub const SYSTEM_JARS: &str = "/usr/share/java";
+pub const NODE_PROGRAMS: &str = "node_modules/.bin";
+
+/// The project's own copy of a program, in `folder`, comes before that on the PATH.
+pub fn own_or_installed(env: &Env, dir: &Path, folder: &str, program: &str) -> Result<PathBuf> {
+    env.which(&format!("{folder}/{program}"), dir).or_else(|_| env.which(program, dir))
+}
 
 /// Finds the tools.deps CLI. Debian's `clojure` is another program.
 pub fn clojure_cli(workspace: &Workspace, dir: &Path) -> Result<PathBuf> {

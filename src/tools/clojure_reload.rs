@@ -63,7 +63,10 @@ impl Tool for ClojureReload {
 
 /// `instead` is the advice for other runtimes.
 pub(super) async fn resolve_jvm(call: &Call, name: Option<String>, instead: &str) -> Result<Jvm> {
-    let evaluator = repl_choice::resolve(call, Target { name, port: None }, ANSWER_TIMEOUT).await?;
+    as_jvm(call, repl_choice::resolve(call, Target { name, port: None }, ANSWER_TIMEOUT).await?, instead)
+}
+
+pub(super) fn as_jvm(call: &Call, evaluator: crate::repl::Evaluator, instead: &str) -> Result<Jvm> {
     ensure!(
         evaluator.runtime.capabilities().runs_helpers,
         "This tool needs Clojure on the JVM, and the REPL is {}, so nothing ran. With clojure_eval, {instead}.",

@@ -9,7 +9,7 @@ use super::clojure_eval::LONGEST_TIMEOUT;
 use super::{Hints, Reply, Tool, advice, cljs_builds, clojure_reload, clojure_trace, test_report};
 use crate::base::blocking;
 use crate::live::ANSWER_TIMEOUT;
-use crate::live::testing::{self, Backend, Interpreter, NotStarted, Request, Run, Targets};
+use crate::live::testing::{self, Backend, CannotLaunch, Interpreter, NotStarted, Request, Run, Targets};
 use crate::live::trace::Options;
 use crate::session::Call;
 use crate::session::repl_choice::{self, Target};
@@ -18,6 +18,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 /// Many clients give up on a call after a minute, whatever progress it reports.
 const DEFAULT_WAIT: Duration = Duration::from_secs(50);
 const MAX_TARGET_BYTES: usize = 10_000;
+const WITHOUT_JVM: &str = "require the test namespace with :reload, and call the runtime's own run-tests";
 
 /// Run clojure.test tests as the project's own test command would, in a JVM, bb or nbb of their own. Needs no REPL, and touches none.
 #[derive(Deserialize, JsonSchema)]
@@ -69,27 +70,35 @@ impl ClojureTest {
             trace,
         };
         let key = format!("{target} {} {:?} {:?}", request.is_fresh, self.repl, request.trace);
-        let (run, is_collected, fallback_cause) = match testers.collect(session, &key) {
-            Some(run) => (run, true, None),
-            None => {
-                let (backend, cause) = if says_cljs || means_cljs(call, &request).await? {
-                    ensure!(request.trace.is_none(), "Tracing needs the JVM, and these tests are ClojureScript.");
-                    (Backend::Js(cljs_builds::runtime_for_tests(call, self.repl.clone()).await?), None)
-                } else {
-                    self.backend(call, request.trace.is_some()).await?
-                };
-                (testers.start(session, key, call.workspace(), backend, request.clone()), false, cause)
+        let start = |backend| testers.start(session, key.clone(), call.workspace(), backend, request.clone());
+        let (mut run, is_collected) = match testers.collect(session, &key) {
+            Some(run) => (run, true),
+            None if says_cljs || means_cljs(call, &request).await? => {
+                ensure!(request.trace.is_none(), "Tracing needs the JVM, and these tests are ClojureScript.");
+                (start(Backend::Js(cljs_builds::runtime_for_tests(call, self.repl.clone()).await?)), false)
             }
+            None => (start(self.backend(call, request.trace.is_some()).await?), false),
         };
-        if !attend(call, &run).await {
-            testers.leave(&run);
-            let progress = run.job.progress.subscribe().borrow().clone();
-            return Ok(format!(
-                "No verdict yet, after {} s. {}. The run goes on: call again with the same arguments to collect it.",
-                run.started.elapsed().as_secs(),
-                progress.trim_end_matches('.')
-            )
-            .into());
+        let mut fallback_cause = None;
+        loop {
+            if !attend(call, &run).await {
+                testers.leave(&run);
+                let progress = run.job.progress.subscribe().borrow().clone();
+                return Ok(format!(
+                    "No verdict yet, after {} s. {}. The run goes on: call again with the same arguments to collect it.",
+                    run.started.elapsed().as_secs(),
+                    progress.trim_end_matches('.')
+                )
+                .into());
+            }
+            let error = run.result.get().and_then(|result| result.as_ref().err());
+            let Some(CannotLaunch(cause)) = error.and_then(|error| error.downcast_ref()) else { break };
+            ensure!(
+                !request.is_fresh && repl_choice::current(call).await.is_some(),
+                "No test ran, since the project cannot be launched here: {cause}. `:test-command` says how to, and `repl` runs tests in a REPL."
+            );
+            fallback_cause = Some(cause.clone());
+            run = start(Backend::Repl(clojure_reload::resolve_jvm(call, None, WITHOUT_JVM).await?));
         }
         let (workspace, effects) = (call.workspace(), call.effects.clone());
         blocking(move || match run.result.get() {
@@ -111,8 +120,7 @@ impl ClojureTest {
         .await
     }
 
-    /// Also gives the reason why the tests run in a REPL although nobody asked for that.
-    async fn backend(&self, call: &Call, is_traced: bool) -> Result<(Backend, Option<String>)> {
+    async fn backend(&self, call: &Call, is_traced: bool) -> Result<Backend> {
         let is_fresh = self.fresh == Some(true);
         let name = self.repl.clone().or(call.config.testing.repl.clone().filter(|_| !is_fresh));
         ensure!(name.is_none() || !is_fresh, "`fresh` means a new JVM, so it cannot go with `repl`.");
@@ -122,34 +130,24 @@ impl ClojureTest {
                 anyhow::bail!("No test ran, since the project's config says how to run them. {advice}");
             }
         }
-        if let Some(interpreter) = interpreter(call, name.clone()).await? {
-            ensure!(!is_traced, "Tracing needs a JVM, and these tests run under {}.", interpreter.name());
-            return Ok((Backend::Interpreter(interpreter), None));
+        let (interpreter, evaluator) = if name.is_some() {
+            // Of an interpreter's REPL only the kind counts, since a new process costs next to nothing.
+            let evaluator = repl_choice::resolve(call, Target { name, port: None }, ANSWER_TIMEOUT).await?;
+            (Interpreter::of_dialect(evaluator.runtime.dialect), Some(evaluator))
+        } else {
+            let is_configured = call.config.testing.command.is_some() || call.config.testing.aliases.is_some();
+            let of_project = move |call: &Call| Ok(Interpreter::of_project(call.root()).filter(|_| !is_configured));
+            (call.blocking(of_project).await?, None)
+        };
+        match (interpreter, evaluator) {
+            (Some(interpreter), _) => {
+                ensure!(!is_traced, "Tracing needs a JVM, and these tests run under {}.", interpreter.name());
+                Ok(Backend::Interpreter(interpreter))
+            }
+            (None, Some(evaluator)) => clojure_reload::as_jvm(call, evaluator, WITHOUT_JVM).map(Backend::Repl),
+            (None, None) => Ok(Backend::OwnJvm),
         }
-        let mut cause = None;
-        if name.is_none() {
-            let Err(error) = call.blocking(|call| testing::check_launch(&call.workspace())).await else {
-                return Ok((Backend::OwnJvm, None));
-            };
-            ensure!(
-                !is_fresh && repl_choice::current(call).await.is_some(),
-                "No test ran, since the project cannot be launched here: {error:#}. `:test-command` says how to, and `repl` runs tests in a REPL."
-            );
-            cause = Some(format!("{error:#}"));
-        }
-        let instead = "require the test namespace with :reload, and call the runtime's own run-tests";
-        Ok((Backend::Repl(clojure_reload::resolve_jvm(call, name, instead).await?), cause))
     }
-}
-
-/// A REPL that is named tells only which interpreter is meant, since a new process costs next to nothing.
-async fn interpreter(call: &Call, repl: Option<String>) -> Result<Option<Interpreter>> {
-    if repl.is_some() {
-        let evaluator = repl_choice::resolve(call, Target { name: repl, port: None }, ANSWER_TIMEOUT).await?;
-        return Ok(Interpreter::of_dialect(evaluator.runtime.dialect));
-    }
-    let is_configured = call.config.testing.command.is_some() || call.config.testing.aliases.is_some();
-    call.blocking(move |call| Ok(Interpreter::of_project(call.root()).filter(|_| !is_configured))).await
 }
 
 async fn means_cljs(call: &Call, request: &Request) -> Result<bool> {

@@ -7,7 +7,7 @@ use crate::analysis::split_symbol;
 use crate::base::text;
 use crate::live::reload::Action;
 use crate::live::testing::report::{Failure, LoadFailure, NamespaceEnd, Report, Stop};
-use crate::live::testing::{Omission, Outcome, Request, Target, Venue};
+use crate::live::testing::{Interpreter, Omission, Outcome, Request, Target, Venue};
 use crate::project::Workspace;
 
 const MAX_NAMED: usize = 20;
@@ -15,6 +15,8 @@ const MAX_OMITTED_NAMED: usize = 5;
 const MAX_GROUPED: usize = 2000;
 const MAX_SHOWN: usize = 6;
 const MAX_SHOWN_PER_TEST: usize = 2;
+const UNOBSERVED: &str =
+    "This JVM cannot follow Java's static state, libraries' macros or files with computed paths; `all` covers them.";
 
 pub struct Asked<'a> {
     pub request: &'a Request,
@@ -52,7 +54,9 @@ pub fn reply(outcome: &Outcome, asked: &Asked<'_>, workspace: &Workspace) -> Rep
     if let [Venue::Js { prepared, .. }] = &outcome.venues[..] {
         blocks.extend(cljs_report::test_warnings(prepared));
     }
-    blocks.extend(report.uncounted.iter().map(|printed| format!("On another thread:\n{printed}")));
+    blocks.extend(report.asserted_at_load.iter().map(|printed| format!("While loading:\n{printed}")));
+    let label = if is_under_nbb(outcome) { "After the tests" } else { "On another thread" };
+    blocks.extend(report.uncounted.iter().map(|printed| format!("{label}:\n{printed}")));
     if let Some(Stop::Exited { place: None, log, .. }) = &report.stop {
         blocks.extend(Some(advice::last_output(log).trim().to_owned()).filter(|log| !log.is_empty()));
     }
@@ -159,6 +163,10 @@ fn venue_notes(outcome: &Outcome, asked: &Asked<'_>) -> Vec<String> {
     }
 }
 
+fn is_under_nbb(outcome: &Outcome) -> bool {
+    matches!(outcome.venues[..], [Venue::Interpreter(Interpreter::Nbb)])
+}
+
 /// What the verdict does not cover.
 fn gaps(outcome: &Outcome, asked: &Asked<'_>) -> Vec<String> {
     let report = &outcome.report;
@@ -174,15 +182,19 @@ fn gaps(outcome: &Outcome, asked: &Asked<'_>) -> Vec<String> {
     });
     let excluded = qualified(report, |end| &end.excluded);
     let is_default_choice = !asked.request.targets.wanted.iter().any(|target| matches!(target, Target::Selector(_)));
+    let uncounted = |when: &str| format!("An assertion failed {when}, which clojure.test does not count.");
+    let elsewhere = if is_under_nbb(outcome) { "after the tests had ended" } else { "on another thread" };
     let notes = [
         asked.request.trace.as_ref().map(|_| "It ran traced, so this is no verdict.".into()),
         asked.is_outdated.then(|| "Files have changed since this run began, so call again.".into()),
         sentence("Did not load", &unloaded, MAX_OMITTED_NAMED),
         sentence("Not finished", &outcome.unfinished, MAX_OMITTED_NAMED),
+        report.asserted_at_load.as_ref().map(|_| uncounted("while a namespace loaded")),
+        report.uncounted.as_ref().map(|_| uncounted(elsewhere)),
         report
-            .uncounted
-            .as_ref()
-            .map(|_| "An assertion failed on another thread, which clojure.test does not count.".into()),
+            .is_pending
+            .then(|| "The tests left a timer or a server running, and it was not awaited to its end.".into()),
+        report.lacks_hooks.then(|| UNOBSERVED.into()),
         sentence("Not run, since a fixture did not call them", &qualified(report, |end| &end.skipped), MAX_NAMED),
         sentence("Left out by selectors", &excluded, MAX_OMITTED_NAMED).filter(|_| is_default_choice),
         sentence("Not honoured", &outcome.unhonoured, MAX_OMITTED_NAMED),

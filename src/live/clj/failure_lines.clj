@@ -96,6 +96,11 @@
     (when (and smallest seed)
       [(str "smallest: " (runtime/shorten (str/replace smallest #"\]\}, :.*" "]") value-limit)) (str "seed: " seed)])))
 
+(defn printed-failure
+  "What clojure.test printed of failures, if it printed any."
+  [output]
+  (some-> (re-find #"(?:FAIL|ERROR) in [\s\S]{0,600}" output) str/trim))
+
 (defn of-event
   "Describes a :fail or :error event. `headlines` are those of what was thrown and of its causes, if anything was."
   [{:keys [message expected actual] :as event} contexts headlines]

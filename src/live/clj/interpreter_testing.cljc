@@ -1,7 +1,8 @@
 (ns clj-mcp.interpreter-testing
   "Turns what clojure.test reports under Babashka and nbb into the events of testing/report.rs.
   The process serves one run, so nothing here is ever put back."
-  (:require [clj-mcp.failure-lines :as failure-lines]
+  (:require [clj-mcp.choice :as choice :refer [test-name test-names]]
+            [clj-mcp.failure-lines :as failure-lines]
             [clj-mcp.interpreter :as interpreter]
             [clojure.string :as str]
             #?(:cljs [nbb.core])))
@@ -17,7 +18,7 @@
 (defn begin
   "`emit` sends an event, and `absolute` gives a project file's whole path."
   [emit absolute order]
-  (swap! state assoc :emit emit :order order
+  (swap! state assoc :emit emit :order (choice/with-used-keys order)
          :paths (into {} (for [{:keys [path]} (:files order)] [(absolute path) path]))))
 
 (defn- emit [event]
@@ -40,29 +41,19 @@
   (emit {:loading namespace})
   (interpreter/attempt #(require (symbol namespace)) identity #(note-load-failure namespace %)))
 
-;;; Choosing tests
-
-(defn- test-name [var]
-  (str (:name (meta var))))
+(defn tell-printed
+  "Sends what clojure.test printed of failures that it did not count, as this event."
+  [event printed]
+  (when-let [text (failure-lines/printed-failure printed)]
+    (emit {event text})))
 
 (defn choose
   "Gives the :vars to run among :all of a namespace's tests, or nothing if it did not load."
-  [{:keys [namespace only except except-keys is-named suite]}]
+  [{:keys [namespace] :as chosen}]
   (when-let [ns (and (not (get-in @state [:unloaded namespace])) (find-ns (symbol namespace)))]
-    (let [selector (:selector (:order @state))
-          all (filter (comp :test meta) (vals (ns-interns ns)))
-          marked? (fn [keys var] (some #(get (merge (meta ns) (meta var)) (keyword %)) keys))
-          passes? (fn [var {:keys [skip-meta focus focus-meta]}]
-                    (and (not (marked? skip-meta var))
-                         (or (empty? focus) (some #{(str namespace "/" (test-name var))} focus))
-                         (or (empty? focus-meta) (marked? focus-meta var))))
-          selected? #(if selector (marked? [selector] %) (every? (partial passes? %) (:filters suite)))
-          wanted (->> (if only (filter (comp (set only) test-name) all) all)
-                      (remove #(or ((set except) (test-name %)) (marked? except-keys %))))
-          excluded (when-not (and only is-named) (remove selected? wanted))]
+    (let [all (choice/test-vars namespace)]
       (swap! state assoc :namespace namespace :ran #{})
-      {:ns ns :all all :vars (remove (set excluded) wanted) :excluded excluded
-       :missing (remove (set (map test-name all)) only)})))
+      (assoc (choice/choose (:order @state) chosen all) :ns ns :all all))))
 
 ;;; Reporting
 
@@ -110,8 +101,7 @@
 
 (defn end-namespace [{:keys [vars excluded missing has-hook]} counters]
   (close-test counters)
-  (let [{:keys [namespace ran]} @state
-        names #(vec (sort (map test-name %)))]
+  (let [{:keys [namespace ran]} @state]
     (emit {:namespace-ended {:namespace namespace :has-run (boolean (or (seq vars) (seq ran))) :ran (vec ran)
-                             :skipped (if has-hook [] (vec (remove ran (names vars))))
-                             :excluded (names excluded) :missing (vec (sort missing)) :called []}})))
+                             :skipped (if has-hook [] (vec (remove ran (test-names vars))))
+                             :excluded (test-names excluded) :missing missing :called []}})))

@@ -1,11 +1,13 @@
 (ns clj-mcp.state
   "The state of a JVM that has loaded a project: what a test leaves behind in it, and how to set it back.
   It is all that the vars of the project and its libraries hold, and a few facts of the process."
-  (:require [clj-mcp.heap :as heap])
+  (:require [clj-mcp.heap :as heap]
+            [clj-mcp.java-state :as java-state]
+            [clj-mcp.threads :as threads])
   (:import (clojure.lang Agent Atom Delay IObj IRef IType MultiFn Namespace Ref Var Volatile)
            (java.lang.reflect Field Modifier)
-           (java.util Collection HashMap IdentityHashMap Locale Map Set TimeZone)
-           (java.util.concurrent ConcurrentHashMap)))
+           (java.util Collection HashMap IdentityHashMap Locale Locale$Category Map Set TimeZone)
+           (java.util.concurrent ConcurrentHashMap Executor)))
 
 (def ^:private object-limit 300000)
 (def ^:private shared "The holder of state that any test can reach." "")
@@ -38,8 +40,9 @@
 
 (defn- process-facts []
   [(into {} (remove #(re-find #"^(sun|jdk|jna)\.|^user\.timezone$" (str (key %)))) (.clone (System/getProperties)))
-   (Locale/getDefault) (.getID (TimeZone/getDefault)) System/in System/out System/err
-   (Thread/getDefaultUncaughtExceptionHandler)
+   (Locale/getDefault) (mapv #(Locale/getDefault %) (Locale$Category/values)) (.getID (TimeZone/getDefault)) System/in System/out System/err
+   (Thread/getDefaultUncaughtExceptionHandler) (.getContextClassLoader (Thread/currentThread))
+   (java-state/change-count) (threads/lasting)
    ;; A test's `set!` or `in-ns` lasts as long as its thread.
    *ns* *assert* *math-context* *unchecked-math* *warn-on-reflection* *read-eval* *data-readers* *default-data-reader-fn*
    *print-length* *print-level* *print-meta* *print-namespace-maps*
@@ -84,14 +87,14 @@
 
 (defn- track
   "Notes the state under `root`, and gives whether all of it can be followed. A change to it is put down to `holder`.
-  A library's state is followed only as far as it can be set back, or is a multimethod."
+  What a library has beside cells, hash tables and multimethods is left to `java-state`."
   [{:keys [^Map cells ^Map watched ^Map saved ^Map holders ^Set own seen] :as snapshot} root holder own? limit]
   (let [known? (volatile! true)
         deeper (fn [values] (doseq [value values] (when-not (track snapshot value holder own? limit) (vreset! known? false))))
         note (fn [^Map table value state]
                (.put table value state)
                (when own? (.add own value))
-               (some->> (if (instance? MultiFn value) (or holder shared) holder) (.put holders value)))
+               (.put holders value holder))
         visit (fn [value]
                 (case (kind value)
                   :cell (do (note cells value (cell-value value))
@@ -99,15 +102,17 @@
                               (.put saved value (delay-fields value))
                               (deeper (filter fn? (map peek (.get saved value)))))
                             true)
-                  :watched (do (when (or own? (hash-table? value) (instance? MultiFn value))
-                                 (note watched value (contents value)))
+                  :watched (do (if (or own? (hash-table? value) (instance? MultiFn value))
+                                 (note watched value (contents value))
+                                 (java-state/watch [value] false))
                                (when (hash-table? value) (.put saved value (HashMap. ^Map value)))
                                (when (instance? MultiFn value)
                                  (deeper (cons (.dispatchFn ^MultiFn value) (vals (methods value)))))
-                               (or own? (not (instance? Collection value))))
+                               true)
                   :holder true
                   :leaf false
-                  :unknown (vreset! known? false)))]
+                  :unknown (do (when-not own? (java-state/watch [value] true))
+                               (vreset! known? false))))]
     (and (heap/walk root seen limit visit) @known?)))
 
 (defn- own-function?
@@ -115,33 +120,32 @@
   [^Var var]
   (= (some-> (.getRawRoot var) class .getName) (str (namespace-munge (.ns var)) "$" (munge (str (.sym var))))))
 
-(defn- track-libraries
-  "A cell that a library's var holds is state for others to see, unless it only counts. What lies deeper is a cache."
-  [{:keys [^Map cells ^Map holders ^Set seen] :as snapshot} namespaces]
-  (let [limit (+ (.size seen) object-limit)]
-    (doseq [ns namespaces
-            ^Var var (heap/own-vars ns)
-            :when (not (#{#'defn #'clojure.core/*loaded-libs*} var))
-            :let [root (.getRawRoot var)]]
-      (.put cells var root)
-      (.put holders var shared)
-      (when-not (and (fn? root) (own-function? var))
-        (try (track snapshot root nil false limit) (catch Exception _))
-        (when (and (heap/cell? root) (.containsKey cells root) (not (number? @root)))
-          (.putIfAbsent holders root shared))))))
+(def ^:private untracked
+  "test.check notes the time in that atom as each test begins."
+  '#{clojure.core/defn clojure.core/load clojure.core/*loaded-libs* clojure.test.check.clojure-test/last-trial-report})
+
+(defn track-libraries
+  "Adds the libraries that have been loaded since the last time. Any test may see their state, even an inner cache."
+  [{:keys [^Map cells ^Map holders ^Set seen ^Set tracked ^Set exposed overflowed?] :as snapshot}]
+  (locking seen
+    (let [limit (+ (.size seen) object-limit)]
+      (doseq [ns (all-ns)
+              :when (and (not (.startsWith (str ns) "clj-mcp.")) (.add tracked ns))
+              ^Var var (heap/own-vars ns)
+              :when (not (untracked (symbol (str ns) (str (.sym var)))))
+              :let [root (.getRawRoot var)]]
+        (.put cells var root)
+        (.put holders var shared)
+        (.add exposed var)
+        (when-not (and (fn? root) (own-function? var))
+          (try (track snapshot root shared false limit) (catch Exception _))
+          (when (and (heap/cell? root) (not (number? @root))) (.add exposed root))))
+      (when (> (.size seen) limit) (reset! overflowed? true)))))
 
 (defn- libraries
   "The tracer is loaded when a test first fails, and registers nothing with any library."
   []
   (set (remove #(.startsWith (str %) "clj-mcp.") (loaded-libs))))
-
-(defn- lasting-threads
-  "A daemon thread or a future's counts only while it runs code of these `packages`."
-  [packages]
-  (set (for [[^Thread thread stack] (Thread/getAllStackTraces)
-             :when (or (not (or (.isDaemon thread) (.startsWith (.getName thread) "clojure-agent-")))
-                       (some #(packages (re-find #"^[^$]+" (.getClassName ^StackTraceElement %))) stack))]
-         thread)))
 
 (defn- attachments
   "What a var or a reference has beside its value, and cannot be set back."
@@ -151,12 +155,12 @@
 (defn snapshot
   "The project's `namespaces` come in the order of their loading, so state is put down to the var that made it."
   [namespaces]
-  (let [snapshot {:cells (IdentityHashMap.) :watched (IdentityHashMap.) :saved (IdentityHashMap.)
-                  :holders (IdentityHashMap.) :own (heap/identity-set) :seen (heap/identity-set)}
+  (let [loaded (vec (keep (comp find-ns symbol) (distinct namespaces)))
+        snapshot {:cells (IdentityHashMap.) :watched (IdentityHashMap.) :saved (IdentityHashMap.)
+                  :holders (IdentityHashMap.) :own (heap/identity-set) :seen (heap/identity-set)
+                  :tracked (java.util.HashSet. ^Collection loaded) :exposed (heap/identity-set) :overflowed? (atom false)}
         {:keys [^Map cells ^Map watched ^Map holders ^Set own ^Set seen]} snapshot
-        loaded (keep (comp find-ns symbol) (distinct namespaces))
         vars (mapcat #(sort-by (comp :line meta) (heap/own-vars %)) loaded)
-        packages (set (map namespace-munge loaded))
         attached (IdentityHashMap.)
         ;; A function that the walk meets all the same is held by something other than its var.
         functions (set (filter own-function? vars))
@@ -168,6 +172,7 @@
                        (.add own var)
                        (mapv #(follow % holder) [(when-not (functions var) (cell-value var)) (:test (meta var))])))
         followed (into (mapv follow-var vars) (map #(vector (follow (meta %) shared))) loaded)]
+    (track-libraries snapshot)
     (doseq [subject (cons ::process loaded)]
       (.put watched subject (contents subject))
       (.put holders subject shared)
@@ -175,14 +180,15 @@
     ;; A `def` inside a function gives an unbound var its metadata only when it runs.
     (doseq [reference own :when (if (var? reference) (.hasRoot ^Var reference) (instance? IRef reference))]
       (.put attached reference (attachments reference)))
-    (track-libraries snapshot (remove (some-fn (set loaded) #(.startsWith (str %) "clj-mcp.")) (all-ns)))
     (assoc snapshot
-           :is-whole (and (every? #(every? identity %) followed) (not (:direct-linking *compiler-options*)))
+           :is-whole (and (every? #(every? identity %) followed) (not @(:overflowed? snapshot))
+                          (not (:direct-linking *compiler-options*)))
            :libs (libraries)
            :attached attached
-           :packages packages
-           :threads (lasting-threads packages)
            :free-functions (atom (set (remove #(.contains seen (cell-value %)) functions))))))
+
+(defn tracks? [{:keys [^Map holders]} object]
+  (.containsKey holders object))
 
 (defn note-definition
   "Takes a var that has just been compiled for part of what the load left."
@@ -208,20 +214,34 @@
 (defn observer
   "Gives a function that calls `work`, and gives the holders whose state that changed.
   Watched objects take longer to compare, so they count only when it is `thorough?`."
-  [{:keys [^Map cells ^Map watched ^Map holders]}]
-  (let [held (fn [^Map table] (filterv #(.containsKey holders %) (.toArray (.keySet table))))
-        ^objects cells (object-array (held cells))
-        watched (held watched)]
+  [{:keys [^Map cells ^Map watched ^Map holders seen]}]
+  (let [all-cells (volatile! (object-array 0))
+        ;; A library that a test loads brings more, which count from the state that it was loaded with.
+        current-cells #(locking seen
+                         (when (not= (.size cells) (alength ^objects @all-cells))
+                           (vswap! all-cells (fn [known]
+                                               (let [old (doto (heap/identity-set) (.addAll (vec known)))]
+                                                 (object-array (concat known (remove (fn [cell] (.contains old cell)) (.keySet cells))))))))
+                         @all-cells)
+        look (fn []
+               (let [found (IdentityHashMap.)]
+                 (doseq [value (locking seen (.toArray (.keySet watched)))]
+                   (.put found value (try (contents value) (catch Exception e e))))
+                 found))]
     (fn [thorough? work]
-      (let [look #(when thorough? (mapv (fn [value] (try (contents value) (catch Exception e e))) watched))
-            before (values-of cells)
-            watched-before (look)
+      (let [before (values-of (current-cells))
+            ^Map watched-before (when thorough? (look))
             _ (work)
-            found (volatile! (vec (keep identity (map #(when (not= %2 %3) %1) watched watched-before (look)))))]
-        (dotimes [index (alength cells)]
-          (let [was (aget before index) is (cell-value (aget cells index))]
+            ^objects cells-now (current-cells)
+            found (volatile! (vec (for [[value state] (when thorough? (look))
+                                        :when (not= state (.getOrDefault watched-before value (.get watched value)))]
+                                    value)))]
+        (dotimes [index (alength cells-now)]
+          (let [cell (aget cells-now index)
+                was (if (< index (alength before)) (aget before index) (.get cells cell))
+                is (cell-value cell)]
             (when-not (or (identical? was is) (alike? was is))
-              (vswap! found conj (aget cells index)))))
+              (vswap! found conj cell))))
         (set (map #(.get holders %) @found))))))
 
 ;;; Setting it back
@@ -229,34 +249,39 @@
 (defn- changed [^Map table same? read]
   (into [] (comp (remove #(same? (val %) (read (key %)))) (map key)) table))
 
-(defn- plain?
-  "Whether what a cell or a table now holds can be dropped. A server that a test left running cannot."
-  [{:keys [^Set seen]} place]
-  (let [plain (volatile! true)
+(defn- holds?
+  "Whether a cell or a table now holds something new for which `is-meant?` is true."
+  [{:keys [^Set seen]} place is-meant?]
+  (let [found? (volatile! false)
         value (cond (delay? place) (try @place (catch Throwable _))
                     (hash-table? place) (vec (.values ^Map place))
                     :else (cell-value place))
-        visit #(when-not (.contains seen %)
-                 (case (kind %)
-                   (:cell :holder) true
-                   :leaf false
-                   (when-not (seq? %) (vreset! plain false))))]
-    (and (heap/walk value (heap/identity-set) object-limit visit) @plain)))
+        visit #(when-not (or @found? (.contains seen %) (vreset! found? (is-meant? %)))
+                 (#{:cell :holder :watched} (kind %)))]
+    (or (not (heap/walk value (heap/identity-set) object-limit visit)) @found?)))
+
+(defn- opaque?
+  "Such an object cannot be dropped, since it may be a server that a test left running."
+  [value]
+  (and (#{:watched :unknown} (kind value)) (not (seq? value))))
 
 (defn- changed-places
-  "A library's delay that has made something lasting, such as a thread pool, stays as it is."
+  "A library's delay that has made a thread or a pool of them stays as it is."
   [{:keys [cells watched ^Set own] :as snapshot}]
-  (remove #(and (delay? %) (not (.contains own %)) (not (plain? snapshot %)))
+  (remove (fn [place]
+            (and (delay? place) (not (.contains own place))
+                 (holds? snapshot place #(or (instance? Executor %) (instance? Thread %)))))
           (concat (changed cells identical? cell-value) (changed watched = contents))))
 
-(defn restorable? [{:keys [^Map cells ^Map holders ^Set own is-whole libs threads packages attached] :as snapshot}]
+(defn restorable? [{:keys [^Map cells ^Set own ^Set exposed is-whole overflowed? libs attached] :as snapshot}]
   (let [settable? #(or (hash-table? %)
                        (and (.containsKey cells %) (or (not (instance? IRef %)) (empty? (.getWatches ^IRef %)))))
         ;; A library that a test loaded cannot be unloaded, so what it registered with another must stay.
-        droppable? #(or (not (.containsKey holders %))
-                        (and (or (.contains own %) (= libs (libraries))) (plain? snapshot %)))]
+        droppable? #(and (or (.contains own %) (delay? %) (= libs (libraries)))
+                         (not (and (or (.contains own %) (.contains exposed %)) (holds? snapshot % opaque?))))]
     (and is-whole
-         (every? threads (lasting-threads packages))
+         (not @overflowed?)
+         (not-any? val (threads/lasting))
          (empty? (changed attached = attachments))
          (every? #(and (settable? %) (droppable? %)) (changed-places snapshot)))))
 

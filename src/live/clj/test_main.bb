@@ -5,7 +5,6 @@
             [babashka.fs :as fs]
             [clj-mcp.interpreter-testing :as testing]
             [clojure.edn :as edn]
-            [clojure.string :as str]
             [clojure.test :as test]))
 
 (def ^:private out System/out)
@@ -50,7 +49,9 @@
 
 (defn- run [{:keys [load order]} project]
   (testing/begin emit #(str (fs/path project %)) order)
-  (run! testing/load-namespace load)
+  (let [printed (java.io.StringWriter.)]
+    (binding [test/*test-out* printed] (run! testing/load-namespace load))
+    (testing/tell-printed :asserted-at-load (str printed)))
   (emit {:loaded []})
   (let [counters (ref test/*initial-report-counters*)
         output (writer-to testing/note-output)
@@ -60,8 +61,7 @@
     (binding [test/*report-counters* counters test/report (reporter test/report counters output)
               test/*test-out* output *out* output *err* output]
       (run! run-namespace (:chosen order)))
-    (when-let [text (re-find #"(?s)(?:FAIL|ERROR) in .{0,600}" (str elsewhere))]
-      (emit {:uncounted (str/trim text)})))
+    (testing/tell-printed :uncounted (str elsewhere)))
   (emit {:done {:is-reusable false :is-observed false :loaded []}}))
 
 (defn serve [{:keys [project paths libraries]}]

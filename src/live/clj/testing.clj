@@ -1,7 +1,8 @@
 (ns clj-mcp.testing
   "Runs clojure.test, and tells what happens as a series of events. `Event` in testing/report.rs lists them.
   It requires nothing that clojure.test does not, so that it hides no missing `:require` of the project's."
-  (:require [clj-mcp.failure-lines :as failure-lines]
+  (:require [clj-mcp.choice :as choice :refer [test-name test-names]]
+            [clj-mcp.failure-lines :as failure-lines]
             [clj-mcp.failures :as failures]
             [clj-mcp.kaocha :as kaocha]
             [clj-mcp.printing :as printing]
@@ -15,58 +16,6 @@
 (def ^:private output-shown 600)
 (def ^:private output-kept 65536)
 
-;;; Choosing tests
-
-(def ^:private compiled-selector
-  (memoize (fn [selectors key]
-             (when-let [form (get (some-> selectors read-string) (keyword key))]
-               (let [selector (eval form)]
-                 (if (vector? selector) selector [(constantly true) selector]))))))
-
-(defn- leiningen-selector
-  "Leiningen's predicates of a namespace's name and of a test's metadata."
-  [{:keys [selectors selector]}]
-  (compiled-selector selectors (or selector "default")))
-
-(defn selects-namespace? [order namespace]
-  (or (some #(and (= namespace (:namespace %)) (:is-named %)) (:chosen order))
-      (if-let [[selects?] (leiningen-selector order)] (selects? (symbol namespace)) true)))
-
-(defn- test-vars [namespace]
-  (filter (comp :test meta) (some-> (find-ns (symbol namespace)) ns-interns vals)))
-
-(defn- test-name [var]
-  (str (:name (meta var))))
-
-(defn- facts [var]
-  (merge (meta (:ns (meta var))) (meta var) {:leiningen.test/var var}))
-
-(defn- passes-filter?
-  "`levels` are the id and the metadata of a test's suite, of its namespace and of itself."
-  [{:keys [skip focus skip-meta focus-meta]} levels]
-  (let [matches? (fn [ids keys [id facts]] (or (some #{id} ids) (some #(get facts (keyword %)) keys)))
-        focused (drop-while #(not (matches? focus focus-meta %)) levels)]
-    (if (or (seq focus) (seq focus-meta))
-      (and (seq focused) (not-any? (partial matches? skip skip-meta) (rest focused)))
-      (not-any? (partial matches? skip skip-meta) levels))))
-
-(defn- selected?
-  "Whether the project's own command would run a test."
-  [{:keys [selector used-keys] :as order} {:keys [namespace suite]} var]
-  (let [{:keys [id filters is-kaocha]} suite
-        own [(str namespace "/" (test-name var)) (meta var)]
-        ;; Kaocha ignores a focus on a key that no test has.
-        passes? #(if is-kaocha
-                   (passes-filter? (update % :focus-meta (partial filter (fn [key] (@used-keys (keyword key)))))
-                                   [[id] [namespace (meta (:ns (meta var)))] own])
-                   (passes-filter? % [own]))
-        [_ selects?] (leiningen-selector order)]
-    (cond
-      selector (if selects? (selects? (facts var)) (get (facts var) (keyword selector)))
-      (not-every? passes? filters) false
-      selects? (selects? (facts var))
-      :else true)))
-
 (defn- hiding-tests
   "Calls `run` while these vars are no tests, so that nothing runs them, not even a `test-ns-hook`."
   [vars run]
@@ -79,7 +28,7 @@
 
 ;;; Reporting
 
-(defn- tail-writer [^StringBuffer buffer]
+(defn tail-writer [^StringBuffer buffer]
   (PrintWriter. (printing/writer-to (fn [^String text]
                                       (when (> (.length (.append buffer text)) (* 2 output-kept))
                                         (.delete buffer 0 (int output-kept)))))))
@@ -181,16 +130,13 @@
            (swap! unrun #(-> % (update :skipped disj var) (update :excluded conj var)))))))
     @unrun))
 
-(defn- run-namespace [{:keys [state emit called] :as run} order {:keys [namespace only except except-keys is-named suite] :as chosen}]
+(defn- run-namespace [{:keys [state emit called] :as run} order {:keys [namespace only is-named suite] :as chosen}]
   (when-let [ns (find-ns (symbol namespace))]
-    (let [all (cond->> (test-vars namespace) (:is-kaocha suite) (sort-by test-name))
+    (let [all (cond->> (choice/test-vars namespace) (:is-kaocha suite) (sort-by test-name))
           hook (when-not (:is-kaocha suite) ((ns-interns ns) 'test-ns-hook))
           ;; Tests may share what a hook or a :once fixture sets up, so they run together unless some were named.
-          only (when (or is-named (not (or hook (seq (::test/once-fixtures (meta ns)))))) (some-> only set))
-          excepted? (fn [var] (or ((set except) (test-name var)) (some #(get (facts var) (keyword %)) except-keys)))
-          wanted (remove excepted? (if only (filter (comp only test-name) all) all))
-          excluded (set (when-not (and only is-named) (remove #(selected? order chosen %) wanted)))
-          vars (remove excluded wanted)
+          only (when (or is-named (not (or hook (seq (::test/once-fixtures (meta ns)))))) only)
+          {:keys [vars excluded missing]} (choice/choose order (assoc chosen :only only) all)
           runs? (or (seq vars) (and hook (not only) (empty? all)))
           unrun (atom nil)
           run-all (fn []
@@ -198,8 +144,7 @@
                     (if hook
                       (hiding-tests (vec (remove (set vars) all)) hook)
                       (hiding-tests (vec excluded) #(reset! unrun (run-vars run ns vars))))
-                    (test/do-report {:type :end-test-ns :ns ns}))
-          names #(vec (sort (map test-name %)))]
+                    (test/do-report {:type :end-test-ns :ns ns}))]
       (swap! state assoc :namespace namespace :ran #{} :needs-assertions (:is-kaocha suite))
       (when runs?
         (when (false? (within run namespace nil #(guarded "Outside any test, as in a fixture." run-all)))
@@ -209,9 +154,9 @@
         (emit {:namespace-ended {:namespace namespace
                                  :has-run (boolean (and runs? (or hook (not-every? (set (:excluded @unrun)) vars))))
                                  :ran (vec (:ran @state))
-                                 :skipped (names (:skipped @unrun))
-                                 :excluded (names (into excluded (:excluded @unrun)))
-                                 :missing (vec (sort (remove (set (map test-name all)) only)))
+                                 :skipped (test-names (:skipped @unrun))
+                                 :excluded (test-names (into excluded (:excluded @unrun)))
+                                 :missing missing
                                  :called (called)}})))))
 
 (defn- resolved [sym]
@@ -235,13 +180,15 @@
         run (cond-> run (empty? id) (dissoc :plan))
         run-all #(doseq [chosen members
                          :while (not (:stopping? @state))]
-                   (if (selects-namespace? order (:namespace chosen)) (run-namespace run order chosen) (leave-out chosen)))]
+                   (if (choice/selects-namespace? order (:namespace chosen))
+                     (run-namespace run order chosen)
+                     (leave-out chosen)))]
     (when-not (kaocha/around (:plan run) (keyword id) run-all)
       (run! leave-out members))))
 
 (defn- run-suites [{:keys [state emit] :as run} order]
   (with-bindings (bindings order)
-    (let [plan (kaocha/plan (:config (configure order emit)) (:chosen order) #(or (:is-named %1) (selected? order %1 %2)))]
+    (let [plan (kaocha/plan (:config (configure order emit)) (:chosen order) #(or (:is-named %1) (choice/selected? order %1 %2)))]
       (kaocha/running plan #(doseq [members (partition-by :suite (:chosen order))
                                     :while (not (:stopping? @state))]
                               (run-suite (assoc run :plan plan) order members))))))
@@ -256,11 +203,6 @@
         run {:state state :emit emit :called called :counters counters :output (StringBuffer.)
              :files (failures/by-file-name (:files order)) :observe (:observe order (fn [_ _ work] (work)))}
         output (tail-writer (:output run))
-        used-keys (delay (set (for [chosen (:chosen order)
-                                    var (test-vars (:namespace chosen))
-                                    [key value] (facts var)
-                                    :when value]
-                                key)))
         elsewhere (StringBuffer.)]
     (swap! state assoc :described 0 :namespace "" :since (System/nanoTime))
     ;; A plain thread has none of our bindings, so clojure.test prints its failures to the root value and counts none.
@@ -270,8 +212,8 @@
                 test/*test-out* output *out* output *err* output]
         (guarded "Outside any test, in the project's hooks, bindings or selectors."
                  (fn []
-                   (run-suites run (assoc order :used-keys used-keys))
+                   (run-suites run (choice/with-used-keys order))
                    (test/do-report (assoc @counters :type :summary))))
         (close-test run)))
-    (when-let [text (re-find #"(?s)(?:FAIL|ERROR) in .*" (str elsewhere))]
-      (emit {:uncounted (str/trim (subs text 0 (min (count text) output-shown)))}))))
+    (when-let [text (failure-lines/printed-failure (str elsewhere))]
+      (emit {:uncounted text}))))

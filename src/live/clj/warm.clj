@@ -2,6 +2,7 @@
   "What lets a test JVM serve again and still give a new JVM's verdict. It notes which functions run, and compiles
   single forms into the state that the load left. In doubt, it refuses."
   (:require [clj-mcp.heap :as heap]
+            [clj-mcp.hooks :as hooks]
             [clj-mcp.state :as state])
   (:import (clojure.lang Namespace Var)
            (java.util ArrayList Map)
@@ -72,6 +73,26 @@
       (load)
       (finally
         (alter-var-root #'defn (constantly plain))))))
+
+;;; What macros do as they expand
+
+(def hooks
+  "Each change of a reference or a multimethod passes one of these."
+  (let [changed {:topic :changed :subject 0}]
+    {"clojure/lang/ARef" {"notifyWatches" changed}
+     "clojure/lang/Volatile" {"reset" changed}
+     "clojure/lang/MultiFn" {"addMethod" changed "removeMethod" changed}}))
+
+(defn noting-expansions
+  "Calls `load`, and adds to `changes` each object that changes while the body of a function in these namespaces is
+  compiled, with the last line of that top-level form. Only a macro can be the cause."
+  [namespaces ^Map changes load]
+  (hooks/listen :changed (fn [object _]
+                           (when (and (deref Compiler/METHOD) (namespaces (str *ns*)))
+                             (locking changes
+                               (.put changes object (conj (.getOrDefault changes object #{})
+                                                          {:namespace (str *ns*) :line (deref Compiler/LINE_AFTER)}))))))
+  (try (load) (finally (hooks/listen :changed nil))))
 
 ;;; Single forms
 

@@ -41,8 +41,7 @@ impl Files {
                 let current = index.at(&path).or(known.filter(|source| source.is_as_on_disk())).cloned();
                 let source = current.unwrap_or_else(|| Source::read(&path, known.map(|it| &**it)).into());
                 sources.insert(path, source);
-            // Leiningen writes `pom.properties` at every start.
-            } else if !has_extension(&path, "cljs") && !path.ends_with("pom.properties") {
+            } else if !has_extension(&path, "cljs") && !is_rewritten_at_start(&path) {
                 others.push(path);
             }
         }
@@ -63,6 +62,11 @@ impl Files {
         let names = ["user.clj", "user.cljc", "data_readers.clj", "data_readers.cljc"];
         self.folders.iter().flat_map(move |folder| names.map(|name| self.sources.get(&folder.join(name)))).flatten()
     }
+}
+
+/// Leiningen writes this file at every start.
+pub fn is_rewritten_at_start(path: &Path) -> bool {
+    path.ends_with("pom.properties")
 }
 
 /// The files at or under these paths, apart from hidden ones.
@@ -98,7 +102,7 @@ impl Digests {
         hasher.finish()
     }
 
-    fn of(&mut self, path: &Path) -> u64 {
+    pub fn of(&mut self, path: &Path) -> u64 {
         let now = SystemTime::now();
         let Ok(file) = path.metadata() else { return 0 };
         if file.len() > MAX_HASHED_BYTES {

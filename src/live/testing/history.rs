@@ -22,6 +22,8 @@ pub struct History {
     failing: FxHashMap<String, BTreeSet<Option<String>>>,
     /// These functions ran while the project loaded.
     called_at_load: FxHashSet<i32>,
+    /// Compiling the forms with these hashes was seen to have an effect.
+    acting_forms: FxHashSet<u64>,
     /// The files as they are now have not been seen to load.
     pub is_load_due: bool,
     pub has_run: bool,
@@ -110,7 +112,7 @@ impl History {
             };
             (!was.is_empty() && !is.is_empty() && kept(&was, &is) == kept(&is, &was)).then_some(())?;
             for form in before.forms.iter().filter(|form| form.kind != FormKind::Comment && !is.contains(&form.hash)) {
-                (!old.compiles_with_effect(form)).then_some(())?;
+                (!old.compiles_with_effect(form) && !self.acting_forms.contains(&form.hash)).then_some(())?;
                 let has_successor = form.name.is_some() && file.forms.iter().any(|it| it.name == form.name);
                 if !has_successor {
                     (new.is_leaf(index) && form.kind != FormKind::Other && !has_effects(file)).then_some(())?;
@@ -132,7 +134,9 @@ impl History {
         let users = new.users();
         let by_name = Reach::of(new, &users, changed, Through::Anything);
         let ran_at_load = |names: &[String]| hashed(names).any(|name| self.called_at_load.contains(&name));
-        let is_closed = !by_name.is_open && !ran_at_load(&by_name.names);
+        // A macro on the way may now expand with another effect.
+        let may_act = by_name.has_macro && (!self.acting_forms.is_empty() || new.has_acting_macro());
+        let is_closed = !by_name.is_open && !may_act && !ran_at_load(&by_name.names);
         let own_names: Vec<String> = changed.iter().filter_map(|id| new.full_name(*id)).collect();
         let is_narrow = self.records.values().all(|record| !record.has_gaps)
             && are_new_bodies(old, new, &users, changed)
@@ -188,6 +192,17 @@ impl History {
     ) {
         self.is_unsettled = false;
         self.called_at_load.extend(hashed(&report.called_at_load));
+        // The tests were chosen in the belief that a changed form has no effect.
+        let acting = report.acting_forms(program);
+        let has_new_effect = !acting.is_subset(&self.acting_forms);
+        if has_new_effect {
+            self.records.clear();
+        }
+        if is_conclusive && !self.acting_forms.is_empty() {
+            let hashes: FxHashSet<u64> = program.all_forms().map(|(_, form)| form.hash).collect();
+            self.acting_forms.retain(|hash| hashes.contains(hash));
+        }
+        self.acting_forms.extend(acting);
         if order.trace.is_some() {
             return;
         }
@@ -227,7 +242,9 @@ impl History {
         }
         let left = if is_conclusive { &report.leftovers[..] } else { &[] };
         let unsettled = self.leftovers.note_run(&ran, left, program, &self.suite);
-        self.is_unsettled = !unsettled.0.is_empty();
+        let is_left_out = |name: &String| !order.chosen.iter().any(|it| it.namespace == *name && it.only.is_none());
+        let has_missed_effect = has_new_effect && self.suite.iter().any(is_left_out);
+        self.is_unsettled = !unsettled.0.is_empty() || has_missed_effect;
         self.make_due(unsettled);
         let failures = report.failures.iter().map(|failure| (&failure.namespace, failure.test.clone()));
         for (namespace, test) in failures.chain(report.load_failures.iter().map(|failure| (&failure.namespace, None))) {

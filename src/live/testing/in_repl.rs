@@ -12,20 +12,26 @@ use super::report::{Event, Order, Report, Stop};
 use super::rules::Declared;
 use super::traced::Rerun;
 use super::{ModuleRun, Request, Venue, launch};
+use crate::base::text;
 use crate::live::reload::{FAILURES, RELOAD};
 use crate::live::{ANSWER_TIMEOUT, Jvm, trace};
 use crate::project::Workspace;
 use crate::project::build::{Build, BuildTool};
 use crate::repl::helper::{Function, Helper};
-use crate::repl::{Ending, EvalRequest, Purpose, Runtime};
+use crate::repl::{self, Ending, EvalRequest, Evaluation, Purpose, Runtime};
 use crate::syntax::edn::Edn;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(500);
+const MAX_PRINTED_CHARS: usize = 600;
 const STOP_TIMEOUT: Duration = Duration::from_secs(2);
 
 static KAOCHA: Helper = Helper { name: "clj-mcp.kaocha", source: include_str!("../clj/kaocha.clj"), needs: &[] };
-static TESTING: Helper =
-    Helper { name: "clj-mcp.testing", source: include_str!("../clj/testing.clj"), needs: &[&FAILURES, &KAOCHA] };
+static CHOICE: Helper = Helper { name: "clj-mcp.choice", source: include_str!("../clj/choice.clj"), needs: &[] };
+static TESTING: Helper = Helper {
+    name: "clj-mcp.testing",
+    source: include_str!("../clj/testing.clj"),
+    needs: &[&CHOICE, &FAILURES, &KAOCHA],
+};
 static IN_REPL: Helper = Helper {
     name: "clj-mcp.repl-testing",
     source: include_str!("../clj/repl_testing.clj"),
@@ -72,6 +78,7 @@ pub async fn run(jvm: &Jvm, memory: Arc<Mutex<Memory>>, request: &Request) -> Re
         plan.place_failures(&mut report, jvm.workspace.root());
     }
     report.is_loaded = has_loaded;
+    report.asserted_at_load = reloaded.evaluation.as_deref().and_then(printed_failure);
     let is_sound = has_loaded && redefined.is_empty();
     let note = move |_: &Workspace| Ok((memory.lock().note_run(&plan, &report, None, is_sound), plan, report));
     let (is_current, plan, mut report) = jvm.workspace.blocking(note).await?;
@@ -83,6 +90,16 @@ pub async fn run(jvm: &Jvm, memory: Arc<Mutex<Memory>>, request: &Request) -> Re
     let venue =
         Venue::Repl { name: jvm.evaluator.repl.name.clone(), reloaded: reloaded.into(), redefined, is_off_classpath };
     Ok(ModuleRun { plan, report, venue: Some(venue), is_current, is_unsettled: false })
+}
+
+/// nREPL sends what clojure.test prints as the evaluation's output.
+fn printed_failure(evaluation: &Evaluation) -> Option<String> {
+    let transcript = evaluation.transcript();
+    let printed =
+        transcript.events().filter_map(|it| if let repl::Event::Out(text) = it { Some(&**text) } else { None });
+    let printed: String = printed.collect();
+    let start = ["FAIL in ", "ERROR in "].into_iter().filter_map(|mark| printed.find(mark)).min()?;
+    Some(text::shorten(printed[start..].trim(), MAX_PRINTED_CHARS))
 }
 
 /// The REPL may lack the tests' folders, whose files are then loaded by their paths. This blocks.

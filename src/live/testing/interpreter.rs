@@ -6,15 +6,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow};
 use parking_lot::Mutex;
 
-use super::own_jvm::{START_TIMEOUT, follow};
 use super::plan::{Layout, Memory};
-use super::process::{Command, Message, TestJvm};
-use super::report::Report;
+use super::process::{Command, TestJvm};
 use super::rules::Declared;
-use super::{ModuleRun, NotStarted, Request, Venue, launch};
+use super::{ModuleRun, Request, Venue, launch};
 use crate::os::home::Home;
-use crate::project::Workspace;
 use crate::project::build::{Alias, Build, BuildFile, BuildTool};
+use crate::project::{Workspace, toolchain};
 use crate::repl::Dialect;
 use crate::repl::helper::INTERPRETER;
 use crate::repl::launch::path_text;
@@ -41,10 +39,13 @@ struct Start {
 
 impl Interpreter {
     pub fn of_dialect(dialect: Dialect) -> Option<Self> {
-        match dialect {
-            Dialect::Babashka => Some(Self::Babashka),
-            Dialect::Nbb => Some(Self::Nbb),
-            _ => None,
+        [Self::Babashka, Self::Nbb].into_iter().find(|interpreter| interpreter.dialect() == dialect)
+    }
+
+    fn dialect(self) -> Dialect {
+        match self {
+            Self::Babashka => Dialect::Babashka,
+            Self::Nbb => Dialect::Nbb,
         }
     }
 
@@ -66,10 +67,7 @@ impl Interpreter {
     }
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Babashka => "bb",
-            Self::Nbb => "nbb",
-        }
+        self.dialect().name()
     }
 
     fn main_program(self) -> String {
@@ -79,7 +77,7 @@ impl Interpreter {
         };
         let (lines, testing) =
             (include_str!("../clj/failure_lines.clj"), include_str!("../clj/interpreter_testing.cljc"));
-        [INTERPRETER.source, lines, testing, main].join("\n")
+        [INTERPRETER.source, lines, include_str!("../clj/choice.clj"), testing, main].join("\n")
     }
 
     /// This blocks.
@@ -112,9 +110,7 @@ impl Interpreter {
         let libraries = task.iter().filter_map(|task| task.data.get("extra-deps")).flat_map(Edn::entries);
         let libraries = libraries.filter(|(name, _)| !name.to_string().ends_with("/test-runner")).cloned().collect();
         Ok(Start {
-            program: env
-                .which(&format!("node_modules/.bin/{}", self.name()), dir)
-                .or_else(|_| env.which(self.name(), dir))?,
+            program: toolchain::own_or_installed(env, dir, toolchain::NODE_PROGRAMS, self.name())?,
             added_paths,
             added_libraries: Edn::Map(libraries),
             layout: Layout {
@@ -142,19 +138,13 @@ impl Interpreter {
         };
         let (plan, start) = workspace.blocking(prepare).await?;
         if plan.is_idle {
-            return Ok(ModuleRun {
-                plan,
-                report: Report::default(),
-                venue: None,
-                is_current: true,
-                is_unsettled: false,
-            });
+            return Ok(ModuleRun::idle(plan));
         }
         let starting = workspace.job.cancel.run_until_cancelled(self.spawn(workspace, home, start));
         let mut process = starting.await.context("The run was stopped before any test ran.")??;
         let load = plan.loaded_members().map(|member| member.namespace.as_str()).collect();
         let command = Command::Run { load, patches: None, order: &plan.order };
-        let run = follow(&workspace.job, &mut process, &command, request.timeout).await?;
+        let run = process.follow(&workspace.job, &command, request.timeout).await?;
         process.end().await;
         let (mut report, _) = run.context("the interpreter refused to run the tests")?;
         plan.place_failures(&mut report, workspace.root());
@@ -172,12 +162,8 @@ impl Interpreter {
         let words =
             [path_text(&start.program), "-e".into(), format!("({load} {script}) (clj-mcp.test-main/serve '{options})")];
         let mut process = TestJvm::spawn(&words, dir, &workspace.env, path, self.main_program()).await?;
-        let cause = match tokio::time::timeout(START_TIMEOUT, process.next()).await {
-            Ok(Message::Event(ready)) => return ready.map(|_| process),
-            Ok(Message::Exited(code)) => format!("exited with code {code}"),
-            Err(_) => format!("did not start in {} minutes", START_TIMEOUT.as_secs() / 60),
-        };
-        Err(NotStarted { command: self.name().into(), cause, log: process.log() }.into())
+        process.ready(self.name()).await?;
+        Ok(process)
     }
 }
 

@@ -36,6 +36,11 @@ pub struct TestLaunch {
     pub java_folders: Vec<PathBuf>,
 }
 
+/// This machine has no way to start a JVM for the tests.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct CannotLaunch(pub String);
+
 /// `script` is the JVM's main program.
 pub fn derive(workspace: &Workspace, dir: &Path, script: &Path) -> Result<TestLaunch> {
     let (build, script) = (Build::read(dir), script.to_string_lossy().into_owned());

@@ -5,6 +5,7 @@
 //! and answers with [`report`]'s events.
 
 mod data_files;
+mod expansion;
 mod files;
 mod history;
 mod in_js;
@@ -13,6 +14,7 @@ mod interpreter;
 mod launch;
 mod leftovers;
 mod omissions;
+mod opened;
 mod outline;
 mod own_jvm;
 mod patch;
@@ -33,9 +35,10 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 pub use in_js::{JsRuntime, Prepared, are_for_cljs};
 pub use interpreter::Interpreter;
+pub use launch::CannotLaunch;
 pub use omissions::Omission;
-pub use own_jvm::NotStarted;
 use parking_lot::Mutex;
+pub use process::NotStarted;
 use report::Report;
 pub use selection::{Target, Targets};
 use tokio_util::sync::CancellationToken;
@@ -90,6 +93,12 @@ struct ModuleRun {
     is_current: bool,
     /// A test left state behind that tests outside this run can see, so those are due now.
     is_unsettled: bool,
+}
+
+impl ModuleRun {
+    fn idle(plan: plan::Plan) -> Self {
+        Self { plan, report: Report::default(), venue: None, is_current: true, is_unsettled: false }
+    }
 }
 
 #[derive(Default)]
@@ -147,12 +156,6 @@ pub struct Testers {
     running: Mutex<Vec<Arc<Run>>>,
     /// Their callers stopped waiting. A session has at most one.
     uncollected: Mutex<Vec<Arc<Run>>>,
-}
-
-/// Says why the project's tests cannot have a JVM of their own, if they cannot. This blocks.
-pub fn check_launch(workspace: &Workspace) -> Result<()> {
-    let first = launch::modules(workspace.root()).into_iter().next().unwrap_or_else(|| workspace.root().into());
-    launch::derive(workspace, &first, Path::new("")).map(drop)
 }
 
 impl Testers {
@@ -270,7 +273,12 @@ impl Testers {
                     };
                     let run = runner.run(dir).await;
                     self.keep(dir, jvms, idle);
-                    runs.push(run?);
+                    // A REPL can stand in only for the whole project.
+                    runs.push(run.map_err(|error| match error.downcast::<CannotLaunch>() {
+                        Ok(CannotLaunch(cause)) if !runs.is_empty() => anyhow::anyhow!(cause),
+                        Ok(error) => error.into(),
+                        Err(error) => error,
+                    })?);
                     if runs.last().is_some_and(|run| matches!(run.report.stop, Some(report::Stop::Cancelled))) {
                         break;
                     }

@@ -79,6 +79,8 @@ const CALLING: [&str; 22] = [
 ];
 /// These change only what their caller has made.
 const TRANSIENT: [&str; 7] = ["volatile!", "vswap!", "vreset!", "conj!", "assoc!", "dissoc!", "persistent!"];
+/// These make a value that can change.
+const STATEFUL: [&str; 6] = ["atom", "ref", "agent", "volatile!", "promise", "object-array"];
 
 pub struct Outline {
     pub source: Arc<Source>,
@@ -116,8 +118,8 @@ pub struct TopForm {
     pub lines: Range<usize>,
     pub references: BTreeSet<Reference>,
     pub reflects: bool,
-    /// It is a macro that has an effect whenever a use of it is compiled.
-    pub expands_with_effect: bool,
+    /// Its own code, less what it quotes, can have an effect, or it is a value that holds state.
+    pub acts: bool,
 }
 
 /// Hashes of a function or a test without its body.
@@ -137,6 +139,7 @@ pub struct Reference {
     pub may_capture: bool,
     /// It is not simply called, so its metadata may be read.
     pub may_inspect: bool,
+    pub is_quoted: bool,
 }
 
 impl Outline {
@@ -181,10 +184,16 @@ impl Outline {
                 lines: lines.line(node.start())..lines.line(node.end()) + 1,
                 references: BTreeSet::new(),
                 reflects: false,
-                expands_with_effect: false,
+                acts: false,
             };
             if kind != FormKind::Comment {
-                form.references = reader.usages().iter().filter_map(|usage| reader.reference(usage)).collect();
+                let symbols = node.descendants().filter(|it| it.kind() == Kind::Symbol && is_quoted(*it));
+                let quoted: BTreeSet<usize> = symbols.map(|symbol| symbol.start()).collect();
+                for usage in reader.usages() {
+                    let is_quoted = quoted.contains(&usage.range().start);
+                    form.references.extend(reader.reference(usage, is_quoted));
+                    form.acts |= !is_quoted && may_set_statics(uses.target(usage));
+                }
                 node.descendants().for_each(|inner| outline.note(&mut form, inner));
             }
             outline.forms.push(form);
@@ -199,7 +208,8 @@ impl Outline {
         if node.kind() == Kind::Symbol {
             let name = split_symbol(text).1;
             form.reflects |= REFLECTING.contains(&name);
-            form.expands_with_effect |= form.kind == FormKind::Macro && is_effect(name) && !is_quoted(node);
+            let holds_state = form.kind == FormKind::Value && STATEFUL.contains(&name);
+            form.acts |= (is_effect(name) || holds_state) && !is_quoted(node);
             self.loads_files |= LOADING.contains(&name);
             self.sets_properties |= name.starts_with("setProperty");
             let is_only_read = matches!(form.kind, FormKind::Function | FormKind::Test)
@@ -222,6 +232,12 @@ impl Outline {
 
 fn is_effect(name: &str) -> bool {
     (name.ends_with('!') && !TRANSIENT.contains(&name)) || EFFECTFUL.contains(&name)
+}
+
+fn may_set_statics(target: &Target) -> bool {
+    let Target::StaticMember { class, name } = target else { return false };
+    let is_of_jdk = class.starts_with("java.") || class.starts_with("clojure.lang.");
+    !is_of_jdk || name.starts_with("set") || name.starts_with("clear")
 }
 
 fn is_quoted(node: Node<'_>) -> bool {
@@ -250,7 +266,7 @@ impl FormReader<'_> {
         self.text[..usage.range().start].ends_with('(')
     }
 
-    fn reference(&self, usage: &Usage) -> Option<Reference> {
+    fn reference(&self, usage: &Usage, is_quoted: bool) -> Option<Reference> {
         let (namespace, name) = match self.uses.target(usage) {
             _ if matches!(usage.role, Role::Definition | Role::Header) => return None,
             Target::Var { namespace, .. } if &**namespace == "clojure.core" => return None,
@@ -260,7 +276,7 @@ impl FormReader<'_> {
         };
         let may_inspect = usage.is_doubtful || !self.is_called(usage);
         let may_capture = usage.is_doubtful || (may_inspect && usage.role != Role::VarItself);
-        Some(Reference { name, namespace, may_capture, may_inspect })
+        Some(Reference { name, namespace, may_capture, may_inspect, is_quoted })
     }
 
     fn classify(&self) -> (FormKind, Option<String>, Signature) {

@@ -4,32 +4,24 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use parking_lot::Mutex;
-use tokio::time::{Instant, sleep_until};
 
-use super::launch::{self, TestLaunch};
+use super::launch::{self, CannotLaunch, TestLaunch};
 use super::outline::FormKind;
 use super::patch::{Loaded, Patch};
 use super::plan::{Inputs, Layout, Memory, Plan};
-use super::process::{Command, Message, TestJvm, script_path};
-use super::report::{Done, Event, Ready, Report, Stop};
+use super::process::{Command, TestJvm, script_path};
+use super::report::{Done, Event, Ready, Report};
 use super::rules::Declared;
 use super::selection::Target;
 use super::traced::Rerun;
 use super::{ModuleRun, Request, Venue};
-use crate::base::Job;
-use crate::live::trace;
 use crate::os::home::Home;
 use crate::project::Workspace;
 use crate::syntax::edn;
 
-/// A first start may download dependencies for minutes.
-pub(super) const START_TIMEOUT: Duration = Duration::from_secs(600);
-/// A run that is told to stop gets this long for its fixtures.
-const STOP_TIMEOUT: Duration = Duration::from_secs(3);
 /// Each patch leaves classes behind, and a copy of the program's outline.
 const MAX_PATCHES: usize = 200;
 
@@ -42,6 +34,10 @@ pub struct Module {
     is_preload_unsafe: bool,
     /// Starting a JVM runs the project's code, as a `user.clj` that requires it does.
     start_loads_project: bool,
+    /// Its JVMs cannot tell which files they open, or what becomes of Java's static fields.
+    lacks_hooks: bool,
+    /// This is what the last load printed of failed assertions.
+    asserted_at_load: Option<String>,
 }
 
 /// A module's JVMs between runs.
@@ -71,15 +67,6 @@ struct Started {
     jvm: TestJvm,
     ready: Ready,
     preloaded: Option<Vec<String>>,
-}
-
-/// A JVM or an interpreter did not start.
-#[derive(Debug, thiserror::Error)]
-#[error("No test ran, since `{command}` {cause}.")]
-pub struct NotStarted {
-    pub(super) command: String,
-    pub(super) cause: String,
-    pub log: String,
 }
 
 pub struct Runner<'a> {
@@ -114,7 +101,8 @@ impl Runner<'_> {
             self.jvms.warm = ended.and_then(Result::ok).flatten();
         }
         let (dir, script) = (dir.to_owned(), script_path(self.home));
-        let launch = self.workspace.blocking(move |workspace| launch::derive(workspace, &dir, &script)).await?;
+        let launch = self.workspace.blocking(move |workspace| Ok(launch::derive(workspace, &dir, &script))).await?;
+        let launch = launch.map_err(|error| CannotLaunch(format!("{error:#}")))?;
         if self.module.layout.as_ref().is_none_or(|layout| layout.key != launch.key) {
             self.end_warm().await;
             let started = self.start(&launch).await?;
@@ -125,40 +113,47 @@ impl Runner<'_> {
         let (mut plan, patches) = self.plan().await?;
         if plan.is_idle {
             self.jvms.spare.take_if(|spare| spare.start_inputs.is_none());
-            return Ok(ModuleRun {
-                plan,
-                report: Report::default(),
-                venue: None,
-                is_current: true,
-                is_unsettled: false,
-            });
+            let mut run = ModuleRun::idle(plan);
+            self.add_notes(&mut run);
+            return Ok(run);
         }
         if let Some((patches, mut warm)) = patches.and_then(|patches| Some((patches, self.jvms.warm.take()?))) {
             let command = Command::Run { load: Vec::new(), patches: Some(&patches), order: &plan.order };
-            if let Some((report, done)) =
-                follow(&self.workspace.job, &mut warm.jvm, &command, self.request.timeout).await?
-            {
+            if let Some((report, done)) = warm.jvm.follow(&self.workspace.job, &command, self.request.timeout).await? {
                 warm.loaded.versions.push(plan.program.clone());
                 return self.finish(&launch, plan, warm, report, done, Venue::Warm { forms: patches.len() }).await;
             }
             warm.jvm.end().await;
         }
         self.end_warm().await;
-        let Started { mut jvm, ready, .. } = self.new_jvm(&launch, &plan).await?;
-        let now = layout(&launch, &ready);
-        // A `project.clj` can compute its paths from anything.
-        if self.module.layout.as_ref().is_some_and(|known| known.classpath != now.classpath) {
-            self.module.layout = Some(now);
-            plan = self.plan().await?.0;
-        }
-        self.module.start_loads_project =
-            ready.loaded.iter().any(|name| name != "user" && plan.files.home(name).is_some());
-        let load = plan.loaded_members().map(|member| member.namespace.as_str()).collect();
-        let command = Command::Run { load, patches: None, order: &plan.order };
-        let run = follow(&self.workspace.job, &mut jvm, &command, self.request.timeout).await?;
-        let (report, done) = run.ok_or_else(|| anyhow!("the test JVM refused to load the project"))?;
+        // A spare refuses if its libraries have read a file that has changed since.
+        let mut may_retry = self.jvms.spare.is_some();
+        let (jvm, report, done) = loop {
+            let Started { mut jvm, ready, .. } = self.new_jvm(&launch, &plan).await?;
+            let now = layout(&launch, &ready);
+            // A `project.clj` can compute its paths from anything.
+            if self.module.layout.as_ref().is_some_and(|known| known.classpath != now.classpath) {
+                self.module.layout = Some(now);
+                plan = self.plan().await?.0;
+            }
+            self.module.start_loads_project =
+                ready.loaded.iter().any(|name| name != "user" && plan.files.home(name).is_some());
+            self.module.lacks_hooks = !ready.has_hooks;
+            let load = plan.loaded_members().map(|member| member.namespace.as_str()).collect();
+            let command = Command::Run { load, patches: None, order: &plan.order };
+            match jvm.follow(&self.workspace.job, &command, self.request.timeout).await? {
+                Some((report, done)) => break (jvm, report, done),
+                None if std::mem::take(&mut may_retry) => jvm.end().await,
+                None => bail!("the test JVM refused to load the project"),
+            }
+        };
         let seeds = plan.loaded_members().map(|member| member.source.path.clone()).collect();
-        let loaded = Loaded { versions: vec![plan.program.clone()], seeds, called_at_load: Default::default() };
+        let loaded = Loaded {
+            versions: vec![plan.program.clone()],
+            seeds,
+            called_at_load: Default::default(),
+            acting_forms: report.acting_forms(&plan.program),
+        };
         let warm = Warm { jvm, inputs: plan.inputs, loaded };
         self.finish(&launch, plan, warm, report, done, Venue::New).await
     }
@@ -229,7 +224,7 @@ impl Runner<'_> {
         let (job, order, timeout) = (self.workspace.job.clone(), rerun.order.clone(), rerun.timeout);
         let (sender, second) = tokio::sync::oneshot::channel();
         let run = async move {
-            if let Ok(Some((second, done))) = follow(&job, &mut warm.jvm, &Command::Rerun(&order), timeout).await {
+            if let Ok(Some((second, done))) = warm.jvm.follow(&job, &Command::Rerun(&order), timeout).await {
                 let is_sound =
                     done.is_some_and(|done| done.is_reusable) && second.stop.is_none() && second.uncounted.is_none();
                 let _ = sender.send(second);
@@ -298,50 +293,24 @@ impl Runner<'_> {
             let starting = tokio_util::task::AbortOnDropHandle::new(starting);
             self.jvms.spare = Some(Spare { starting, start_inputs: Some(plan.spare_inputs), libraries });
         }
-        Ok(ModuleRun { plan, report, venue: Some(venue), is_current, is_unsettled })
-    }
-}
-
-/// Gives `None` if a warm JVM refuses its patches.
-pub(super) async fn follow(
-    job: &Job,
-    jvm: &mut TestJvm,
-    command: &Command<'_>,
-    timeout: Duration,
-) -> Result<Option<(Report, Option<Done>)>> {
-    let (mut report, mut place) = (Report::default(), None);
-    let mut deadline = Instant::now() + timeout;
-    if matches!(command, Command::Run { order, .. } | Command::Rerun(order) if order.trace.is_some()) {
-        jvm.send(&Command::Helpers(trace::TRACED_TESTS.sources()))?;
-    }
-    jvm.send(command)?;
-    loop {
-        let stop = tokio::select! {
-            biased;
-            () = job.cancel.cancelled(), if report.stop.is_none() => Stop::Cancelled,
-            () = sleep_until(deadline) => Stop::TimedOut,
-            message = jvm.next() => {
-                match message {
-                    Message::Event(event) => match event? {
-                        Event::Refused if report.stop.is_none() => return Ok(None),
-                        Event::Done(done) => return Ok(Some((report, Some(done)))),
-                        Event::Exiting(at) => place = at,
-                        event => report.add(event),
-                    },
-                    Message::Exited(code) => {
-                        report.stop.get_or_insert(Stop::Exited { code, place, log: jvm.log() });
-                        return Ok(Some((report, None)));
-                    }
-                }
-                job.progress.report(report.progress());
-                continue;
-            }
-        };
-        if report.stop.is_some() {
-            return Ok(Some((report, None)));
+        if matches!(venue, Venue::New) && (has_suite || report.asserted_at_load.is_some()) {
+            self.module.asserted_at_load = report.asserted_at_load.clone();
         }
-        (report.stop, deadline) = (Some(stop), Instant::now() + STOP_TIMEOUT);
-        jvm.send(&Command::Stop)?;
+        let mut run = ModuleRun { plan, report, venue: Some(venue), is_current, is_unsettled };
+        self.add_notes(&mut run);
+        Ok(run)
+    }
+
+    /// Tells what a verdict that rests on an earlier JVM's work does not show by itself.
+    fn add_notes(&self, ModuleRun { plan, report, venue, .. }: &mut ModuleRun) {
+        let is_new = matches!(venue, Some(Venue::New));
+        let wants_changed = self.request.targets.wanted.contains(&Target::Changed);
+        if !is_new && (venue.is_some() || wants_changed) {
+            report.asserted_at_load = self.module.asserted_at_load.clone();
+        }
+        let whole = plan.order.chosen.iter().filter(|chosen| chosen.only.is_none()).count();
+        let is_narrowed = wants_changed && whole < plan.members.iter().filter(|member| member.is_default).count();
+        report.lacks_hooks = self.module.lacks_hooks && (is_narrowed || matches!(venue, Some(Venue::Warm { .. })));
     }
 }
 
@@ -363,29 +332,17 @@ async fn start(
     home: Home,
     libraries: Option<Vec<String>>,
 ) -> Result<Started> {
-    let mut jvm = TestJvm::start(&launch, &env, &home).await?;
-    let (mut ready, deadline) = (None, Instant::now() + START_TIMEOUT);
-    let cause = loop {
-        match tokio::time::timeout_at(deadline, jvm.next()).await {
-            Ok(Message::Event(event)) => match (event?, ready.take()) {
-                (Event::Ready(now), _) => {
-                    let Some(libraries) = &libraries else {
-                        return Ok(Started { jvm, ready: now, preloaded: Some(Vec::new()) });
-                    };
-                    ready = Some(now);
-                    jvm.send(&Command::Preload(libraries))?;
-                }
-                (Event::Preloaded(preloaded), Some(ready)) => return Ok(Started { jvm, ready, preloaded }),
-                _ => bail!("the test JVM ended as it started"),
-            },
-            Ok(Message::Exited(code)) => break format!("exited with code {code}"),
-            Err(_) => break format!("started no JVM in {} minutes", START_TIMEOUT.as_secs() / 60),
-        }
-    };
     let program = launch.command.first().and_then(|program| program.rsplit('/').next()).unwrap_or_default();
     let choice = launch.command.iter().find(|word| word.starts_with("-M") || word.ends_with("+test"));
     let command = choice.map_or(program.into(), |choice| format!("{program} {}", choice.trim_end_matches(":clj-mcp")));
-    Err(NotStarted { command, cause, log: jvm.log() }.into())
+    let mut jvm = TestJvm::start(&launch, &env, &home).await?;
+    let ready = jvm.ready(&command).await?;
+    let Some(libraries) = libraries else { return Ok(Started { jvm, ready, preloaded: Some(Vec::new()) }) };
+    jvm.send(&Command::Preload(&libraries))?;
+    match jvm.next_of_start(&command).await? {
+        Event::Preloaded(preloaded) => Ok(Started { jvm, ready, preloaded }),
+        _ => bail!("the test JVM ended as it started"),
+    }
 }
 
 fn layout(launch: &TestLaunch, ready: &Ready) -> Layout {

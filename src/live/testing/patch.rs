@@ -44,6 +44,8 @@ pub struct Loaded {
     /// It loaded these test files, and what they require.
     pub seeds: Vec<PathBuf>,
     pub called_at_load: FxHashSet<String>,
+    /// Compiling the forms with these hashes was seen to have an effect.
+    pub acting_forms: FxHashSet<u64>,
 }
 
 impl Loaded {
@@ -113,6 +115,7 @@ impl Proof<'_> {
                         || self.load_reflects() || self.load_uses(file.namespace(), name, |it| it.may_inspect);
                     old.kind == form.kind
                         && !self.program.compiles_with_effect(old)
+                        && !self.loaded.acting_forms.contains(&old.hash)
                         && old.signature.compiled == form.signature.compiled
                         && (old.signature.whole == form.signature.whole || !was_inspected())
                         && !self.loaded.called_at_load.contains(&format!("{}/{name}", file.namespace()))
@@ -121,7 +124,7 @@ impl Proof<'_> {
                 }
                 None => before.source.declarations.definition(name).is_none() && self.may_add(file, form),
             };
-            is_local.then_some(())?;
+            (is_local && !self.program.compiles_with_effect(form)).then_some(())?;
             patches.push(self.patch(index, &text, form, old)?);
         }
         old_forms.next().is_none().then_some(patches)

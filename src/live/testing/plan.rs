@@ -10,6 +10,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::files::{self, Digests, Files};
 use super::history::History;
+use super::opened::OpenedFiles;
 use super::program::Program;
 use super::report::{Done, Order, ProjectFile, Report};
 use super::rules::{Declared, Rules};
@@ -35,6 +36,7 @@ pub struct Layout {
 pub struct Memory {
     files: Arc<Files>,
     digests: Digests,
+    opened: OpenedFiles,
     program: Arc<Program>,
     history: History,
     inputs: Inputs,
@@ -49,6 +51,8 @@ pub struct Inputs {
     pub start: u64,
     /// This covers the files off the classpath that the tests may read.
     named: u64,
+    /// This is the version of the files that they were seen to use.
+    opened: u64,
     /// This covers the other source files, or is zero if nothing can load them.
     unnamed: u64,
 }
@@ -92,7 +96,8 @@ impl Memory {
         (layout.key, &files.folders, self.digests.of_all(read.iter().copied())).hash(&mut start);
         files.read_at_start().for_each(|source| (&source.path, source.hash).hash(&mut start));
         let named = self.digests.of_all(&data_files::find(&layout.dir, workspace, &program, &files)?);
-        let inputs = Inputs { start: start.finish(), named, unnamed: self.unnamed(&program, &files) };
+        let opened = self.opened.version(&mut self.digests);
+        let inputs = Inputs { start: start.finish(), named, opened, unnamed: self.unnamed(&program, &files) };
         for path in read.into_iter().chain(files.read_at_start().map(|source| &source.path)) {
             path.metadata().ok().map(|file| changed_at(&file)).hash(&mut start);
         }
@@ -165,6 +170,7 @@ impl Memory {
         let has_parts = plan.program.files.iter().any(|file| !file.source.declarations.header.parts.is_empty());
         self.has_loaded_unnamed |= has_parts || done.is_some_and(|done| done.loaded.iter().any(is_unnamed));
         self.inputs.unnamed = self.unnamed(&plan.program, &plan.files);
+        self.opened.note_run(&report.opened, &mut self.digests);
         let is_current = files::are_unchanged(plan.files.sources.values());
         let is_observed = done.is_some_and(|done| done.is_observed);
         self.history.note_run(&plan.order, report, &plan.program, is_sound && is_current, is_observed);

@@ -10,14 +10,15 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
-use tokio::time::timeout;
+use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::launch::TestLaunch;
 use super::patch::Patch;
-use super::report::{Event, Order};
+use super::report::{Done, Event, Order, Ready, Report, Stop};
 use crate::base::text::without_colour;
-use crate::base::{Env, blocking, text};
+use crate::base::{Env, Job, blocking, text};
+use crate::live::trace;
 use crate::os::home::{self, Home};
 use crate::os::platform::{Signal, exit_signal, lead_group, signal_group};
 use crate::repl::helper::{RUNTIME, read_value};
@@ -27,6 +28,10 @@ use crate::syntax::edn::Edn;
 const EVENT_MARK: &str = "\u{1}clj-mcp ";
 const MAX_LINE_BYTES: u64 = 32 << 20;
 const LOG_BYTES: usize = 2000;
+/// A first start may download dependencies for minutes.
+const START_TIMEOUT: Duration = Duration::from_secs(600);
+/// A run that is told to stop gets this long for its fixtures.
+const STOP_TIMEOUT: Duration = Duration::from_secs(3);
 /// Shutdown hooks get this long before the kill.
 const TERMINATE_TIMEOUT: Duration = Duration::from_secs(2);
 /// Output is awaited this long after the exit, since a process that a test started may hold the pipes for good.
@@ -50,7 +55,16 @@ pub enum Command<'a> {
     Stop,
 }
 
-pub enum Message {
+/// A JVM or an interpreter did not start.
+#[derive(Debug, thiserror::Error)]
+#[error("No test ran, since `{command}` {cause}.")]
+pub struct NotStarted {
+    command: String,
+    cause: String,
+    pub log: String,
+}
+
+enum Message {
     Event(Result<Event>),
     Exited(i32),
 }
@@ -79,8 +93,13 @@ fn script() -> String {
         include_str!("../clj/failure_lines.clj"),
         include_str!("../clj/failures.clj"),
         include_str!("../clj/kaocha.clj"),
+        include_str!("../clj/choice.clj"),
         include_str!("../clj/testing.clj"),
         include_str!("../clj/heap.clj"),
+        include_str!("../clj/hooks.clj"),
+        include_str!("../clj/opened.clj"),
+        include_str!("../clj/java_state.clj"),
+        include_str!("../clj/threads.clj"),
         include_str!("../clj/state.clj"),
         include_str!("../clj/warm.clj"),
         include_str!("../clj/test_jvm.clj"),
@@ -149,8 +168,68 @@ impl TestJvm {
         Ok(())
     }
 
+    /// `command` is how a failure names what was started.
+    pub async fn ready(&mut self, command: &str) -> Result<Ready> {
+        match self.next_of_start(command).await? {
+            Event::Ready(ready) => Ok(ready),
+            _ => anyhow::bail!("`{command}` ended as it started"),
+        }
+    }
+
+    pub async fn next_of_start(&mut self, command: &str) -> Result<Event> {
+        let cause = match timeout(START_TIMEOUT, self.next()).await {
+            Ok(Message::Event(event)) => return event,
+            Ok(Message::Exited(code)) => format!("exited with code {code}"),
+            Err(_) => format!("did not start in {} minutes", START_TIMEOUT.as_secs() / 60),
+        };
+        Err(NotStarted { command: command.into(), cause, log: self.log() }.into())
+    }
+
+    /// Gives `None` if the JVM refuses, since it cannot give a new JVM's verdict.
+    pub async fn follow(
+        &mut self,
+        job: &Job,
+        command: &Command<'_>,
+        timeout: Duration,
+    ) -> Result<Option<(Report, Option<Done>)>> {
+        let (mut report, mut place) = (Report::default(), None);
+        let mut deadline = Instant::now() + timeout;
+        if matches!(command, Command::Run { order, .. } | Command::Rerun(order) if order.trace.is_some()) {
+            self.send(&Command::Helpers(trace::TRACED_TESTS.sources()))?;
+        }
+        self.send(command)?;
+        loop {
+            let stop = tokio::select! {
+                biased;
+                () = job.cancel.cancelled(), if report.stop.is_none() => Stop::Cancelled,
+                () = sleep_until(deadline) => Stop::TimedOut,
+                message = self.next() => {
+                    match message {
+                        Message::Event(event) => match event? {
+                            Event::Refused if report.stop.is_none() => return Ok(None),
+                            Event::Done(done) => return Ok(Some((report, Some(done)))),
+                            Event::Exiting(at) => place = at,
+                            event => report.add(event),
+                        },
+                        Message::Exited(code) => {
+                            report.stop.get_or_insert(Stop::Exited { code, place, log: self.log() });
+                            return Ok(Some((report, None)));
+                        }
+                    }
+                    job.progress.report(report.progress());
+                    continue;
+                }
+            };
+            if report.stop.is_some() {
+                return Ok(Some((report, None)));
+            }
+            (report.stop, deadline) = (Some(stop), Instant::now() + STOP_TIMEOUT);
+            self.send(&Command::Stop)?;
+        }
+    }
+
     /// This is safe to cancel.
-    pub async fn next(&mut self) -> Message {
+    async fn next(&mut self) -> Message {
         self.messages.recv().await.unwrap_or(Message::Exited(1))
     }
 
@@ -159,7 +238,7 @@ impl TestJvm {
     }
 
     /// The end of what it has printed beside its events.
-    pub fn log(&self) -> String {
+    fn log(&self) -> String {
         without_colour(self.log.lock().trim())
     }
 

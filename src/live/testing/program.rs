@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::expansion;
 use super::files::Files;
-use super::outline::{Outline, Reference, TopForm};
+use super::outline::{FormKind, Outline, Reference, TopForm};
 use crate::project::View;
 use crate::project::index::Source;
 
@@ -32,6 +33,7 @@ pub struct Program {
     requires: Vec<Vec<usize>>,
     is_required: Vec<bool>,
     at: FxHashMap<PathBuf, usize>,
+    acting_macros: FxHashSet<String>,
 }
 
 /// A form, by the index of its file and its own.
@@ -81,7 +83,8 @@ impl Program {
             };
             earlier.file(&source.path).filter(is_current).cloned().unwrap_or_else(|| Outline::read(source, uses).into())
         };
-        Self { files: view.map(&order, outline), requires, is_required, at }
+        let files = view.map(&order, outline);
+        Self { acting_macros: expansion::acting_macros(&files), files, requires, is_required, at }
     }
 
     pub fn file(&self, path: &Path) -> Option<&Arc<Outline>> {
@@ -160,11 +163,15 @@ impl Program {
             .flat_map(|(file, it)| it.forms.iter().enumerate().map(move |(index, form)| ((file, index), form)))
     }
 
-    /// Whether compiling a form has an effect, through a macro that it uses.
+    /// Whether compiling a form can have an effect, through a macro of the project's that it uses.
     pub fn compiles_with_effect(&self, form: &TopForm) -> bool {
-        let mut macros =
-            self.all_forms().filter(|(_, it)| it.expands_with_effect).filter_map(|(_, it)| it.name.as_deref());
-        form.expands_with_effect || macros.any(|name| form.references.iter().any(|it| &*it.name == name))
+        let is_acting = |name: &str| self.acting_macros.contains(name);
+        form.name.as_deref().is_some_and(|name| form.kind == FormKind::Macro && is_acting(name))
+            || form.references.iter().any(|it| is_acting(&it.name))
+    }
+
+    pub fn has_acting_macro(&self) -> bool {
+        !self.acting_macros.is_empty()
     }
 
     pub fn users(&self) -> Users<'_> {

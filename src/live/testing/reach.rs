@@ -52,6 +52,7 @@ pub struct Reach {
     pub names: Vec<String>,
     /// Code that runs as a file loads is on the way, so any test could reach the forms.
     pub is_open: bool,
+    pub has_macro: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -77,7 +78,7 @@ impl Reach {
                 (FormKind::Scoped, _) if program.is_leaf(id.0) => add(None),
                 (FormKind::Value | FormKind::Macro, _) if through == Through::FunctionsAlone => continue,
                 (FormKind::Function | FormKind::Value, _) => reach.names.extend(program.full_name(id)),
-                (FormKind::Macro, _) => {}
+                (FormKind::Macro, _) => reach.has_macro = true,
                 _ => reach.is_open = true,
             }
             pending.extend(form.name.iter().flat_map(|name| users.of(namespace, name)).map(|(user, _)| user));

@@ -2,8 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
+use super::opened::Opened;
+use super::program::Program;
 use super::rules::Suite;
 use super::traced::{SecondRun, Timings, Tracing};
 use crate::base::text::{self, without_colour};
@@ -54,12 +57,19 @@ pub enum Event {
     Ready(Ready),
     /// These are the namespaces that came in, or `None` if a library did not load.
     Preloaded(Option<Vec<String>>),
-    /// The warm JVM cannot take the change.
+    /// A warm JVM cannot take the change, or a spare is out of date.
     Refused,
     Loading(String),
     LoadFailed(LoadFailure),
     /// These functions ran during the load.
     Loaded(Vec<String>),
+    /// As these top-level forms were compiled, a macro changed state that lasts.
+    Expanded(Vec<FormEnd>),
+    /// This is what clojure.test printed of failures during the load, which it does not count.
+    AssertedAtLoad(Option<String>),
+    Opened(Vec<Opened>),
+    /// Under nbb, the tests left a timer or a server that did not end in the time that we gave it.
+    Pending,
     Began(String),
     Failed(Box<Failure>),
     Ended(TestEnd),
@@ -74,12 +84,21 @@ pub enum Event {
     Done(Done),
 }
 
+#[derive(Deserialize)]
+pub struct FormEnd {
+    namespace: String,
+    line: usize,
+}
+
 #[derive(Clone, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub struct Ready {
     pub classpath: String,
     /// Java drops for good a folder of the classpath that is missing as it starts. These are the others.
     pub folders: Vec<std::path::PathBuf>,
     pub arguments: Vec<String>,
+    #[serde(default)]
+    pub has_hooks: bool,
     pub loaded: Vec<String>,
 }
 
@@ -195,6 +214,10 @@ pub struct Report {
     pub load_failures: Vec<LoadFailure>,
     pub namespaces: Vec<NamespaceEnd>,
     pub uncounted: Option<String>,
+    pub asserted_at_load: Option<String>,
+    pub is_pending: bool,
+    /// The verdict rests on earlier runs, in a JVM that could not tell all that they used and changed.
+    pub lacks_hooks: bool,
     /// This is the test that runs, or the namespace that loads. Once the run is stopped, it stays as it was.
     pub current: Option<String>,
     pub stop: Option<Stop>,
@@ -205,6 +228,8 @@ pub struct Report {
     pub(super) timings: Timings,
     pub(super) is_loaded: bool,
     pub(super) called_at_load: Vec<String>,
+    pub(super) expanded: Vec<FormEnd>,
+    pub(super) opened: Vec<Opened>,
     pub(super) calls: Vec<Calls>,
     pub(super) leftovers: Vec<Leftover>,
     pub(super) unhonoured: Vec<String>,
@@ -242,8 +267,21 @@ impl Report {
             Event::Left(leftover) => self.leftovers.push(leftover),
             Event::Unhonoured(setting) => self.unhonoured.push(setting),
             Event::Uncounted(printed) => self.uncounted = Some(without_colour(&printed)),
+            Event::AssertedAtLoad(printed) => self.asserted_at_load = printed.as_deref().map(without_colour),
+            Event::Expanded(forms) => self.expanded = forms,
+            Event::Opened(paths) => self.opened.extend(paths),
+            Event::Pending => self.is_pending = true,
             _ => {}
         }
+    }
+
+    /// The hashes of the forms whose compiling was seen to have an effect.
+    pub(super) fn acting_forms(&self, program: &Program) -> FxHashSet<u64> {
+        let forms = self.expanded.iter().flat_map(|end| {
+            let files = program.files.iter().filter(|file| file.namespace() == end.namespace);
+            files.flat_map(|file| &file.forms).filter(|form| form.lines.contains(&end.line))
+        });
+        forms.map(|form| form.hash).collect()
     }
 
     pub(super) fn progress(&self) -> String {
@@ -262,6 +300,9 @@ impl Report {
         self.namespaces.extend(other.namespaces);
         self.recordings.extend(other.recordings);
         self.uncounted = self.uncounted.take().or(other.uncounted);
+        self.asserted_at_load = self.asserted_at_load.take().or(other.asserted_at_load);
+        self.is_pending |= other.is_pending;
+        self.lacks_hooks |= other.lacks_hooks;
         (self.current, self.stop, self.may_linger) = (other.current, other.stop, other.may_linger);
     }
 

@@ -9,8 +9,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::os::home::{self, Home};
-use crate::project::Workspace;
 use crate::project::build::{Build, BuildTool};
+use crate::project::{Workspace, toolchain};
 use crate::repl::keeper::Launch;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -172,11 +172,11 @@ impl LaunchContext<'_> {
             takes_aliases || self.aliases.as_ref().is_none_or(Vec::is_empty),
             "`aliases` need the Clojure CLI or Leiningen"
         );
-        // The project's own copy of a program comes before that on the PATH.
         let plain = |program: &str, local_dir: Option<&str>, arguments: &str| {
-            let which = |program: &str| self.workspace.env.which(program, self.dir);
-            let local = local_dir.and_then(|dir| which(&format!("{dir}/{program}")).ok());
-            let program = path_text(&local.map_or_else(|| which(program), Ok)?);
+            let program = path_text(&match local_dir {
+                Some(folder) => toolchain::own_or_installed(&self.workspace.env, self.dir, folder, program)?,
+                None => self.workspace.env.which(program, self.dir)?,
+            });
             anyhow::Ok(std::iter::once(program).chain(arguments.split(' ').map(String::from)).collect())
         };
         let command: Vec<String> = match launcher {
@@ -184,8 +184,8 @@ impl LaunchContext<'_> {
             Launcher::Lein => self.lein_command()?,
             Launcher::Java => self.java_command()?,
             Launcher::Bb => plain("bb", None, "nrepl-server 127.0.0.1:0")?,
-            Launcher::Nbb => plain("nbb", Some("node_modules/.bin"), "nrepl-server :host 127.0.0.1 :port 0")?,
-            Launcher::ShadowCljs => plain("shadow-cljs", Some("node_modules/.bin"), "server")?,
+            Launcher::Nbb => plain("nbb", Some(toolchain::NODE_PROGRAMS), "nrepl-server :host 127.0.0.1 :port 0")?,
+            Launcher::ShadowCljs => plain("shadow-cljs", Some(toolchain::NODE_PROGRAMS), "server")?,
             // Python holds back what it prints to a pipe.
             Launcher::Basilisp => [
                 vec!["/usr/bin/env".into(), "PYTHONUNBUFFERED=1".into()],

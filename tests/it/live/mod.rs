@@ -11,6 +11,7 @@ mod test_kaocha;
 mod test_reports;
 mod test_runs;
 mod test_selection;
+mod test_state;
 mod test_verdicts;
 mod trace;
 mod trace_leftovers;

@@ -11,7 +11,7 @@ fn each_change_fails(fixture: &str, changes: &[(&str, &str, &str)]) -> Vec<Strin
     each_change_fails_in(&project(fixture), changes)
 }
 
-fn each_change_fails_in(world: &World, changes: &[(&str, &str, &str)]) -> Vec<String> {
+pub(super) fn each_change_fails_in(world: &World, changes: &[(&str, &str, &str)]) -> Vec<String> {
     let (client, mut replies) = (&mut world.client(), Vec::new());
     for (path, old, new) in changes {
         passing(client, json!({}));

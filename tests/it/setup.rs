@@ -265,6 +265,21 @@ fn hooks_join_the_others_keep_their_flags_and_run_from_an_awkward_folder() {
 }
 
 #[test]
+fn a_first_set_up_has_the_hooks_and_a_later_one_does_not_bring_them_back() {
+    let world = World::new();
+    let has_hooks =
+        || std::fs::read_to_string(world.home.join(".claude/settings.json")).is_ok_and(|it| it.contains(" hook"));
+    world.run(&["setup", "claude"]).ok();
+    assert!(has_hooks());
+    world.run(&["setup", "claude", "--remove", "--hooks"]).ok();
+    assert_has(&world.run(&["setup", "claude"]).ok(), &["With --hooks"]);
+    assert!(!has_hooks());
+    world.run(&["setup", "claude", "--remove"]).ok();
+    world.run(&["setup", "claude", "--no-hooks"]).ok();
+    assert!(!has_hooks());
+}
+
+#[test]
 fn a_skill_that_the_user_wrote_is_neither_replaced_nor_removed() {
     let world = World::new();
     let skill = world.home.join(SKILL);

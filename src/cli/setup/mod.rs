@@ -31,9 +31,12 @@ pub struct Arguments {
     /// For the project in this folder, not for the user
     #[arg(long)]
     project: bool,
-    /// Install Claude Code's hooks too. With --remove, remove only them
+    /// Add Claude Code's hooks to an earlier set-up. With --remove, remove only them
     #[arg(long)]
     hooks: bool,
+    /// Leave Claude Code's hooks out of a first set-up
+    #[arg(long, conflicts_with_all = ["hooks", "remove"])]
+    no_hooks: bool,
     /// Print what would be added, and where, and change nothing
     #[arg(long, conflicts_with = "remove")]
     print: bool,
@@ -47,14 +50,22 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> Result<()> {
-        ensure!(!self.hooks || self.client == Client::Claude, "--hooks is for `claude` only");
+        let is_claude = self.client == Client::Claude;
+        ensure!(is_claude || !(self.hooks || self.no_hooks), "hooks are for `claude` only");
         let project = self.project.then(std::env::current_dir).transpose().context("the working folder is gone")?;
         let setup = Setup { client: self.client, project };
         let mut plan = Plan { is_sample: self.print, ..Plan::default() };
         match (self.remove, self.hooks) {
             (true, true) => setup.remove_hooks(&mut plan)?,
             (true, false) => setup.remove(&mut plan)?,
-            (false, hooks) => setup.add(&self.options, hooks, &mut plan)?,
+            (false, is_asked) => {
+                // Whoever has set up before and has no hooks may have taken them out.
+                let is_first = is_claude && !self.no_hooks && setup.entry()?.is_none();
+                setup.add(&self.options, is_asked || is_first, &mut plan)?;
+                if is_claude && !(is_asked || is_first || self.no_hooks) && matches!(setup.hook_program(), Ok(None)) {
+                    plan.notes.push("With --hooks, Claude Code would be told what each of its own edits broke.".into());
+                }
+            }
         }
         if self.print { plan.changes.iter().try_for_each(print) } else { self.apply(&setup, &plan) }
     }

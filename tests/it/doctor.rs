@@ -37,23 +37,24 @@ fn a_fresh_installation_has_no_faults() {
     assert_reply(
         mask(report, "runtimes: .*", "runtimes: <found>"),
         expect![[r#"
-        exit 0
-        --- stdout
-        ok    daemon: clj-mcpd <version>, pid <pid>, started just now
-        ok    http: http://127.0.0.1:<port>/mcp
-        ok    service: none; clients start the daemon when they need it
-        ok    config: no files, so the defaults apply
-        ok    runtimes: <found>
-        ok    repl: /usr/bin/java would start one in <root>/project
-        ok    claude: <root>/home/.claude.json
-        ok    claude-desktop: <root>/home/.config/Claude/claude_desktop_config.json
-        ok    codex: <root>/home/.codex/config.toml
-        ok    gemini: <root>/home/.gemini/settings.json
-        ok    cursor: <root>/home/.cursor/mcp.json
-        ok    vscode: <root>/home/.config/Code/User/mcp.json
-        ok    pi: <root>/home/.pi/agent/settings.json
-        No faults.
-    "#]],
+            exit 0
+            --- stdout
+            ok    daemon: clj-mcpd <version>, pid <pid>, started just now
+            ok    http: http://127.0.0.1:<port>/mcp
+            ok    service: none; clients start the daemon when they need it
+            ok    config: no files, so the defaults apply
+            ok    runtimes: <found>
+            ok    repl: /usr/bin/java would start one in <root>/project
+            ok    claude: <root>/home/.claude.json
+            ok    hook: <bin>/clj-mcp
+            ok    claude-desktop: <root>/home/.config/Claude/claude_desktop_config.json
+            ok    codex: <root>/home/.codex/config.toml
+            ok    gemini: <root>/home/.gemini/settings.json
+            ok    cursor: <root>/home/.cursor/mcp.json
+            ok    vscode: <root>/home/.config/Code/User/mcp.json
+            ok    pi: <root>/home/.pi/agent/settings.json
+            No faults.
+        "#]],
     );
 }
 

@@ -221,6 +221,7 @@ fn print_shows_our_entry_alone_and_writes_nothing() {
           }
         }
         --- stderr
+        Would add the hooks, which --hooks prints
         Would add to <root>/home/.claude.json
         Would write <root>/home/.claude/skills/repl-driven-development/SKILL.md
     "#]],
@@ -292,6 +293,7 @@ fn a_skill_that_the_user_wrote_is_neither_replaced_nor_removed() {
         world.run(&["setup", "claude"]).ok(),
         expect![[r#"
         Updated <root>/home/.claude.json
+        Updated <root>/home/.claude/settings.json
         Kept your own skill in <root>/home/.claude/skills/repl-driven-development/SKILL.md.
         Restart claude for this to take effect.
     "#]],

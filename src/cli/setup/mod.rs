@@ -58,16 +58,28 @@ impl Arguments {
         match (self.remove, self.hooks) {
             (true, true) => setup.remove_hooks(&mut plan)?,
             (true, false) => setup.remove(&mut plan)?,
-            (false, is_asked) => {
-                // Whoever has set up before and has no hooks may have taken them out.
-                let is_first = is_claude && !self.no_hooks && setup.entry()?.is_none();
-                setup.add(&self.options, is_asked || is_first, &mut plan)?;
-                if is_claude && !(is_asked || is_first || self.no_hooks) && matches!(setup.hook_program(), Ok(None)) {
-                    plan.notes.push("With --hooks, Claude Code would be told what each of its own edits broke.".into());
-                }
+            (false, _) => {
+                let has_hooks = is_claude && self.takes_hooks(&setup, &mut plan)?;
+                setup.add(&self.options, has_hooks, &mut plan)?;
             }
         }
         if self.print { plan.changes.iter().try_for_each(print) } else { self.apply(&setup, &plan) }
+    }
+
+    fn takes_hooks(&self, setup: &Setup, plan: &mut Plan) -> Result<bool> {
+        if self.hooks || self.no_hooks {
+            return Ok(self.hooks);
+        }
+        // Whoever has set up before and has no hooks may have taken them out.
+        let is_first = setup.entry()?.is_none();
+        if !is_first && matches!(setup.hook_program(), Ok(None)) {
+            plan.notes.push("With --hooks, Claude Code would be told what each of its own edits broke.".into());
+        }
+        // Standard output is to stay one file's text.
+        if is_first && self.print {
+            writeln!(std::io::stderr(), "Would add the hooks, which --hooks prints")?;
+        }
+        Ok(is_first && !self.print)
     }
 
     fn apply(&self, setup: &Setup, plan: &Plan) -> Result<()> {

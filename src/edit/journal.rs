@@ -16,7 +16,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::{FileChange, Reads, lock, overlap};
 use crate::base::blocking;
 use crate::fs::{AllowedPath, Document};
-use crate::os::write_atomically;
+use crate::os::{is_read_only, write_atomically};
 
 pub const MAX_CHANGES: usize = 100;
 /// The latest change is kept whatever its size.
@@ -175,6 +175,12 @@ fn undo_record(
                 record.label
             );
         };
+        let is_rewritten = entry.old_bytes.as_ref().is_some_and(|old| *old != current);
+        ensure!(
+            !(is_rewritten && is_read_only(&entry.path)),
+            "{} is read-only, so nothing was undone.",
+            entry.path.display()
+        );
         match &entry.old_bytes {
             None => undone.deleted.push(entry.path.clone()),
             Some(old) => undone.changes.push(FileChange {

@@ -23,7 +23,7 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
     if !old.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
-    if old.permissions().readonly() || rustix::fs::access(&path, Access::WRITE_OK).is_err() {
+    if is_read_only(&path) {
         return Err(io::Error::new(ErrorKind::PermissionDenied, "the file is read-only"));
     }
     if super::has_hard_links(&old) || is_for_figwheel(&path) {
@@ -36,6 +36,13 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
         }
         done => done,
     }
+}
+
+/// Says whether a file is there, and is not to be written.
+pub fn is_read_only(path: &Path) -> bool {
+    let is_closed =
+        |file: Metadata| file.permissions().readonly() || rustix::fs::access(path, Access::WRITE_OK).is_err();
+    fs::metadata(path).is_ok_and(is_closed)
 }
 
 /// The watcher of figwheel-main does not see a file that another is renamed over, and would never compile the change.

@@ -11,7 +11,7 @@ mod rotating_log;
 pub mod socket;
 mod stamp;
 
-pub use atomic::write_atomically;
+pub use atomic::{is_read_only, write_atomically};
 pub use in_place::finish_interrupted_writes;
 pub use login_env::login_env;
 pub use real_path::real_path;

@@ -171,7 +171,8 @@ impl View {
         findings
     }
 
-    /// A finding is old if the file had the same one on a line with the same text.
+    /// A finding is old if the file had the same one on a line with the same text. A call that was wrong for the old
+    /// definition, and is wrong in another way for the new one, is not.
     fn added(
         &self,
         source: &Source,
@@ -186,14 +187,15 @@ impl View {
         let Some(text) = (!findings.is_empty()).then(|| source.text()).flatten() else { return Vec::new() };
         let old = before.snapshot.at(&source.path);
         let old_text = old.and_then(|old| old.text()).unwrap_or_default();
+        let names_one = |finding: &Finding| changed_names.contains(&last_name(&text[finding.range.clone()]));
         findings.retain(|finding| {
-            let names_one = || changed_names.contains(&last_name(&text[finding.range.clone()]));
-            !finding.is_doubtful || (names_one() && old_text.contains(line_at(&text, finding.range.start)))
+            !finding.is_doubtful || (names_one(finding) && old_text.contains(line_at(&text, finding.range.start)))
         });
         for old in old.filter(|_| !findings.is_empty()).map(|old| before.findings(old, true)).unwrap_or_default() {
             let is_same = |new: &Finding| {
                 let is_alike = new.fault == old.fault && text[new.range.clone()] == old_text[old.range.clone()];
-                is_alike && line_at(&text, new.range.start) == line_at(&old_text, old.range.start)
+                let is_reworded = new.fault == Fault::InvalidArity && names_one(new) && new.message != old.message;
+                is_alike && !is_reworded && line_at(&text, new.range.start) == line_at(&old_text, old.range.start)
             };
             if let Some(position) = findings.iter().position(is_same) {
                 findings.remove(position);
@@ -324,17 +326,21 @@ fn misplacement(source: &Source, roots: &[PathBuf]) -> Option<String> {
     ))
 }
 
-/// The names whose uses elsewhere may no longer fit. A namespace that is gone counts by its own name.
+/// The names whose uses elsewhere may not fit. A namespace that is gone counts by its own name.
 fn changed_names<'a>(old: Option<&'a Declarations>, new: Option<&'a Declarations>) -> Vec<&'a str> {
-    let Some(old) = old.filter(|_| new.is_none_or(|new| !new.is_broken)) else { return Vec::new() };
-    let new = new.filter(|new| new.namespace() == old.namespace());
+    if new.is_some_and(|new| new.is_broken) {
+        return Vec::new();
+    }
+    let is_gone = |old: &&Declarations| new.is_none_or(|new| new.namespace() != old.namespace());
+    let gone = old.filter(is_gone).map(Declarations::namespace);
     let has_changed = |name: &&str| {
         let shape =
             |file: &'a Declarations| file.definition(name).map(|it| (it.arities, it.is_private, &it.kind, it.place));
-        shape(old) != new.and_then(shape)
+        gone.is_some() || old.and_then(shape) != new.and_then(shape)
     };
-    let names = old.definitions.iter().map(|definition| definition.name.as_str()).filter(has_changed);
-    names.chain(new.is_none().then(|| old.namespace())).collect()
+    // Code may call a function before it exists, and the one that then comes may not fit those calls.
+    let definitions = old.into_iter().chain(new).flat_map(|file| &file.definitions);
+    definitions.map(|definition| definition.name.as_str()).filter(has_changed).chain(gone).collect()
 }
 
 /// The functions that no longer take some number of arguments that they did.

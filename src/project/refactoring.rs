@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::View;
 use super::check::{PlacedFinding, TextChange, is_checked};
-use super::index::Source;
+use super::index::{MAX_SOURCE_BYTES, Source};
 use super::module::has_build_file;
 use crate::analysis::Platform;
 use crate::analysis::refactor::{File, Files, Plan, lines_with_word};
@@ -35,6 +35,13 @@ impl View {
         let sides = source.uses(&*world).into_iter().map(|(side, uses)| (side.clone(), uses)).collect();
         let (path, root) = (source.path.clone(), source.root().map(PathBuf::from));
         File { shown: self.shown(&path), path, root, text, sides, world }
+    }
+
+    /// Finds a file that another program has changed since this view was made. A plan would have passed it over.
+    pub fn changed_meanwhile(&self) -> Option<&Path> {
+        let has_changed = |source: &Source| !source.is_unread && !source.is_as_on_disk() && source.text().is_none();
+        let sources = Vec::from_iter(&self.snapshot.sources);
+        self.map(&sources, |source| has_changed(source).then_some(source.path.as_path())).into_iter().flatten().next()
     }
 
     /// What a plan would break.
@@ -122,6 +129,9 @@ impl Files for View {
         let declaring =
             Vec::from_iter(self.snapshot.of_namespace(namespace).filter(|it| !it.declarations.header.is_part));
         let Some(first) = declaring.first() else { return Ok(Vec::new()) };
+        if let Some(unread) = declaring.iter().find(|source| source.is_unread) {
+            bail!("{} is over {} MiB, which is too large for this.", self.shown(&unread.path), MAX_SOURCE_BYTES >> 20);
+        }
         let module = |source: &Source| self.place_of(source).module.root.clone();
         let viewer = context.and_then(|file| self.snapshot.at(&file.path));
         if viewer.is_none() && declaring.iter().any(|other| other.is_in_place() && module(other) != module(first)) {

@@ -1,16 +1,17 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Hints, Reply, Tool, findings, writing};
-use crate::analysis::refactor::{self, Files, Plan};
+use crate::analysis::refactor::{self, Files, Plan, PlannedFile};
 use crate::base::text::{self, Rows};
 use crate::edit::journal::Journal;
-use crate::edit::{FileChange, Transaction};
+use crate::edit::{FileChange, Transaction, TransactionError};
 use crate::fs::{AllowedPath, diff, shown_path};
+use crate::os::is_read_only;
 use crate::project::View;
 use crate::project::check::{PlacedFinding, ensure_checked};
 use crate::project::index::{MAX_SOURCE_BYTES, Source};
@@ -65,12 +66,12 @@ impl Tool for ClojureRefactor {
         };
         let (journal, own) = (call.journal(text::shorten(&label, 200)).await?, call.clone());
         let done = call.with_view(move |view| {
-            let unchanged = |error: anyhow::Error| anyhow::anyhow!("{error:#}\nNothing was changed.");
+            let unchanged = |error: anyhow::Error| anyhow!("{error:#}\nNothing was changed.");
             let (plan, findings) = view
                 .in_parallel(|| self.plan(&view, &own))
                 .and_then(|plan| vet(&view, plan, self.operation))
                 .map_err(unchanged)?;
-            let changes = if is_dry_run { Vec::new() } else { commit(&plan, &own, journal)? };
+            let changes = if is_dry_run { Vec::new() } else { commit(&plan, &own, journal).map_err(as_whole)? };
             Ok((report(&view, plan, &findings, is_dry_run), changes))
         });
         let (text, changes) = done.await?;
@@ -129,6 +130,12 @@ impl ClojureRefactor {
 
 /// Gives the findings that a plan would add, and refuses it if any of them is an error.
 fn vet(view: &View, mut plan: Plan, operation: Operation) -> Result<(Plan, Vec<PlacedFinding>)> {
+    if let Some(path) = view.changed_meanwhile() {
+        bail!("Another program changed {} meanwhile. Call again.", view.shown(path));
+    }
+    let is_closed = |file: &&PlannedFile| file.before.as_ref() != Some(&file.after) && is_read_only(&file.path);
+    let closed: Vec<String> = plan.files.iter().filter(is_closed).map(|file| view.shown(&file.path)).collect();
+    ensure!(closed.is_empty(), "This must change what is read-only: {}.", text::list(&closed, MAX_FILES_NAMED));
     let mut findings = view.findings_of(&plan);
     // An old finding looks new once its line or its file has changed.
     for old in if findings.is_empty() { Vec::new() } else { view.findings_before(&plan) } {
@@ -177,7 +184,12 @@ fn commit(plan: &Plan, call: &Call, journal: Journal) -> Result<Vec<FileChange>>
                 transaction.edit(path, before, &whole)?;
             }
             None if transaction.document(path).is_some() => bail!("{path} exists already, so nothing was changed."),
-            None => transaction.write(path, file.after.clone().into())?,
+            None => {
+                // A new file takes the line ends of the files that its code comes from.
+                let others = plan.files.iter().filter_map(|other| transaction.document(&paths[&other.path]));
+                let has_crlf = others.map(|other| other.bytes().ends_with(b"\r\n")).min() == Some(true);
+                transaction.write(path, file.after.replace('\n', if has_crlf { "\r\n" } else { "\n" }).into())?;
+            }
         }
         file.moved_to.iter().try_for_each(|to| transaction.rename(path, &paths[to]))?;
     }
@@ -187,6 +199,19 @@ fn commit(plan: &Plan, call: &Call, journal: Journal) -> Result<Vec<FileChange>>
         left.ancestors().skip(1).take_while(|folder| std::fs::remove_dir(folder).is_ok()).for_each(drop);
     }
     Ok(changes)
+}
+
+/// A transaction's errors speak of one file, and of reading it, which a refactoring does not need.
+fn as_whole(error: anyhow::Error) -> anyhow::Error {
+    match error.downcast_ref() {
+        Some(TransactionError::ChangedMeanwhile(path)) => {
+            anyhow!("Another program changed {path} meanwhile. Call again.\nNothing was changed.")
+        }
+        Some(TransactionError::WriteFailed(path, cause)) => {
+            anyhow!("{path} could not be written: {cause:#}\nNothing was changed.")
+        }
+        _ => error,
+    }
 }
 
 fn report(view: &View, plan: Plan, findings: &[PlacedFinding], is_dry_run: bool) -> String {

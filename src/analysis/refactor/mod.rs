@@ -95,6 +95,7 @@ pub fn rename(files: &dyn Files, symbol: &str, to: &str, context: Option<&File>,
     if symbol.starts_with(':') {
         return rename_keyword::plan(files, symbol, to, context);
     }
+    ensure!(super::Form::special(to).is_none(), "{to} is a special form, so nothing else can have that name.");
     ensure!(is_token(to, Kind::Symbol), "`to` must be one symbol, and {} is not.", text::shorten(to, 80));
     if let Some(plan) = context.map(|file| rename_in_file::plan(files, file, symbol, to, line)).transpose()?.flatten() {
         return Ok(plan);

@@ -6,7 +6,7 @@ use regex::Regex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Walker;
-use crate::analysis::{Fault, Finding, Role, Target, split_symbol};
+use crate::analysis::{Fault, Finding, Platform, Role, Target, split_symbol};
 use crate::base::text;
 use crate::syntax::{Kind, Node, Tree};
 
@@ -61,6 +61,7 @@ impl<'t> Walker<'t> {
                 Kind::Tagged if node.forms().next().is_some_and(|tag| tag.without_meta().kind() != Kind::Symbol) => {
                     self.unreadable(Fault::Syntax, node, "Only a tag, `(` or `{` can follow `#`.".into());
                 }
+                Kind::Tagged => self.record_literal(node),
                 Kind::Map | Kind::Set => self.collection(node),
                 Kind::Number if !text.bytes().all(|it| matches!(it, b'0'..=b'7')) && !NUMBER.is_match(text) => {
                     self.unreadable(Fault::Syntax, node, format!("{} is not a number.", text::shorten(text, 40)));
@@ -74,6 +75,17 @@ impl<'t> Walker<'t> {
                 }
                 _ => {}
             }
+        }
+    }
+
+    /// To the JVM's reader, a tag with a dot and no slash is a class, as in `#shop.Line{}`. It is needed even if quoted.
+    fn record_literal(&mut self, tagged: Node<'t>) {
+        let is_class =
+            |tag: &Node<'_>| tag.kind() == Kind::Symbol && tag.text().contains('.') && !tag.text().contains('/');
+        let is_read = |_: &Node<'_>| self.platform == Platform::Clj && self.platform.reads(tagged);
+        if let Some(tag) = tagged.forms().next().filter(is_class).filter(is_read) {
+            let target = self.index_of(Target::Class(tag.text().into()));
+            self.add_usage(tag.range(), target, Role::Code, None);
         }
     }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 
 use super::Library;
-use crate::base::blocking;
+use crate::base::{blocking, text};
 use crate::os::process::{self, Ending};
 use crate::project::build::{Build, BuildFile, BuildTool, defproject};
 use crate::project::{Workspace, toolchain};
@@ -138,7 +138,12 @@ async fn run(workspace: &Workspace, program: &Path, arguments: &[&str], folder: 
             let printed = finished.out.text(MAX_CLASSPATH_BYTES);
             Ok(std::env::split_paths(printed.lines().last().unwrap_or_default()).collect())
         }
-        Ending::Exited(code) => bail!("{name} exited with {code}: {}", finished.err.text(1000)),
+        Ending::Exited(code) => {
+            let printed = finished.err.text(MAX_CLASSPATH_BYTES);
+            let is_frame = |line: &&str| line.starts_with("\tat ") || line.starts_with("\t... ");
+            let causes: Vec<&str> = printed.lines().filter(|line| !is_frame(line)).collect();
+            bail!("{name} exited with {code}: {}", text::shorten(&causes.join("\n"), 1000))
+        }
         Ending::TimedOut => bail!("{name} gave no classpath in {} seconds", TIMEOUT.as_secs()),
         Ending::Cancelled => bail!("the call was cancelled"),
     }

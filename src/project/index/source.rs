@@ -17,6 +17,8 @@ use crate::syntax::{Tree, parse};
 
 /// A larger file is data, or generated.
 pub const MAX_SOURCE_BYTES: u64 = 8 << 20;
+/// This much of a larger file is read, for its `ns` form.
+const START_BYTES: u64 = 64 << 10;
 
 #[derive(Clone)]
 pub struct Source {
@@ -25,7 +27,7 @@ pub struct Source {
     pub hash: u64,
     /// These are the JVM's, unless the file is ClojureScript alone.
     pub declarations: Arc<Declarations>,
-    /// The file is too large or could not be read, so nothing is known of it.
+    /// The file is too large or could not be read, so at most its namespace and requires are known.
     pub is_unread: bool,
     sides: Arc<[Side]>,
     /// These are the hash and the sides of the text before this one, which an edit's findings are compared with.
@@ -43,11 +45,14 @@ struct Side {
 }
 
 impl Source {
-    /// A file that cannot be read counts as broken.
+    /// A file that cannot be read whole counts as broken.
     pub fn read(path: &Path, earlier: Option<&Self>) -> Self {
         let stamp = Stamp::of(path, SystemTime::now());
         let document = text_of(path);
-        let source = Self::analyse(path, document.as_ref().map_or("(", Document::text), earlier);
+        let source = match &document {
+            Some(document) => Self::analyse(path, document.text(), earlier),
+            None => Self::analyse(path, &start_of(path), earlier),
+        };
         Self { stamp, is_unread: document.is_none(), ..source }
     }
 
@@ -163,4 +168,11 @@ fn text_of(path: &Path) -> Option<Document> {
     let mut bytes = Vec::with_capacity(size as usize + 1);
     std::fs::File::open(path).ok()?.take(MAX_SOURCE_BYTES).read_to_end(&mut bytes).ok()?;
     Some(Document::new(bytes))
+}
+
+/// Gives the start of a file, made to end unbalanced so that nobody takes it for the whole.
+fn start_of(path: &Path) -> String {
+    let mut bytes = Vec::new();
+    let _ = fs::open_regular(path).map(|file| file.take(START_BYTES).read_to_end(&mut bytes));
+    Document::new(bytes).into_text() + "\n("
 }

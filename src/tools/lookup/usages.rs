@@ -11,6 +11,7 @@ use crate::analysis::{Declarations, DefinitionKind, Role, Target, Usage, split_s
 use crate::base::text;
 use crate::project::index::Source;
 use crate::syntax::{Kind, LineIndex, Node, Tree, parse};
+use crate::tools::advice;
 
 const PAGE: usize = 60;
 const MAX_FILES_NAMED: usize = 30;
@@ -43,9 +44,10 @@ pub fn list(finder: &Finder, target: &Target, show: Show, offset: usize) -> Stri
     if total == 0 && !matches!(target, Target::Keyword(_)) && !finder.exists(target) {
         rows.push(format!("No definition of it was found either.{}", finder.nearest(std::slice::from_ref(target))));
     }
-    let broken = finder.sources().filter(|source| source.declarations.is_broken);
+    let broken = finder.sources().filter(|source| source.declarations.is_broken && !source.is_unread);
     let broken: Vec<String> = broken.map(|source| finder.view.shown(&source.path)).collect();
     rows.extend((!broken.is_empty()).then(|| format!("Read only in part: {}.", text::list(&broken, 5))));
+    rows.extend(advice::unread_note("searched", &finder.view, finder.sources()));
     let unseen = match target {
         _ if wanted.only_implementations => "those in libraries or in unknown macros",
         Target::Keyword(_) => "keywords that code builds, EDN files",

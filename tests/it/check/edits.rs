@@ -215,21 +215,63 @@ fn a_file_that_is_too_large_to_analyse_is_named_and_never_passed() {
     let filler = format!(";; {}\n", "x".repeat(1 << 10)).repeat(8 << 10);
     world.write(
         "src/shop/big.clj",
-        format!("(ns shop.big (:require [shop.cart :as cart]))\n(cart/total 1 2)\n{filler}"),
+        format!("(ns shop.big (:require [shop.cart :as cart]))\n(cart/total 1 2)\n{filler}(def last-one 1)"),
     );
+    world.write("src/shop/small.clj", "(ns shop.small (:require [shop.big :as big]))\nbig/last-one");
     let mut client = world.client();
     let rename = json!({"operation": "rename", "symbol": "shop.cart/total", "to": "sum"});
     let replies = [
         client.ok("clojure_check", json!({"path": "src/shop/big.clj"})),
         edit(&mut client, "src/shop/big.clj", "total 1 2", "total 1 2 3"),
         client.ok("clojure_refactor", rename),
+        client.ok("clojure_check", json!({"path": "src/shop/small.clj"})),
+        client.ok("clojure_lookup", json!({"symbol": "shop.cart/old", "show": "usages"})),
+        client.err("clojure_refactor", json!({"operation": "rename", "symbol": "shop.big/last-one", "to": "x"})),
     ];
     assert_reply(
         replies.join("\n"),
         expect![[r#"
-        No findings in 0 files. Not checked, as over 8 MiB or unreadable: src/shop/big.clj.
-        Not checked, as the file is over 8 MiB.
-        Renamed shop.cart/total to sum: 7 places in 3 files.
-        Not searched, as over 8 MiB or unreadable: src/shop/big.clj."#]],
+            No findings in 0 files. Not checked, as over 8 MiB or unreadable: src/shop/big.clj.
+            Not checked, as the file is over 8 MiB.
+            Renamed shop.cart/total to sum: 7 places in 3 files.
+            Not searched, as over 8 MiB or unreadable: src/shop/big.clj.
+            No findings in 1 file.
+            shop.cart/old  src/shop/cart.clj:4
+            0 usages in 0 files.
+            Not searched, as over 8 MiB or unreadable: src/shop/big.clj.
+            Not seen: uses that a macro makes or that a string or EDN names, and ignored or linked files.
+            src/shop/big.clj is over 8 MiB, which is too large for this.
+            Nothing was changed."#]],
+    );
+}
+
+#[test]
+fn a_definition_that_comes_or_changes_is_held_to_the_calls_that_were_wrong_already() {
+    let world = shop();
+    let mut client = world.client();
+    let replies = [
+        ("(defn old", "(defn- never [] 1)\n(defn old"),
+        ("defn- never []", "defn never [x]"),
+        ("never [x]", "never [x y]"),
+        ("never [x y] 1", "never [x y] 2"),
+        ("never [x y]", "never []"),
+    ]
+    .map(|(old, new)| format!("> {old}\n{}", edit(&mut client, "src/shop/cart.clj", old, new)));
+    assert_reply(
+        replies.join("\n"),
+        expect![[r#"
+        > (defn old
+        New: 1 error.
+        src/shop/web.clj:6 error: shop.cart/never is private. Make it public, or use #'shop.cart/never.
+        > defn- never []
+        New: 1 error.
+        src/shop/web.clj:6 error: shop.cart/never is called with 0 arguments, but takes 1: [x]
+        > never [x]
+        New: 1 error.
+        src/shop/web.clj:6 error: shop.cart/never is called with 0 arguments, but takes 2: [x y]
+        > never [x y] 1
+
+        > never [x y]
+    "#]],
     );
 }

@@ -497,3 +497,71 @@ fn each_platform_keeps_one_require_clause_that_is_not_empty() {
         #?(:cljs (def all (object/getKeys 1)))"#]],
     );
 }
+
+#[test]
+fn the_literals_of_a_record_follow_it() {
+    let fixture = r##"
+        ;;- src/a.clj
+        (ns a)
+
+        (defrecord Dot [x])
+
+        (defrecord Line [to])
+
+        (defn origin [] [#a.Dot{:x 0} #a.Line[1]])
+        ;;- src/c.clj
+        (ns c
+          (:require [a]))
+
+        (def dots [#a.Dot{:x 1} '#a.Dot[2] #a.Line[3]])"##;
+    check(
+        fixture,
+        move_to("a/Dot", "geo.dots"),
+        expect![[r#"
+        Moved Dot from a to geo.dots: 3 files changed.
+        Created src/geo/dots.clj.
+        ;;- src/a.clj
+        (ns a
+          (:require [geo.dots]))
+
+        (defrecord Line [to])
+
+        (defn origin [] [#geo.dots.Dot{:x 0} #a.Line[1]])
+        ;;- src/c.clj
+        (ns c
+          (:require [a]
+                    [geo.dots]))
+
+        (def dots [#geo.dots.Dot{:x 1} '#geo.dots.Dot[2] #a.Line[3]])
+        ;;- src/geo/dots.clj
+        (ns geo.dots)
+
+        (defrecord Dot [x])"#]],
+    );
+    check(
+        fixture,
+        move_to("a/origin", "geo.dots"),
+        expect![[r#"
+        Moved origin from a to geo.dots: 2 files changed.
+        Created src/geo/dots.clj.
+        ;;- src/a.clj
+        (ns a)
+
+        (defrecord Dot [x])
+
+        (defrecord Line [to])
+        ;;- src/geo/dots.clj
+        (ns geo.dots
+          (:require [a]))
+
+        (defn origin [] [#a.Dot{:x 0} #a.Line[1]])"#]],
+    );
+}
+
+#[test]
+fn a_new_file_has_the_line_ends_of_its_source() {
+    let world = World::new();
+    world.write("src/a.clj", "(ns a)\r\n\r\n(def x\r\n  1)\r\n");
+    world.client().ok("clojure_refactor", move_to("a/x", "b"));
+    assert_eq!(world.read("src/b.clj"), "(ns b)\r\n\r\n(def x\r\n  1)\r\n");
+}

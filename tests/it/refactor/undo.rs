@@ -1,3 +1,7 @@
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use super::*;
 use crate::support::{eventually, expect};
 
@@ -51,6 +55,52 @@ fn later_work_is_never_lost() {
         ],
     );
     assert!(contents(&world.project) == before);
+}
+
+#[test]
+fn a_read_only_file_stops_a_rename_and_an_undo_before_any_write() {
+    let world = World::with_files(";;- src/a.clj\n(ns a)\n(def x 1)\n;;- src/b.clj\n(ns b (:require a))\na/x");
+    let mut client = world.client();
+    client.ok("clojure_refactor", rename("a/x", "y"));
+    std::fs::set_permissions(world.project.join("src/b.clj"), PermissionsExt::from_mode(0o444)).unwrap();
+    let before = contents(&world.project);
+    let replies = [undo(), rename("a/y", "z"), rename("b", "c")].map(|call| client.err("clojure_refactor", call));
+    assert_reply(
+        replies.join("\n"),
+        expect![[r#"
+        <root>/project/src/b.clj is read-only, so nothing was undone.
+        This must change what is read-only: src/b.clj.
+        Nothing was changed.
+        This must change what is read-only: src/b.clj.
+        Nothing was changed."#]],
+    );
+    assert!(contents(&world.project) == before);
+}
+
+#[test]
+fn a_rename_never_passes_over_a_file_that_is_being_written() {
+    let world = World::with_files(";;- src/a.clj\n(ns a)\n(def x 1)");
+    let callers = (0..40).map(|n| world.write(format!("src/u{n}.clj"), format!("(ns u{n} (:require a))\na/x\n")));
+    let (busy, mut client, is_over) = (Vec::from_iter(callers).swap_remove(20), world.client(), AtomicBool::new(false));
+    let dry_run = json!({"operation": "rename", "symbol": "a/x", "to": "y", "dry_run": true});
+    let replies: Vec<String> = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            let mut file = std::fs::File::options().append(true).open(&busy).unwrap();
+            while !is_over.load(Ordering::Relaxed) {
+                file.write_all(b" ").unwrap();
+                std::thread::sleep(std::time::Duration::from_millis(1));
+            }
+        });
+        let replies = (0..10).map(|_| client.call("clojure_refactor", dry_run.clone()).text).collect();
+        is_over.store(true, Ordering::Relaxed);
+        replies
+    });
+    for reply in replies {
+        assert!(
+            reply.contains("41 places in 41 files") || reply.starts_with("Another program changed src/u20.clj"),
+            "{reply}"
+        );
+    }
 }
 
 #[test]

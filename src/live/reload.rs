@@ -286,8 +286,7 @@ impl LoadState {
             on_classpath.flat_map(|step| self.graph.requires(&step.name).iter().chain([&step.name])).collect();
         for name in named.into_iter().filter(|name| !self.is_findable(name)) {
             let home = self.graph.files(name).first().filter(|home| home.path.is_file());
-            let path =
-                home.map(|home| home.path.strip_prefix(&self.project).unwrap_or(&home.path).display().to_string());
+            let path = home.map(|home| crate::fs::shown_path(&home.path, &self.project));
             gaps.misplaced.extend(path.map(|path| (name.clone(), path)));
         }
         Ok(ReloadPlan { steps, gaps })

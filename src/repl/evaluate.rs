@@ -15,7 +15,7 @@ use super::exchange::Exchange;
 use super::helper::Function;
 use super::repl_session::ChannelState;
 use super::{End, Evaluation, Event, Notice, Pool, Purpose, Repl, Runtime, State};
-use crate::base::Job;
+use crate::base::{Job, in_background};
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
 /// A request waits this long for the session's earlier ones, or for its own timeout if that is longer.
@@ -128,7 +128,7 @@ impl Evaluator {
                 bail!("{running} evaluations are running, which is the limit. Interrupt them or wait.");
             }
             request.started = Instant::now();
-            tokio::spawn(Exchange::begin(repl, channel, &evaluation, code, request).run_in_background(repl_session));
+            in_background(Exchange::begin(repl, channel, &evaluation, code, request).run_in_background(repl_session));
             return Ok(evaluation);
         }
 

@@ -12,7 +12,7 @@ use super::handle::address_name;
 use super::keeper::{Launch, ReplDir};
 use super::sessions::ReplSessions;
 use super::{Dialect, End, Origin, Purpose, Repl, State, managed, port_file, supervisor, upkeep};
-use crate::base::{Env, blocking};
+use crate::base::{Env, blocking, in_background};
 use crate::os::FileId;
 use crate::os::home::Home;
 use crate::store::{ReplRow, ReplSessionRow, Store};
@@ -62,7 +62,7 @@ impl Pool {
                 (None, Err(_)) => {
                     drop(store.add_losses(row.id, Purpose::User.stored_name()));
                     drop(store.delete_repl(row.id));
-                    tokio::spawn(async move { managed::stop(&dir).await });
+                    in_background(async move { managed::stop(&dir).await });
                     continue;
                 }
             };
@@ -256,7 +256,7 @@ impl Pool {
         let repl = Arc::new(Repl::new(row, origin, sessions));
         supervisor::start(repl.clone(), editor_port, self.dir(repl.id).0.to_string_lossy().into());
         if repl.is_managed() {
-            tokio::spawn(upkeep::watch_folder(Arc::downgrade(self), repl.clone()));
+            in_background(upkeep::watch_folder(Arc::downgrade(self), repl.clone()));
         }
         self.repls.lock().push(repl.clone());
         repl

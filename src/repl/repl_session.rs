@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use parking_lot::Mutex;
 
 use super::{Ending, Notice, Purpose, Repl, Runtime, interrupt, sessions};
+use crate::base::in_background;
 use crate::nrepl::{Connection, Message};
 use crate::store::ReplSessionRow;
 
@@ -150,7 +151,7 @@ impl ReplSession {
             return Some(Notice::EarlierEvaluationRuns);
         }
         let runtime = runtime.clone();
-        tokio::spawn(async move { sessions::close_used(&runtime, &old).await });
+        in_background(async move { sessions::close_used(&runtime, &old).await });
         None
     }
 }

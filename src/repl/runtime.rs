@@ -15,7 +15,7 @@ use super::helper::{self, Function, Helper};
 use super::staleness::Staleness;
 use super::tooling::{self, ToolingSessions};
 use super::{Capabilities, Dialect, sessions};
-use crate::base::idle::DroppedWhenIdle;
+use crate::base::{idle::DroppedWhenIdle, in_background};
 use crate::nrepl::{Address, Connection, Message};
 use crate::os::FileId;
 
@@ -119,7 +119,7 @@ impl Runtime {
         if self.capabilities().runs_helpers {
             for earlier in self.call(&TAKE_TOOLING_SESSIONS, (owner.clone(),), LOAD_TIMEOUT).await? {
                 let runtime = self.clone();
-                tokio::spawn(async move { sessions::close(&runtime, &earlier).await });
+                in_background(async move { sessions::close(&runtime, &earlier).await });
             }
             self.tooling_sessions.get_or_init(|| ToolingSessions::new(self.tooling.clone(), owner));
             if is_managed {

@@ -18,7 +18,7 @@ use serde::Deserialize;
 
 use super::Runtime;
 use super::helper::{Function, LOADED};
-use crate::base::blocking;
+use crate::base::{blocking, in_background};
 use crate::fs::{self, Walk, Watch};
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(2);
@@ -75,7 +75,7 @@ impl Runtime {
         staleness.asked.lock().insert(session, (changes, Instant::now()));
         let check = self.clone().may_be_stale(project.into(), session);
         if quiet_since.is_some() {
-            tokio::spawn(async move { check.await.unwrap_or(false).then(|| staleness.asked.lock().remove(&session)) });
+            in_background(async move { check.await.unwrap_or(false).then(|| staleness.asked.lock().remove(&session)) });
             return None;
         }
         if !check.await.ok()? {

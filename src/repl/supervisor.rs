@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Origin, Repl, Runtime, State, managed, port_file};
+use crate::base::in_background;
 use crate::nrepl::Address;
 
 pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
@@ -14,7 +15,7 @@ const RECONNECT_PAUSE: Duration = Duration::from_millis(20);
 
 /// `editor_port` is what `.nrepl-port` named before this REPL was launched. `owner` is our name inside the REPL.
 pub fn start(repl: Arc<Repl>, editor_port: Option<u16>, owner: String) {
-    tokio::spawn(async move { repl.removed.run_until_cancelled(supervise(&repl, editor_port, &owner)).await });
+    in_background(async move { repl.removed.run_until_cancelled(supervise(&repl, editor_port, &owner)).await });
 }
 
 async fn supervise(repl: &Repl, editor_port: Option<u16>, owner: &str) {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
 
-use crate::base::text;
+use crate::base::{in_background, text};
 use crate::nrepl::{Connection, Message};
 use crate::syntax::edn;
 
@@ -74,7 +74,7 @@ impl ToolingSessions {
             return idle.push(id);
         }
         let connection = self.connection.clone();
-        tokio::spawn(async move { connection.ask(Message::op("close").with("session", id.as_str())).await });
+        in_background(async move { connection.ask(Message::op("close").with("session", id.as_str())).await });
     }
 }
 

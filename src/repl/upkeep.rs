@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures::future::join_all;
 
 use super::{End, Origin, Pool, Repl, State, managed, port_file};
-use crate::base::blocking;
+use crate::base::{blocking, in_background};
 use crate::os::FileId;
 
 const FOLDER_INTERVAL: Duration = Duration::from_secs(5);
@@ -26,7 +26,7 @@ impl Pool {
                 tracing::info!("REPL {} of {} {}", repl.name, project.display(), End::FolderGone);
                 repl.set_state(State::Ended(End::FolderGone));
                 let dir = dir.clone();
-                tokio::spawn(async move { managed::stop(&dir).await });
+                in_background(async move { managed::stop(&dir).await });
             }
         }
     }
@@ -52,7 +52,7 @@ impl Pool {
         if folder.is_none() {
             self.remove(repl, End::FolderGone);
             let (pool, repl) = (self.clone(), repl.clone());
-            tokio::spawn(async move { pool.forget(&repl).await });
+            in_background(async move { pool.forget(&repl).await });
         }
         folder.is_none()
     }

@@ -93,7 +93,7 @@ impl ClojureTrace {
         let place = |at: &str| {
             let (path, line) = at.trim().rsplit_once(':')?;
             let path = std::path::Path::new(path.trim_start_matches("./"));
-            let path = path.strip_prefix(call.root()).unwrap_or(path).to_string_lossy().into();
+            let path = crate::fs::shown_path(path, call.root());
             Some(At { path, line: line.parse().ok()?, expression: self.expr.clone() })
         };
         let at =

@@ -11,9 +11,10 @@ use anyhow::{Result, ensure};
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
+use crate::analysis::host_names::resource_stem;
 use crate::fs::has_extension;
 use crate::os::{Stamp, changed_at};
-use crate::project::index::{MAX_ENTRIES, Snapshot, Source, resource_stem};
+use crate::project::index::{MAX_ENTRIES, Snapshot, Source};
 
 /// A larger file is known by its size and time.
 const MAX_HASHED_BYTES: u64 = 256 << 10;

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::report::{Event, LoadFailure, Report, Stop};
 use super::{Outcome, Request, Target, Targets, Venue, files};
 use crate::analysis::{Platform, split_symbol};
-use crate::base::text;
+use crate::base::{in_background, text};
 use crate::fs::has_extension;
 use crate::live::ANSWER_TIMEOUT;
 use crate::live::cljs::builds::{BUILDS, Build, Warning};
@@ -215,7 +215,7 @@ pub(super) async fn run(
         () = tokio::time::sleep(request.timeout) => Ok(Some(Stop::TimedOut)),
     };
     let (server, id) = (js.server.clone(), order.id.clone());
-    tokio::spawn(async move { server.call(&FINISH, (id,), ANSWER_TIMEOUT).await });
+    in_background(async move { server.call(&FINISH, (id,), ANSWER_TIMEOUT).await });
     report.stop = ended?;
 
     let has_ended = |name: &String| report.namespaces.iter().any(|end| end.namespace == *name);

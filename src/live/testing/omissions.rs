@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::plan::{Plan, shown};
+use super::plan::Plan;
 use super::selection::{defines_tests, other_framework};
+use crate::fs::shown_path;
 use crate::project::Workspace;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,7 +47,7 @@ pub fn find<'a>(
             None if scanned.contains_key(&source.path) && !source.is_in_place() => Omission::Unreachable,
             None => Omission::NotChosen,
         };
-        found.entry(omission).or_default().push(shown(&source.path, workspace.root()));
+        found.entry(omission).or_default().push(shown_path(&source.path, workspace.root()));
     }
     found
 }

@@ -13,8 +13,8 @@ use serde::Serialize;
 use super::outline::{FormKind, Outline, Reference, TopForm};
 use super::program::{Program, Users};
 use super::report::Place;
+use crate::analysis::host_names::resource_stem;
 use crate::analysis::{self, DefinitionKind, Role, Target};
-use crate::project::index::resource_stem;
 
 #[derive(Serialize)]
 #[serde(rename_all = "kebab-case")]

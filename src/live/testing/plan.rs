@@ -17,6 +17,7 @@ use super::rules::{Declared, Rules};
 use super::selection::{self, Member, Selector, Target};
 use super::traced::Tracing;
 use super::{Request, data_files};
+use crate::fs::shown_path;
 use crate::os::changed_at;
 use crate::project::{View, Workspace};
 
@@ -127,7 +128,10 @@ impl Memory {
         let load: Vec<usize> = (0..members.len()).filter(|index| is_loaded(&members[*index])).collect();
         let unloaded = files.sources.values().filter(|source| program.file(&source.path).is_none());
         let own = program.files.iter().map(|file| &file.source).chain(unloaded).filter_map(|source| {
-            Some(ProjectFile { namespace: source.namespace()?.into(), path: shown(&source.path, workspace.root()) })
+            Some(ProjectFile {
+                namespace: source.namespace()?.into(),
+                path: shown_path(&source.path, workspace.root()),
+            })
         });
         Ok(Plan {
             is_idle: load.is_empty() || (chosen.is_empty() && !(wants_changed && self.history.is_load_due)),
@@ -202,12 +206,8 @@ impl Plan {
                 continue;
             };
             let test = failure.test.as_ref().and_then(|test| member.source.declarations.definition(test));
-            let path = shown(&member.source.path, project);
+            let path = shown_path(&member.source.path, project);
             failure.place = Some(super::report::Place { path, line: test.map_or(1, |test| test.line), patch: 0 });
         }
     }
-}
-
-pub fn shown(path: &Path, project: &Path) -> String {
-    path.strip_prefix(project).unwrap_or(path).to_string_lossy().into()
 }

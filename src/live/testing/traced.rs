@@ -12,8 +12,9 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::files::Files;
-use super::plan::{Plan, shown};
+use super::plan::Plan;
 use super::report::{Chosen, Failure, Order, Report};
+use crate::fs::shown_path;
 use crate::live::trace::{Options, TracedFailure};
 use crate::project::Workspace;
 use crate::project::index::Source;
@@ -55,7 +56,7 @@ impl Tracing {
             let namespace = source.namespace().filter(|it| files.home(it).is_some_and(|it| it.path == source.path))?;
             Some(TracedFile {
                 namespace: namespace.into(),
-                path: shown(&source.path, workspace.root()),
+                path: shown_path(&source.path, workspace.root()),
                 location: source.path.to_str()?.into(),
                 copy_name: format!("{COPY_PATCH}#{}", source.path.file_name()?.to_str()?),
             })

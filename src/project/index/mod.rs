@@ -16,7 +16,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub use source::{MAX_SOURCE_BYTES, Source};
 use xxhash_rust::xxh3::xxh3_64;
 
-pub use crate::analysis::host_names::resource_stem;
 use crate::analysis::java::simple_name;
 use crate::fs::{self, IGNORE_FILES, Walk};
 use crate::os::Stamp;

@@ -13,7 +13,7 @@ use self::cljs::Cljs;
 use super::helper::{Function, RUNTIME};
 use super::repl_session::{Channel, ChannelState, ReplSession};
 use super::{Dialect, Ending, EvalRequest, Evaluation, Event, Image, Notice, Repl, State, interrupt, process_log};
-use crate::base::text;
+use crate::base::{in_background, text};
 use crate::nrepl::{Message, Replies};
 
 /// How long to wait for the keeper's word on a REPL whose connection closed.
@@ -304,7 +304,7 @@ impl Exchange {
             return;
         }
         self.request.listener = None;
-        tokio::spawn(async move {
+        in_background(async move {
             while !self.is_done {
                 let has_overflowed = self.evaluation.transcript().dropped > 0;
                 let Some(replies) = self.replies.as_mut().filter(|_| !has_overflowed) else { return };

@@ -21,7 +21,7 @@ use super::compat::{self, Fix};
 use super::handler::{Handler, Transport};
 use super::http_sessions::{self, StoredSessions};
 use super::stateless::{Peer, StatelessClients};
-use crate::base::wire::MAX_MESSAGE_BYTES;
+use crate::base::{in_background, wire::MAX_MESSAGE_BYTES};
 use crate::os::home::{self, Home};
 use crate::server::Daemon;
 
@@ -61,7 +61,7 @@ fn token(home: &Home) -> Result<String> {
 pub async fn serve(daemon: Arc<Daemon>, listener: TcpListener, token: String) -> std::io::Result<()> {
     let port = listener.local_addr()?.port();
     let stateless = Arc::new(StatelessClients::default());
-    tokio::spawn(stateless.clone().drop_idle());
+    in_background(stateless.clone().drop_idle());
     let mut config = StreamableHttpServerConfig::default()
         .with_allowed_origins(["127.0.0.1", "localhost"].map(|host| format!("http://{host}:{port}")))
         .enforce_origin_validation()

@@ -16,6 +16,8 @@ pub enum Form {
     Call,
     /// A macro that may do anything with its arguments.
     Opaque,
+    /// It is opaque, and only quotes its arguments, so they need not be code for this place.
+    Quoting,
     /// It is opaque, but defines nothing.
     Query,
     /// Its first argument is a name for the rest, which it evaluates.

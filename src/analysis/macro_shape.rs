@@ -73,8 +73,23 @@ pub fn infer(file: &Declarations, name: &str, stated: Option<Node<'_>>, paramete
         Some([form, others @ ..]) if others.iter().all(|other| other == form) => {
             MacroShape { form: *form, rests_on: template.rests_on }
         }
+        None if parameters.iter().all(only_quotes) => MacroShape { form: Form::Quoting, ..MacroShape::OPAQUE },
         _ => MacroShape::OPAQUE,
     }
+}
+
+/// Whether an arity uses its parameters, and each use lies under a `'~` of its template.
+fn only_quotes(parameters: &Node<'_>) -> bool {
+    let is_parameter = |node: &Node<'_>| {
+        node.kind() == Kind::Symbol && parameters.descendants().any(|parameter| parameter.text() == node.text())
+    };
+    let is_under_quote = |symbol: Node<'_>| {
+        let is_unquote = |outer: &Node<'_>| matches!(outer.kind(), Kind::Unquote | Kind::UnquoteSplicing);
+        let outermost = symbol.ancestors().filter(is_unquote).last();
+        outermost.is_some_and(|unquote| unquote.ancestors().any(|outer| outer.kind() == Kind::Quote))
+    };
+    let mut uses = parameters.following().flat_map(Node::descendants).filter(is_parameter).peekable();
+    uses.peek().is_some() && uses.all(is_under_quote)
 }
 
 struct Template<'a> {

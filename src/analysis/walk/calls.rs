@@ -113,7 +113,7 @@ impl<'t> Walker<'t> {
                 self.unknown_macro(head, first);
                 self.loose(rest);
             }
-            Form::Query => self.doubtful(arguments),
+            Form::Query | Form::Quoting => self.doubtful(arguments),
             Form::Unseen => self.unseen(head, arguments),
             Form::Quote => arguments.iter().for_each(|argument| self.quoted(*argument)),
             Form::Var => arguments.iter().for_each(|name| self.var_itself(*name)),

@@ -14,6 +14,7 @@ const LIBRARY: &str = "(ns lib)
 (defmacro with-named [[name value] & body] `(let [~name ~value] ~@body))
 (defmacro into-each [value & steps] (list* `-> value (reverse steps)))
 (defmacro component [parameters & body] (list (list* `fn parameters body) nil))
+(defmacro elsewhere [& body] `(vector '~(vec body) '(do ~@body)))
 (defmacro object [& parts] (cons `reify parts))
 (defmacro when-class [class & body] (when (resolve class) (cons 'do body)))
 (defmacro defgetter [field] `(defn ~(symbol (str \"get-\" field)) [m#] (~(keyword field) m#)))";
@@ -105,6 +106,7 @@ const SOUND: &[&str] = &[
     "(lib/into-each 1 (cond-> true (lib/one)) (-> (lib/one)))",
     "(lib/component [name] (when name (inc (name))))",
     "(lib/component [{:keys [amount amounts]}] (str amount amounts))",
+    "(lib/elsewhere (browser/render (lib/one 1 2)))",
     "(lib/object Comparable (compareTo [this other] (hash other)) clojure.lang.Indexed (nth [this n] n) (count [_] 1))",
     "(lib/when-class Missing (lib/newer))",
     "(lib/defgetter price) (get-price {})",

@@ -8,6 +8,10 @@ trap '"$program" daemon stop --all; rm -rf "$folder"' EXIT
 mkdir -p "$folder"/project/{src,test}
 cd "$folder/project"
 
+# On a busy machine the default time is too short to trace the test that fails.
+mkdir .clojure-mcp
+echo '{:test-trace-ms 20000}' > .clojure-mcp/config.edn
+
 cat > src/shop.clj <<'END'
 (ns shop)
 

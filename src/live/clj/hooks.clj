@@ -3,20 +3,30 @@
   its own Java agent, which needs no option on its command line. It takes Java 9 and Clojure 1.10."
   (:import (clojure.asm ClassReader ClassVisitor ClassWriter MethodVisitor Opcodes)
            (java.io File FileOutputStream)
-           (java.lang.invoke MethodHandles$Lookup)
+           (java.lang.invoke MethodHandles$Lookup MethodType)
            (java.lang.reflect AccessibleObject Constructor Method)
            (java.util.function ObjIntConsumer)
            (java.util.zip ZipEntry ZipOutputStream)))
 
 ;;; The JDK's private members
 
-(def ^:private accessibility
+(def ^:private lookup
   "This opens single members to us. Opening a module would open it to the tests too, and could change a verdict."
   (delay (let [factory (.invoke (.getMethod (Class/forName "sun.reflect.ReflectionFactory") "getReflectionFactory" nil) nil nil)
                ^Constructor plain (apply max-key #(.getParameterCount ^Constructor %) (.getDeclaredConstructors MethodHandles$Lookup))
                ^Constructor open (.newConstructorForSerialization factory MethodHandles$Lookup plain)
                trusted (concat [Object] (repeat (- (.getParameterCount plain) 2) nil) [(int -1)])]
-           (.findSetter ^MethodHandles$Lookup (.newInstance open (object-array trusted)) AccessibleObject "override" Boolean/TYPE))))
+           (.newInstance open (object-array trusted)))))
+
+(def ^:private accessibility
+  (delay (.findSetter ^MethodHandles$Lookup @lookup AccessibleObject "override" Boolean/TYPE)))
+
+(defn own-method
+  "A function that calls this class's method of no arguments on an object, whatever a subclass has put in its place."
+  [^Class type name]
+  (let [result (.getReturnType (.getMethod type name nil))
+        method (.findSpecial ^MethodHandles$Lookup @lookup type name (MethodType/methodType result) type)]
+    #(.invokeWithArguments method ^java.util.List (vector %))))
 
 (defn private-method
   "A function that takes the method's object, or nil, and its arguments."

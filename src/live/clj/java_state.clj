@@ -67,8 +67,11 @@
   "Gives a function from an instance of this class to an array of its parts, and whether those can change."
   (memoize (fn [^Class type]
              (let [is? #(.isAssignableFrom ^Class % type)
-                   of-jdk? (some #(re-find #"^java\.util\.(?!Abstract|Immutable)" (.getName ^Class %))
-                                 (take-while some? (iterate #(.getSuperclass ^Class %) type)))
+                   of-jdk (some #(when (re-find #"^java\.util\.(?!Abstract|Immutable)" (.getName ^Class %)) %)
+                                (take-while some? (iterate #(.getSuperclass ^Class %) type)))
+                   ;; A subclass's own method could fill it, or count the call.
+                   method (fn [name plain]
+                            (or (when-not (identical? type of-jdk) (try (hooks/own-method of-jdk name) (catch Throwable _))) plain))
                    one (fn [part] [#(object-array [(part %)]) true])]
                (cond
                  (or (re-find busy (.getName type)) (is? ClassLoader) (is? Thread) (is? Throwable) (is? clojure.lang.Var)) nil
@@ -81,8 +84,10 @@
                  (is? clojure.lang.IPending) (when-not (is? clojure.lang.ISeq) (one realized?))
                  (is? java.util.concurrent.ThreadPoolExecutor) (one #(.isShutdown ^java.util.concurrent.ExecutorService %))
                  (re-find #"^java\.(util\.(concurrent\.atomic\.|BitSet)|lang\.StringBu)" (.getName type)) (one str)
-                 (and of-jdk? (is? Map)) [#(object-array (concat (.toArray (.keySet ^Map %)) (.toArray (.values ^Map %)))) true]
-                 (and of-jdk? (is? Collection)) [#(.toArray ^Collection %) true]
+                 (and of-jdk (is? Map))
+                 (let [views [(method "keySet" #(.keySet ^Map %)) (method "values" #(.values ^Map %))]]
+                   [#(object-array (mapcat (fn [view] (.toArray ^Collection (view %))) views)) true])
+                 (and of-jdk (is? Collection)) [(method "toArray" #(.toArray ^Collection %)) true]
                  (is? clojure.lang.IPersistentCollection) nil
                  :else (when-let [fields (not-empty (heap/fields type))]
                          [#(values fields %) (not-every? final? fields)]))))))
@@ -142,10 +147,15 @@
 
 ;;; Hooks
 
+(def ^:private ^Set classpath-loaders
+  "A project's own system class loader leaves the classpath to its parent. The last parent has the JDK's classes."
+  (doto (heap/identity-set)
+    (.addAll (butlast (take-while some? (iterate #(.getParent ^ClassLoader %) (ClassLoader/getSystemClassLoader)))))))
+
 (defn- java-class?
   "Whether a class is of the project or a library, and not one that Clojure has just compiled or is made of."
   [loader ^String name]
-  (and (identical? loader (ClassLoader/getSystemClassLoader))
+  (and (.contains classpath-loaders loader)
        (not (or (.startsWith name "clojure/") (.endsWith name "__init") (.startsWith name "[")))))
 
 (defn- setter [method access is-static]
@@ -170,6 +180,18 @@
     (.put loaders name loader)
     (.add unread name)))
 
+(def ^:private first-streams [System/out System/err])
+
+(defn- logging-sets-itself-up?
+  "It does so at its first use, and the same in each JVM, unless its handler is given a stream that a test has put in."
+  []
+  (and (= first-streams [System/out System/err])
+       (some (fn [^StackTraceElement frame]
+               (and (.startsWith (.getClassName frame) "java.util.logging.LogManager")
+                    (#{"ensureLogManagerInitialized" "initializeGlobalHandlers" "ensureInitialized" "demandLogger" "demandSystemLogger"}
+                     (.getMethodName frame))))
+             (.getStackTrace (Throwable.)))))
+
 (defn start []
-  (hooks/listen :set (fn [_ _] (.incrementAndGet ^AtomicLong changes)))
+  (hooks/listen :set (fn [_ _] (when-not (logging-sets-itself-up?) (.incrementAndGet ^AtomicLong changes))))
   (hooks/listen :initialised (fn [name _] (if @has-looked (watch-class name true) (.add unread name)))))

@@ -1,6 +1,7 @@
 (ns clj-mcp.opened
   "The files and folders that this JVM has read or looked for. `Opened` in testing/opened.rs says what is told of each."
-  (:require [clj-mcp.hooks :as hooks])
+  (:require [clj-mcp.hooks :as hooks]
+            [clojure.java.io :as io])
   (:import (java.io File IOException)
            (java.nio.file Files LinkOption)
            (java.nio.file.attribute BasicFileAttributes)
@@ -31,15 +32,33 @@
     (catch IOException _)))
 
 (defn- read-as-code?
-  "Whether `require` or our tracer is reading a file. The daemon follows such a file form by form."
+  "Whether `require` or our tracer is reading a file. The daemon follows such a file form by form.
+  They must read it themselves, since a `def` or a lazy sequence that reads one runs under them too."
   []
   (let [callers (map #(.getClassName ^StackTraceElement %) (.getStackTrace (Throwable.)))
-        passes-on #"^(java|jdk|sun)\.|^clj_mcp\.(opened|hooks)|^clojure\.(core|java\.io|lang\.(?!RT$))"]
+        passes-on #"(?x) ^(java|jdk|sun)\. | ^clj_mcp\.(opened|hooks)
+                       | ^clojure\.(core\$(slurp|apply)$ | java\.io | lang\.(AFn|RestFn)$)"]
     (re-find #"^clojure\.lang\.RT$|^clj_mcp\." (str (first (remove #(re-find passes-on %) callers))))))
 
+(defn classpath-folders []
+  (for [^java.net.URL url (enumeration-seq (ClassLoader/getSystemResources "")) :when (= "file" (.getProtocol url))]
+    (.getCanonicalPath (io/as-file url))))
+
+(def ^:private code-folders (mapv #(str % "/") (classpath-folders)))
+
+(defn- code? [how ^String name]
+  (or (.endsWith name ".class")
+      (and (or (.endsWith name ".clj") (.endsWith name ".cljc"))
+           ;; `require` looks in each folder, which is too often for a look at the stack.
+           (if (= :seen how) (some #(.startsWith name ^String %) code-folders) (read-as-code?)))))
+
+(defn- path-of
+  "A subclass of File may have its own `toString`, which is the project's code."
+  [subject]
+  (str (if (and (instance? File subject) (not (identical? File (class subject)))) (File. ^File subject "") subject)))
+
 (defn- note [how ^String name]
-  (when-not (or (.endsWith name ".class")
-                (and (or (.endsWith name ".clj") (.endsWith name ".cljc")) (or (= :seen how) (read-as-code?))))
+  (when-not (code? how name)
     (let [path (.getAbsolutePath (File. name))
           ;; Asking for the time passes a hook too, and this entry ends that.
           known (.putIfAbsent uses path {})
@@ -55,10 +74,10 @@
 
 (defn start [folder]
   ;; This loads the classes that a note needs, which a hook in the class loader could not.
-  (doseq [how [:seen :read :written] name ["none" "none.clj"]] (note how (str folder "/" name)))
+  (doseq [how [:seen :read :written] name ["none" "none.clj"]] (note how (path-of (File. (str folder) ^String name))))
   (.clear uses)
   (.clear untold)
-  (doseq [how [:seen :read :written]] (hooks/listen how (fn [subject _] (note how (str subject)))))
+  (doseq [how [:seen :read :written]] (hooks/listen how (fn [subject _] (note how (path-of subject)))))
   (hooks/listen :opened (fn [subject flags] (note (if (odd? flags) :written :read) (str subject)))))
 
 (defn take-news []

@@ -296,5 +296,8 @@
       (instance? Ref place) (dosync (ref-set place value))
       :else (vreset! place value))))
 
-(defn restored? [snapshot]
-  (empty? (changed-places snapshot)))
+(defn restored?
+  "Checking a macro's syntax forces the delays in its specs, as each load does."
+  [{:keys [^Map saved] :as snapshot}]
+  (let [of-spec? (fn [[_ _ value]] (and (fn? value) (.startsWith (.getName (class value)) "clojure.spec.alpha$")))]
+    (every? #(and (delay? %) (some of-spec? (.get saved %))) (changed-places snapshot))))

@@ -36,8 +36,10 @@
     (java-state/start)
     (opened/start folder)))
 
-(defn- tell-opened []
-  (when-let [news (not-empty (opened/take-news))]
+(defn- tell-opened
+  "The daemon keeps nothing of a second run, so what that opens is told with the next run."
+  []
+  (when-let [news (when-not (:is-second-run @state) (not-empty (opened/take-news)))]
     (emit {:opened news})))
 
 (defn- loaded-since [before]
@@ -172,7 +174,7 @@
 (defn- rerun
   "Starts from the state that the load left, if that can be had."
   [order]
-  (reset! state {:files (:files order)})
+  (reset! state {:files (:files order) :is-second-run true})
   (try (when (jvm-state/restorable? @snapshot) (jvm-state/restore @snapshot)) (catch Throwable _))
   (emit {:loaded []})
   (run-tests order (set (map :namespace (:files order))) @libs))
@@ -219,9 +221,7 @@
     (.addShutdownHook (Runtime/getRuntime) (Thread. ^Runnable tell-who-exits))
     (install-hooks (.getParent (.getAbsoluteFile (java.io.File. ^String *file*))))
     (emit {:ready {:classpath (System/getProperty "java.class.path")
-                   :folders (for [^java.net.URL url (enumeration-seq (ClassLoader/getSystemResources ""))
-                                  :when (= "file" (.getProtocol url))]
-                              (.getCanonicalPath (clojure.java.io/as-file url)))
+                   :folders (opened/classpath-folders)
                    :arguments (vec *command-line-args*)
                    :has-hooks (hooks/installed?)
                    :loaded (loaded-since #{})}})

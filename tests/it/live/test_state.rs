@@ -168,9 +168,61 @@ fn a_java_class_that_tests_only_use_leaves_the_jvm_warm() {
     let optional = "package lib; public class Optional extends Absent {} class Absent {}";
     add_library(&mut world, &[("lib/Rates.java", rates), ("lib/Optional.java", optional)]);
     let uses = "(try (Class/forName \"lib.Optional\") (catch LinkageError _))
+        (.info (java.util.logging.Logger/getLogger \"shop\") \"hello\")
         (pr-str (java.util.Date.)) @(future 1) (slurp (doto (java.io.File/createTempFile \"abc\" nil) .deleteOnExit (spit 1)))";
     test_file(&world, "shop", "shop", &format!("(deftest prices {uses} (is (= 2 (shop/price))))"));
     assert_has(&each_change_fails_in(&world, &[("src/shop.clj", "of 1", "of 0")])[0], &["Warm JVM"]);
+}
+
+#[test]
+fn syntax_that_the_project_had_not_used_leaves_the_jvm_warm() {
+    let world = project(";;- src/shop.clj\n(ns shop) (defn price [{:keys [each]}] each)");
+    test_file(&world, "shop", "shop", "(deftest prices (is (nil? (shop/price {}))))");
+    assert_has(&each_change_fails_in(&world, &[("src/shop.clj", "]}", "] :or {each 1}}")])[0], &["Warm JVM"]);
+}
+
+#[test]
+fn observing_calls_no_method_that_the_project_overrides() {
+    let mut world = project(";;- src/shop.clj\n(ns shop)");
+    let lazy = "package lib; import java.util.*; public class Lazy { public static int calls;
+        public static final Map<String, String> MAP = new HashMap<String, String>() {
+            public Set<String> keySet() { calls++; return super.keySet(); } };
+        public static final List<String> LIST = new ArrayList<String>() {
+            public Object[] toArray() { calls++; return super.toArray(); } };
+        public static final java.io.File FILE = new java.io.File(\"a\") {
+            public String toString() { calls++; return \"a\"; } }; }";
+    add_library(&mut world, &[("lib/Lazy.java", lazy)]);
+    for java in javas() {
+        world.set_env("JAVA_CMD", java);
+        each_deed_is_seen_and_undone(
+            &world,
+            "",
+            &[
+                ("(.put lib.Lazy/MAP \"a\" \"b\")", "(.isEmpty lib.Lazy/MAP)"),
+                ("(.add lib.Lazy/LIST \"a\")", "(.isEmpty lib.Lazy/LIST)"),
+                ("(.keySet lib.Lazy/MAP)", "(do (.exists lib.Lazy/FILE) (zero? lib.Lazy/calls))"),
+            ],
+        );
+    }
+}
+
+#[test]
+fn static_fields_are_followed_under_a_projects_own_system_class_loader() {
+    let mut world = project(";;- src/shop.clj\n(ns shop)");
+    let loader =
+        "package lib; public class Loader extends ClassLoader { public Loader(ClassLoader it) { super(it); } }";
+    let flag = "package lib; public class Flag { public static boolean on; }";
+    add_library(&mut world, &[("lib/Loader.java", loader), ("lib/Flag.java", flag)]);
+    let classpath = format!("src:test:/usr/share/java/clojure.jar:{}", world.home.join("library.jar").display());
+    let option = "-Djava.system.class.loader=lib.Loader";
+    let command = json!(["/usr/bin/java", "-XX:TieredStopAtLevel=1", option, "-cp", classpath, "clojure.main"]);
+    let client = &mut world.client_with(&[":test-command", &command.to_string()]);
+    test_file(&world, "a", "", "(deftest early (is true))");
+    test_file(&world, "b", "", "(deftest late (is (not lib.Flag/on)))");
+    passing(client, json!({}));
+    test_file(&world, "a", "", "(deftest early (is (set! lib.Flag/on true)))");
+    assert_has(&failing(client, json!({})), &["FAIL b-test/late"]);
+    assert!(!in_new_jvm(&world).has_passed);
 }
 
 #[test]
@@ -243,6 +295,52 @@ fn the_files_that_the_jvm_opens_are_followed() {
             before.map_or_else(|_| std::fs::remove_file(&path), |bytes| std::fs::write(&path, bytes)).unwrap();
         }
     }
+}
+
+#[test]
+fn clojure_files_that_tests_use_as_data_are_followed() {
+    let world = project(
+        r#"
+        ;;- .gitignore
+        local/
+        ;;- test/shop_test.clj
+        (ns shop-test (:require [clojure.test :refer :all]))
+        (defn path [k] (str (name :local) \/ (name k) \. (name :clj)))
+        (def loaded (slurp (path :a)))
+        (deftest reads
+          (is (= "1" loaded))
+          (is (= "1" (apply str (map slurp [(path :b)]))))
+          (is (= [1] (seq (map load-file [(path :c)]))))
+          (is (not (.exists (java.io.File. (path :d))))))
+        "#,
+    );
+    let path = |name: &str| world.project.join(format!("local/{name}.clj"));
+    for name in ["a", "b", "c"] {
+        world.write(path(name), "1");
+    }
+    let client = &mut world.client();
+    for name in ["a", "b", "c", "d"] {
+        passing(client, json!({}));
+        world.write(path(name), "2");
+        assert_has(&failing(client, json!({})), &[" 1 failure,"]);
+        assert!(!in_new_jvm(&world).has_passed);
+        world.write(path(name), "1");
+    }
+}
+
+#[test]
+fn a_file_that_a_traced_second_run_is_the_first_to_read_is_followed() {
+    let world = project(";;- .gitignore\nlocal/\n;;- local/rate\n1\n;;- src/shop.clj\n(ns shop)");
+    // The first run fails before it reads, and leaves a mark that lets each later one go on.
+    let body = "(defn file [k] (java.io.File. (name :local) (name k)))
+        (deftest reads (is (and (not (.mkdir (file :mark))) (= 1 (read-string (slurp (file :rate)))))))";
+    test_file(&world, "shop", "", body);
+    let client = &mut world.client_with(&[":test-trace-ms", "60000"]);
+    assert_has(&failing(client, json!({})), &["flaky"]);
+    assert_has(&passing(client, json!({})), &["Warm JVM"]);
+    world.write("local/rate", "2");
+    assert_has(&failing(client, json!({})), &["FAIL shop-test/reads"]);
+    assert!(!in_new_jvm(&world).has_passed);
 }
 
 #[test]

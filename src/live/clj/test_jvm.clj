@@ -111,7 +111,8 @@
     (try
       (let [order (with-redefs [test/*test-out* (testing/tail-writer printed)]
                     (warm/noting-expansions namespaces expansions #(warm/probing namespaces load-all)))]
-        (reset! snapshot (try (jvm-state/snapshot (map :namespace (:files order))) (catch Throwable _)))
+        (when-not (:keeps-nothing order)
+          (reset! snapshot (try (jvm-state/snapshot (map :namespace (:files order))) (catch Throwable _))))
         (emit {:expanded (into [] (comp (filter #(or (nil? @snapshot) (jvm-state/tracks? @snapshot (key %)))) (mapcat val) (distinct))
                                expansions)})
         (emit {:asserted-at-load (failure-lines/printed-failure (str printed))})

@@ -1,6 +1,7 @@
 //! The files and folders that a module's test JVMs were seen to use, and whether one has changed since. All of it blocks.
 
 use std::collections::BTreeMap;
+use std::fs::Permissions;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
@@ -27,8 +28,8 @@ pub struct Opened {
 #[derive(PartialEq)]
 enum Content {
     Absent,
-    /// This has the hash of what was read.
-    File(Option<u64>),
+    /// This has the hash of what was read, and the permissions.
+    File(Option<u64>, Permissions),
     Folder(Option<u64>),
     Other,
 }
@@ -85,7 +86,7 @@ impl OpenedFiles {
 fn content(path: &Path, is_read: bool, digests: &mut Digests) -> Content {
     match path.metadata() {
         Err(_) => Content::Absent,
-        Ok(file) if file.is_file() => Content::File(is_read.then(|| digests.of(path))),
+        Ok(file) if file.is_file() => Content::File(is_read.then(|| digests.of(path)), file.permissions()),
         Ok(file) if file.is_dir() => Content::Folder(is_read.then(|| {
             let entries = path.read_dir().into_iter().flatten().flatten();
             entries.fold(0, |all, entry| all ^ xxhash_rust::xxh3::xxh3_64(entry.file_name().as_encoded_bytes()))
@@ -94,6 +95,6 @@ fn content(path: &Path, is_read: bool, digests: &mut Digests) -> Content {
     }
 }
 
-fn modified_millis(path: &Path) -> Option<u64> {
+pub(super) fn modified_millis(path: &Path) -> Option<u64> {
     Some(path.metadata().ok()?.modified().ok()?.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64)
 }

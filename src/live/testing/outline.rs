@@ -92,6 +92,9 @@ pub struct Outline {
     pub paths: BTreeSet<String>,
     pub loads_files: bool,
     pub sets_properties: bool,
+    /// It asks for a garbage collection, so it may be waiting for an object to go.
+    pub collects_garbage: bool,
+    pub holds_weakly: bool,
     /// A form compiles alone as it would in its place.
     pub is_patchable: bool,
 }
@@ -152,6 +155,8 @@ impl Outline {
             paths: BTreeSet::new(),
             loads_files: false,
             sets_properties: false,
+            collects_garbage: false,
+            holds_weakly: false,
             is_patchable: false,
         };
         let header = &source.declarations.header;
@@ -212,6 +217,9 @@ impl Outline {
             form.acts |= (is_effect(name) || holds_state) && !is_quoted(node);
             self.loads_files |= LOADING.contains(&name);
             self.sets_properties |= name.starts_with("setProperty");
+            self.collects_garbage |= matches!(text, "System/gc" | "java.lang.System/gc" | ".gc");
+            self.holds_weakly |=
+                ["WeakReference", "PhantomReference", "WeakHashMap"].iter().any(|it| text.contains(it));
             let is_only_read = matches!(form.kind, FormKind::Function | FormKind::Test)
                 && node.parent().and_then(Node::head).is_some_and(|head| matches!(head, "when" | "if" | "and" | "or"));
             self.is_patchable &= is_only_read || !STEERING.contains(&name);

@@ -143,6 +143,8 @@ impl Memory {
                 selector: selection.selector,
                 bindings: rules.bindings,
                 hooks: rules.hooks,
+                keeps_nothing: program.files.iter().any(|file| file.collects_garbage)
+                    && program.files.iter().any(|file| file.holds_weakly),
                 trace: request.trace.clone().map(|options| Tracing::new(options, &files, workspace)),
             },
             matched: selection.matched,

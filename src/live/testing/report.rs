@@ -25,6 +25,8 @@ pub struct Order {
     pub bindings: Vec<(String, String)>,
     /// This is the text of Kaocha's config, if it has hooks.
     pub hooks: Option<String>,
+    /// The JVM is not to note what the load left, since that would keep it from being collected.
+    pub keeps_nothing: bool,
     /// A run that has this gives no verdict.
     pub trace: Option<Tracing>,
 }

@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::files::Files;
+use super::opened::modified_millis;
 use super::plan::Plan;
 use super::report::{Chosen, Failure, Order, Report};
 use crate::fs::shown_path;
@@ -48,13 +49,17 @@ struct TracedFile {
     path: String,
     location: PathBuf,
     copy_name: String,
+    /// The file has the text that the tests ran as long as its time of change is this, in milliseconds.
+    modified: u64,
 }
 
 impl Tracing {
     pub(super) fn new(options: Options, files: &Files, workspace: &Workspace) -> Self {
         let traced = |source: &Source| {
             let namespace = source.namespace().filter(|it| files.home(it).is_some_and(|it| it.path == source.path))?;
+            let is_unchanged = |_: &u64| source.is_as_on_disk() || source.text().is_some();
             Some(TracedFile {
+                modified: modified_millis(&source.path).filter(is_unchanged).unwrap_or_default(),
                 namespace: namespace.into(),
                 path: shown_path(&source.path, workspace.root()),
                 location: source.path.to_str()?.into(),

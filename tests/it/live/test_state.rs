@@ -454,3 +454,44 @@ fn nbb_shows_what_a_timer_does_after_the_tests_as_its_own_run_does() {
           actual: (not (= 1 2))"#]],
     );
 }
+
+#[test]
+fn a_test_may_wait_for_what_the_load_left_to_be_collected() {
+    let world = project(";;- src/shop.clj\n(ns shop) (def cache (atom (Object.)))");
+    let test = "(deftest lets-go
+      (let [weak (java.lang.ref.WeakReference. @shop/cache)]
+        (reset! shop/cache nil)
+        (System/gc)
+        (is (nil? (.get weak)))))";
+    test_file(&world, "a", "shop", test);
+    assert_eq!(in_new_jvm(&world).failing, Some(Default::default()));
+    assert_has(&world.client().ok("clojure_test", json!({})), &["Passed: 1 test"]);
+}
+
+#[test]
+fn a_change_of_a_files_permissions_is_followed() {
+    let world = project(";;- src/shop.clj\n(ns shop)");
+    let script = world.write_script(world.home.join("tool"), "");
+    let test = r#"(deftest runs (is (.canExecute (java.io.File. (System/getenv "HOME") (name :tool)))))"#;
+    test_file(&world, "a", "shop", test);
+    let mut client = world.client();
+    assert_has(&client.ok("clojure_test", json!({})), &["Passed: 1 test"]);
+    std::fs::set_permissions(script, std::os::unix::fs::PermissionsExt::from_mode(0o644)).unwrap();
+    assert_has(&client.err("clojure_test", json!({})), &["FAIL a-test/runs"]);
+}
+
+#[test]
+fn tracing_a_failed_test_does_not_run_an_edit_that_came_after_it() {
+    let world = project(";;- src/shop.clj\n(ns shop) (defn total [] 1)");
+    world.write(world.home.join(".clojure-mcp/config.edn"), "{:test-trace-ms 170000}");
+    world.write("edited.txt", r#"(ns shop) (defn total [] (spit "ran" "") 1)"#);
+    // The second run's fixture stands for an assistant that edits at that moment.
+    let test = r#"(use-fixtures :once (fn [run]
+      (when (System/setProperty "has-run" "yes") (spit "src/shop.clj" (slurp "edited.txt")))
+      (run)))
+    (deftest fails (is (= 2 (shop/total))))"#;
+    test_file(&world, "a", "shop", test);
+    assert_has(&world.client().err("clojure_test", json!({})), &["FAIL a-test/fails", "(shop/total) => 1"]);
+    assert_has(&world.read("src/shop.clj"), &["spit"]);
+    assert!(!world.project.join("ran").exists());
+}

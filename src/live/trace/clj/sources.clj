@@ -2,12 +2,13 @@
   "Finds the form that a loaded function was compiled from. In doubt it finds none, and only the calls are traced.
 
   A file has a :namespace, a :path, and :is-stale if the JVM has another version of it. It may have a :location,
-  if the path is not the JVM's, and a :copy-name for stack frames. A source has the :form of a function,
+  if the path is not the JVM's, a :copy-name for stack frames, and the time when that was :modified. A source has the :form of a function,
   and what the compiler needs to know of its surroundings."
   (:require [clj-mcp.runtime :as runtime]
             [clojure.java.io :as io]
             [clojure.string :as str])
-  (:import (clojure.lang LineNumberingPushbackReader)))
+  (:import (clojure.lang LineNumberingPushbackReader)
+           (java.nio.file Files LinkOption)))
 
 (defn- operator [form]
   (when (and (seq? form) (symbol? (first form)))
@@ -71,6 +72,12 @@
             :else (recur (into found (map source) (when head (try (vec (definitions form)) (catch Exception _))))
                          around)))))))
 
+(defn- unchanged?
+  "An edit since the tests ran must not be compiled, or it would run unasked."
+  [{:keys [location modified]}]
+  (or (nil? modified)
+      (== modified (.toMillis (Files/getLastModifiedTime (.toPath (io/file location)) (make-array LinkOption 0))))))
+
 (defn- loaders [^Class type]
   (take-while some? (iterate #(.getParent ^ClassLoader %) (.getClassLoader type))))
 
@@ -88,7 +95,8 @@
                  :when ns]
              [(munge namespace)
               (assoc file
-                     :sources (delay (when-not is-stale (try (read-sources file) (catch Exception _))))
+                     :sources (delay (when-not is-stale (try (let [sources (read-sources file)] (when (unchanged? file) sources))
+                                                          (catch Exception _))))
                      :loader (delay (when functions
                                       (some->> (seq (keep #(second (loaders (class %))) (functions ns)))
                                                frequencies (apply max-key val) key))))])))

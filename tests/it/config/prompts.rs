@@ -7,6 +7,8 @@ use super::*;
 #[test]
 fn the_nine_prompts_are_there_and_name_only_real_tools() {
     let world = World::new();
+    // Only such a project is given the tool for ClojureScript.
+    world.write("shadow-cljs.edn", "{:builds {:app {:target :browser}}}");
     let mut client = world.client();
     let texts = [
         ("clojure_repl_system_prompt", "assistant"),

@@ -70,6 +70,19 @@ fn a_tool_call_makes_the_round_trip() {
 }
 
 #[test]
+fn unsigned_thinking_goes_back_to_a_model_that_needs_it() {
+    let setup = Setup::new();
+    let call =
+        json!({"id": "call_1", "type": "function", "function": {"name": "echo", "arguments": "{\"text\":\"a\"}"}});
+    let thought = json!({"role": "assistant", "content": "", "reasoning_content": "hm", "tool_calls": [call]});
+    for (options, sent) in [("", Value::Null), (":thinking {:send true}", json!("hm"))] {
+        setup.server.will([Api::Chat.answer(thought.clone(), "tool_calls"), Api::Chat.says("done")]);
+        setup.client(Api::Chat, options, ECHO).ok("helper", ask("play"));
+        assert_eq!(setup.server.last_body()["messages"][2]["reasoning_content"], sent, "{options}");
+    }
+}
+
+#[test]
 fn a_refused_key_is_not_retried_or_repeated() {
     let replies = with_each_api(|setup, api| {
         setup.server.will([api.fails(401, &format!("Incorrect key: {KEY}"))]);

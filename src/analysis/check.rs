@@ -355,6 +355,9 @@ impl Checker<'_> {
 
 /// Whether two names differ only in the order of two neighbouring letters.
 fn is_swap(one: &str, other: &str) -> bool {
+    if one.len() != other.len() {
+        return false;
+    }
     let (one, other) = (one.as_bytes(), other.as_bytes());
     let same = one.iter().zip(other).take_while(|(left, right)| left == right).count();
     match (&one[same..], &other[same..]) {

@@ -14,7 +14,8 @@ use super::outline::{FormKind, Outline, Reference, TopForm};
 use super::program::{Program, Users};
 use super::report::Place;
 use crate::analysis::host_names::resource_stem;
-use crate::analysis::{self, DefinitionKind, Role, Target};
+use crate::analysis::{self, DefinitionKind, Platform, Role, Target};
+use crate::syntax::{Kind, parse};
 
 #[derive(Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -175,9 +176,10 @@ impl Proof<'_> {
             })
         };
         let mut unsure = BTreeSet::new();
-        for (usage, target) in
-            file.usages(form).filter(|(usage, _)| form.kind != FormKind::Comment && usage.role != Role::Definition)
-        {
+        let unread = unread_symbols(text, form);
+        for (usage, target) in file.usages(form).filter(|(usage, _)| {
+            form.kind != FormKind::Comment && usage.role != Role::Definition && !unread.contains(&usage.range().start)
+        }) {
             let name = analysis::split_symbol(&text[usage.range()]).1.trim_end_matches('.');
             let is_defined_later = declarations.definition(name).is_some_and(|it| {
                 it.range.start > form.range.start
@@ -224,4 +226,11 @@ impl Proof<'_> {
             text: "\n".repeat(form.lines.start - 1) + &" ".repeat(column) + &text[form.range.clone()],
         })
     }
+}
+
+/// Where the symbols start that the JVM's reader passes over, such as a class in another platform's branch.
+fn unread_symbols(text: &str, form: &TopForm) -> BTreeSet<usize> {
+    let tree = parse(&text[form.range.clone()]);
+    let unread = tree.root().descendants().filter(|node| node.kind() == Kind::Symbol && !Platform::Clj.reads(*node));
+    unread.map(|symbol| form.range.start + symbol.start()).collect()
 }

@@ -219,6 +219,23 @@ fn a_function_that_is_held_or_cached_is_changed_in_the_warm_jvm() {
 }
 
 #[test]
+fn a_class_counts_only_in_a_branch_that_the_jvm_reads() {
+    let replies = each_change_fails(
+        "
+        ;;- src/shop.cljc
+        (ns shop) (defn price [] #?(:cljr (do (boxes.Box.) 1) :default 1))
+        ;;- src/boxes.clj
+        (ns boxes) (defrecord Box [])
+        ;;- test/shop_test.clj
+        (ns shop-test (:require [clojure.test :refer :all] shop boxes)) (deftest prices (is (= 1 (shop/price))))
+        ",
+        &[("src/shop.cljc", ":default 1", ":default 2"), ("src/shop.cljc", ":cljr", ":clj")],
+    );
+    assert_has(&replies[0], &["1 failure,", "Warm JVM, 1 form"]);
+    assert_has(&replies[1], &["Did not load"]);
+}
+
+#[test]
 fn what_the_files_no_longer_load_is_gone() {
     each_change_fails(
         r#"

@@ -14,7 +14,7 @@ use super::outline::{FormKind, Outline, Reference, TopForm};
 use super::program::{Program, Users};
 use super::report::Place;
 use crate::analysis::host_names::resource_stem;
-use crate::analysis::{self, DefinitionKind, Platform, Role, Target};
+use crate::analysis::{self, DefinitionKind, Platform, Role, Target, Usage};
 use crate::syntax::{Kind, parse};
 
 #[derive(Serialize)]
@@ -101,7 +101,7 @@ impl Proof<'_> {
         for form in &file.forms {
             if form.kind == FormKind::Comment {
                 if before.forms.iter().all(|old| old.hash != form.hash) {
-                    patches.push(self.patch(index, &text, form, None)?);
+                    patches.push(self.patch(index, &text, form, before, None)?);
                 }
                 continue;
             }
@@ -126,7 +126,7 @@ impl Proof<'_> {
                 None => before.source.declarations.definition(name).is_none() && self.may_add(file, form),
             };
             (is_local && !self.program.compiles_with_effect(form)).then_some(())?;
-            patches.push(self.patch(index, &text, form, old)?);
+            patches.push(self.patch(index, &text, form, before, old)?);
         }
         old_forms.next().is_none().then_some(patches)
     }
@@ -162,7 +162,14 @@ impl Proof<'_> {
     }
 
     /// Gives `None` if the form names something that a new JVM may not have by then.
-    fn patch(&self, index: usize, text: &str, form: &TopForm, old: Option<&TopForm>) -> Option<Patch> {
+    fn patch(
+        &self,
+        index: usize,
+        text: &str,
+        form: &TopForm,
+        before: &Outline,
+        old: Option<&TopForm>,
+    ) -> Option<Patch> {
         let file = &self.program.files[index];
         let (declarations, namespace) = (&file.source.declarations, file.namespace());
         let is_required = |name: &str| {
@@ -170,9 +177,11 @@ impl Proof<'_> {
                 || Program::is_always_loaded(name)
                 || declarations.header.requires.iter().any(|it| it.loads && it.is_in_ns_form && it.namespace == name)
         };
-        let was_named = |namespace: Option<&str>, name: &str| {
+        // Only a name that was compiled is known to resolve here. One that stays quoted does not need to.
+        let was_proven = |usage: &Usage, target: &Target| {
+            let is_quoted = matches!(usage.role, Role::Quoted | Role::Template);
             old.is_some_and(|old| {
-                old.references.iter().any(|it| it.namespace.as_deref() == namespace && &*it.name == name)
+                before.usages(old).any(|(it, named)| named == target && (is_quoted || is_compiled(it)))
             })
         };
         let mut unsure = BTreeSet::new();
@@ -189,12 +198,12 @@ impl Proof<'_> {
             let is_safe = match target {
                 Target::Keyword(_) | Target::Namespace(_) => true,
                 _ if is_defined_later => false,
-                Target::Var { namespace, name } if was_named(Some(namespace), name) => true,
                 Target::Var { namespace: home, name } => {
-                    is_required(home) && (**home != *namespace || declarations.defines(name))
+                    (is_required(home) && (**home != *namespace || declarations.defines(name)))
+                        || was_proven(usage, target)
                 }
                 Target::Unresolved(symbol) => {
-                    unsure.extend((!was_named(None, analysis::split_symbol(symbol).1)).then(|| symbol.to_string()));
+                    unsure.extend((!was_proven(usage, target)).then(|| symbol.to_string()));
                     true
                 }
                 Target::Class(class) | Target::StaticMember { class, .. } => {
@@ -226,6 +235,10 @@ impl Proof<'_> {
             text: "\n".repeat(form.lines.start - 1) + &" ".repeat(column) + &text[form.range.clone()],
         })
     }
+}
+
+fn is_compiled(usage: &Usage) -> bool {
+    !usage.is_doubtful && matches!(usage.role, Role::Code | Role::VarItself | Role::Implementation)
 }
 
 /// Where the symbols start that the JVM's reader passes over, such as a class in another platform's branch.

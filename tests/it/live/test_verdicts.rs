@@ -236,6 +236,54 @@ fn a_class_counts_only_in_a_branch_that_the_jvm_reads() {
 }
 
 #[test]
+fn a_name_that_the_jvm_never_compiled_is_not_taken_to_resolve() {
+    let replies = each_change_fails(
+        "
+        ;;- src/shop.cljc
+        (ns shop)
+        (defn price [] #?(:bb (rates/base) :clj 1))
+        (defn tax [] (comment (rates/base)) 1)
+        (defn fee [] (count ['rates/base]))
+        (defn tip [] (count [`rates/base]))
+        (defmacro skip [_] 1) (defmacro run [form] form)
+        (defn toll [] (skip (rates/base)))
+        (defn duty [] (skip (made)))
+        (intern *ns* (symbol (name :made)) (constantly 1))
+        ;;- src/rates.clj
+        (ns rates) (defn base [] 1)
+        ;;- test/shop_test.clj
+        (ns shop-test (:require [clojure.test :refer :all] shop rates))
+        (deftest prices (is (= 1 (shop/price) (shop/tax) (shop/fee) (shop/tip) (shop/toll) (shop/duty))))
+        ",
+        &[
+            ("src/shop.cljc", ":clj 1", ":clj (rates/base)"),
+            ("src/shop.cljc", "(comment (rates/base)) 1", "(rates/base)"),
+            ("src/shop.cljc", "'rates/base", "rates/base"),
+            ("src/shop.cljc", "`rates/base", "rates/base"),
+            ("src/shop.cljc", "(skip (rates/base))", "(run (rates/base))"),
+            ("src/shop.cljc", "(skip (made))", "(run (made))"),
+        ],
+    );
+    replies.iter().for_each(|reply| assert_has(reply, &["Did not load"]));
+}
+
+#[test]
+fn a_name_that_was_compiled_or_stays_quoted_keeps_the_warm_jvm() {
+    let replies = each_change_fails(
+        "
+        ;;- src/shop.clj
+        (ns shop) (defn price [] (rates/base)) (defn tax [] (count ['rates/other `rates/other]))
+        ;;- src/rates.clj
+        (ns rates) (defn base [] 2) (defn other [])
+        ;;- test/shop_test.clj
+        (ns shop-test (:require [clojure.test :refer :all] rates shop)) (deftest prices (is (= 2 (shop/price) (shop/tax))))
+        ",
+        &[("src/shop.clj", "(rates/base)", "(inc (rates/base))"), ("src/shop.clj", "(count", "(first")],
+    );
+    replies.iter().for_each(|reply| assert_has(reply, &["1 failure,", "Warm JVM, 1 form"]));
+}
+
+#[test]
 fn what_the_files_no_longer_load_is_gone() {
     each_change_fails(
         r#"

@@ -42,6 +42,8 @@ pub struct Capabilities {
     pub alias_repl: Option<&'static str>,
     /// This code gives its classpath as one string.
     pub classpath: Option<&'static str>,
+    /// This function of its port keeps it alive when a client leaves before its answer.
+    pub guard_sockets: Option<&'static str>,
 }
 
 const UNKNOWN: Capabilities = Capabilities {
@@ -59,6 +61,7 @@ const UNKNOWN: Capabilities = Capabilities {
     process_info: None,
     alias_repl: None,
     classpath: None,
+    guard_sockets: None,
 };
 
 const JVM: Capabilities = Capabilities {
@@ -108,6 +111,7 @@ impl Dialect {
                 version_key: "nbb-nrepl",
                 takes_namespace: false,
                 runs_interpreter_helpers: true,
+                guard_sockets: Some(include_str!("clj/guard_sockets.cljs")),
                 ..INTERPRETER
             },
             Self::Scittle => Capabilities { name: "scittle", version_key: "sci-nrepl", ..INTERPRETER },

@@ -131,6 +131,9 @@ impl Runtime {
             self.load(&helper::LOADED).await?;
             self.load(&helper::REPL_TOOLS).await?;
         }
+        if let Some((guard, port)) = self.capabilities().guard_sockets.zip(self.port) {
+            self.probe(&format!("({guard} {port})"), LOAD_TIMEOUT).await?;
+        }
         if let Some(code) = self.capabilities().alias_repl {
             self.probe(code, LOAD_TIMEOUT).await?;
         }

@@ -1,5 +1,7 @@
 //! nbb and Basilisp, which have neither our helpers nor an interrupt that works.
 
+use std::io::{Read, Write};
+
 use serde_json::json;
 
 use super::{await_output, failure, success, timed_out};
@@ -116,4 +118,57 @@ fn basilisp_leaves_a_borrowed_namespace_and_notices_a_restart_behind_the_daemons
             => 2
             ;; Now in namespace user (basilisp)."#]],
     );
+}
+
+/// Code that says that it has begun, and prints and answers only once the file `gate` exists.
+const HELD_IN_NBB: &str = r#"(let [fs (js/process.getBuiltinModule "fs")]
+  (.writeFileSync fs "begun" "")
+  (while (not (.existsSync fs "gate")))
+  (dotimes [_ 1000] (println "to nobody")))"#;
+
+fn await_begun(world: &World) {
+    eventually("the code to begin", || world.project.join("begun").exists().then_some(()));
+}
+
+#[test]
+fn a_managed_nbb_outlives_an_editor_that_leaves_before_its_answer() {
+    let world = World::new().with_runtimes();
+    world.write("nbb.edn", "{}");
+    let mut client = world.client();
+    let port = client.start_repl()["port"].to_string();
+    client.eval("(def kept 7)");
+    let mut editor = std::net::TcpStream::connect(format!("127.0.0.1:{port}")).unwrap();
+    write!(editor, "d2:op4:eval4:code{}:{HELD_IN_NBB}e", HELD_IN_NBB.len()).unwrap();
+    await_begun(&world);
+    // The keeper hangs up on the editor only after it has hung up on nbb.
+    editor.shutdown(std::net::Shutdown::Write).unwrap();
+    editor.read_to_end(&mut Vec::new()).unwrap();
+    world.write("gate", "");
+    assert_eq!(client.eval("kept"), "7");
+}
+
+#[test]
+fn an_attached_nbb_outlives_a_daemon_that_dies_before_its_answer() {
+    let world = World::new();
+    let _server = world.nrepl(Runtime::Nbb);
+    let mut client = world.client();
+    client.eval("(def kept 7)");
+    timed_out(&mut client, HELD_IN_NBB);
+    await_begun(&world);
+    world.kill_daemon();
+    world.write("gate", "");
+    assert_eq!(client.eval("kept"), "7");
+}
+
+#[test]
+fn connecting_to_nbb_leaves_its_last_values_and_its_other_servers_alone() {
+    let world = World::new();
+    let _server = world.nrepl(Runtime::Nbb);
+    let mut client = world.client();
+    client.eval(r#"(def own (.listen (.createServer (js/process.getBuiltinModule "net")) 0 "127.0.0.1"))"#);
+    for value in ["1", "2", "3"] {
+        client.eval(value);
+    }
+    world.kill_daemon();
+    assert_eq!(client.eval(r#"[*1 *2 *3 (.listenerCount own "connection")]"#), "[3 2 1 0]");
 }

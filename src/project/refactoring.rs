@@ -27,7 +27,12 @@ type Lines = Vec<(PathBuf, usize)>;
 impl View {
     /// This gives `None` if the file has changed since it was analysed.
     pub fn file(&self, source: &Source) -> Option<File> {
-        Some(self.file_with_text(source, source.text()?.into_owned())).filter(|file| !file.sides.is_empty())
+        self.file_if(source, |_| true)
+    }
+
+    fn file_if(&self, source: &Source, is_wanted: impl Fn(&str) -> bool) -> Option<File> {
+        let text = source.text().filter(|text| is_wanted(text))?;
+        Some(self.file_with_text(source, text.into_owned())).filter(|file| !file.sides.is_empty())
     }
 
     fn file_with_text(&self, source: &Source, text: String) -> File {
@@ -120,9 +125,9 @@ impl Files for View {
                 || fs::has_extension(&source.path, "clj")
                 || fs::has_extension(&source.path, "cljc")
         };
-        let mentions = |source: &Source| source.text().is_some_and(|text| words.iter().any(|word| text.contains(word)));
+        let mentions = |text: &str| words.iter().any(|word| text.contains(word));
         let sources: Vec<&Arc<Source>> = self.snapshot.sources.iter().filter(is_code).collect();
-        self.map(&sources, |source| mentions(source).then(|| self.file(source))?).into_iter().flatten().collect()
+        self.map(&sources, |source| self.file_if(source, mentions)).into_iter().flatten().collect()
     }
 
     fn homes(&self, namespace: &str, context: Option<&File>) -> Result<Vec<File>> {

@@ -1,6 +1,7 @@
 //! The project at one moment, as the analysis needs it: which file or library a namespace is, from where it is named.
 
 use std::ffi::OsString;
+use std::fs::FileType;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -16,6 +17,9 @@ use crate::analysis::host_names::resource_stem;
 use crate::analysis::java::ClassLookup;
 use crate::analysis::{Declarations, LintConfig, Namespace, Platform, Uses, World, builtin};
 use crate::base::text;
+
+/// The costly sources often lie together, so longer runs would leave them all to one thread.
+const SOURCES_PER_TASK: usize = 4;
 
 type ModuleWithConfig = (Arc<Module>, Arc<LintConfig>);
 
@@ -34,8 +38,8 @@ pub(super) struct Surroundings {
     live_classpath: Vec<PathBuf>,
     /// This gives each folder's module and its config.
     modules: Mutex<FxHashMap<PathBuf, ModuleWithConfig>>,
-    /// Many source roots look for the same files that the index lacks.
-    is_file: RwLock<FxHashMap<OsString, bool>>,
+    /// Many source roots look for the same paths that the index lacks.
+    kinds: RwLock<FxHashMap<OsString, Option<FileType>>>,
     jdk: OnceLock<Option<Arc<Jdk>>>,
 }
 
@@ -47,14 +51,16 @@ pub struct Place {
     config: Arc<LintConfig>,
     source_root: PathBuf,
     namespaces: [RwLock<FxHashMap<String, Option<Namespace>>>; 2],
+    /// This gives the source roots that have a folder, by its path under them.
+    roots_by_folder: RwLock<FxHashMap<String, Arc<[PathBuf]>>>,
 }
 
 impl View {
     /// `live_classpath` is that of the project's REPL, or empty.
     pub fn new(workspace: &Workspace, snapshot: Arc<Snapshot>, live_classpath: Vec<PathBuf>) -> Self {
         let (workspace, index) = (workspace.clone(), workspace.project.index.get());
-        let (modules, is_file, jdk) = Default::default();
-        let shared = Surroundings { workspace, index, live_classpath, modules, is_file, jdk };
+        let (modules, kinds, jdk) = Default::default();
+        let shared = Surroundings { workspace, index, live_classpath, modules, kinds, jdk };
         Self { snapshot, shared: shared.into(), places: Mutex::default() }
     }
 
@@ -85,7 +91,8 @@ impl View {
         let (module, config) = self.shared.module_of(folder, &mut self.shared.modules.lock());
         let key = (module.root.clone(), source_root.to_owned());
         let (snapshot, shared, source_root) = (self.snapshot.clone(), self.shared.clone(), source_root.into());
-        let new = || Arc::new(Place { snapshot, shared, module, config, source_root, namespaces: Default::default() });
+        let (namespaces, roots_by_folder) = Default::default();
+        let new = || Arc::new(Place { snapshot, shared, module, config, source_root, namespaces, roots_by_folder });
         self.places.lock().entry(key).or_insert_with(new).clone()
     }
 
@@ -103,17 +110,18 @@ impl View {
     pub fn map<'s, T: Send>(&self, sources: &[&'s Arc<Source>], work: impl Fn(&'s Arc<Source>) -> T + Sync) -> Vec<T> {
         match sources {
             [only] => vec![work(only)],
-            _ => self.in_parallel(|| sources.par_iter().map(|source| work(source)).collect()),
+            _ => self
+                .in_parallel(|| sources.par_iter().with_max_len(SOURCES_PER_TASK).map(|source| work(source)).collect()),
         }
     }
 }
 
 impl Surroundings {
-    fn is_file(&self, path: &Path) -> bool {
-        let known = self.is_file.read().get(path.as_os_str()).copied();
+    fn kind_of(&self, path: &Path) -> Option<FileType> {
+        let known = self.kinds.read().get(path.as_os_str()).copied();
         known.unwrap_or_else(|| {
-            let found = path.is_file();
-            self.is_file.write().insert(path.into(), found);
+            let found = path.metadata().ok().map(|found| found.file_type());
+            self.kinds.write().insert(path.into(), found);
             found
         })
     }
@@ -158,18 +166,33 @@ impl Place {
         if let Some(near) = best.filter(|source| source.is_in_place() && self.distance(source).0 < 3) {
             return Some(near.clone());
         }
-        let names = extensions.iter().map(|extension| format!("{}.{extension}", resource_stem(namespace)));
+        let stem = resource_stem(namespace);
+        let names = extensions.iter().map(|extension| format!("{stem}.{extension}"));
         // Generated code is often ignored, and so is not in the index.
-        let roots = || self.module.source_roots.iter().chain([&self.source_root]);
+        let roots = self.roots_with(stem.rsplit_once('/').map_or("", |(folder, _)| folder));
         let is_unlisted = |path: &PathBuf| {
-            self.shared.is_file(path) && self.snapshot.at(path).is_none() && self.snapshot.is_as_on_disk(path)
+            self.shared.kind_of(path).is_some_and(|kind| kind.is_file())
+                && self.snapshot.at(path).is_none()
+                && self.snapshot.is_as_on_disk(path)
         };
         let ignored = |name: &str| {
-            roots().map(|root| root.join(name)).find(is_unlisted).map(|it| Arc::new(Source::read(&it, None)))
+            roots.iter().map(|root| root.join(name)).find(is_unlisted).map(|it| Arc::new(Source::read(&it, None)))
         };
         let elsewhere =
             names.into_iter().find_map(|name| self.module.libraries.source(&name).or_else(|| ignored(&name)));
         elsewhere.filter(|source| source.namespace() == Some(namespace)).or(best.cloned())
+    }
+
+    /// Few roots have any one folder, so this saves a look for each file in each root.
+    fn roots_with(&self, folder: &str) -> Arc<[PathBuf]> {
+        let known = self.roots_by_folder.read().get(folder).cloned();
+        known.unwrap_or_else(|| {
+            let roots = self.module.source_roots.iter().chain([&self.source_root]);
+            let found: Arc<[PathBuf]> =
+                roots.filter(|root| self.shared.kind_of(&root.join(folder)).is_some()).cloned().collect();
+            self.roots_by_folder.write().insert(folder.into(), found.clone());
+            found
+        })
     }
 
     /// Less is nearer: under the same root, in the module, in one that it depends on, or elsewhere.

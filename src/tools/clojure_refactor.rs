@@ -136,7 +136,13 @@ fn vet(view: &View, mut plan: Plan, operation: Operation) -> Result<(Plan, Vec<P
     let is_closed = |file: &&PlannedFile| file.before.as_ref() != Some(&file.after) && is_read_only(&file.path);
     let closed: Vec<String> = plan.files.iter().filter(is_closed).map(|file| view.shown(&file.path)).collect();
     ensure!(closed.is_empty(), "This must change what is read-only: {}.", text::list(&closed, MAX_FILES_NAMED));
-    let mut findings = view.findings_of(&plan);
+    let all_names = [&plan.old_names[..], &plan.old_bare_names].concat();
+    let search = || (view.other_mentions(&plan.old_names), view.unindexed_mentions(&all_names));
+    // Checking takes the index's lock, whose holder may wait for the project's threads, so it must not run on those.
+    let (mut findings, (others, unindexed)) = std::thread::scope(|scope| {
+        let searching = scope.spawn(search);
+        (view.findings_of(&plan), searching.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    });
     // An old finding looks new once its line or its file has changed.
     for old in if findings.is_empty() { Vec::new() } else { view.findings_before(&plan) } {
         let same = findings.iter().position(|new| new.message == old.message);
@@ -153,9 +159,8 @@ fn vet(view: &View, mut plan: Plan, operation: Operation) -> Result<(Plan, Vec<P
     if !errors.is_empty() && operation != Operation::CleanNs {
         bail!("This would break the code:\n{}", findings::rows(&errors, MAX_FINDINGS, "mend these first"));
     }
-    let others = view.other_mentions(&plan.old_names)?;
-    plan.left.extend(others);
-    let (ignored, links) = view.unindexed_mentions(&[&plan.old_names[..], &plan.old_bare_names].concat())?;
+    plan.left.extend(others?);
+    let (ignored, links) = unindexed?;
     let links: Vec<String> = links.iter().map(|link| view.shown(link)).collect();
     plan.notes
         .extend((!ignored.is_empty()).then(|| format!("Not changed, in ignored code: {}", places(view, &ignored))));

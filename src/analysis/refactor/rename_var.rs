@@ -44,7 +44,7 @@ pub fn plan(files: &dyn Files, var: &Var, new: &str) -> Result<Plan> {
         is_method: has_kind(DefinitionKind::Method),
         exporters: Vec::new(),
     };
-    let exporters = mentioning.iter().filter(|file| renaming.is_exported_by(file));
+    let exporters = mentioning.par_iter().filter(|file| renaming.is_exported_by(file));
     renaming.exporters = exporters.map(|file| file.declarations().namespace().into()).collect();
     // A file that refers all names gets the new one too, whether or not it uses the var.
     for file in with_new_only.iter().filter(|file| file.sees(namespace, homes)) {
@@ -71,7 +71,8 @@ pub fn plan(files: &dyn Files, var: &Var, new: &str) -> Result<Plan> {
         }
         anyhow::Ok(part)
     };
-    for part in mentioning.par_iter().map(part_for).collect::<Vec<_>>() {
+    // The files that need work often lie together, so each is a task of its own.
+    for part in mentioning.par_iter().with_max_len(1).map(part_for).collect::<Vec<_>>() {
         plan.include(part?);
     }
     Ok(plan)
@@ -99,7 +100,8 @@ impl Renaming<'_> {
             split_symbol(head).1.split('-').any(|word| matches!(word, "import" | "export" | "reexport"))
                 && head != "import"
         };
-        if !file.text.contains("port") || !file.sees(&self.var.namespace, &self.var.homes) {
+        let may_export = ["import", "export"].iter().any(|word| file.text.contains(word));
+        if !may_export || !file.sees(&self.var.namespace, &self.var.homes) {
             return false;
         }
         let (tree, scope) = (parse(&file.text), file.scope());

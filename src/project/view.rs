@@ -169,13 +169,13 @@ impl Place {
         let stem = resource_stem(namespace);
         let names = extensions.iter().map(|extension| format!("{stem}.{extension}"));
         // Generated code is often ignored, and so is not in the index.
-        let roots = self.roots_with(stem.rsplit_once('/').map_or("", |(folder, _)| folder));
         let is_unlisted = |path: &PathBuf| {
             self.shared.kind_of(path).is_some_and(|kind| kind.is_file())
                 && self.snapshot.at(path).is_none()
                 && self.snapshot.is_as_on_disk(path)
         };
         let ignored = |name: &str| {
+            let roots = self.roots_with(name.rsplit_once('/').map_or("", |(folder, _)| folder));
             roots.iter().map(|root| root.join(name)).find(is_unlisted).map(|it| Arc::new(Source::read(&it, None)))
         };
         let elsewhere =

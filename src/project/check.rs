@@ -90,14 +90,10 @@ impl View {
 
     /// What the changes broke, first in their own files and then in any other. This view must be from after them.
     pub fn new_findings(&self, changes: &[TextChange<'_>]) -> Vec<PlacedFinding> {
-        let (last, changes) = (self.shared.index.last(), changes.iter().filter(|change| is_checked(change.path)));
+        let changes = changes.iter().filter(|change| is_checked(change.path));
         let version = |path: &Path, text: Option<&str>| {
-            (
-                path.into(),
-                text.map(|text| {
-                    Source::with_text(path, text, last.as_ref().and_then(|it| it.at(path)).map(|it| &**it))
-                }),
-            )
+            let known = self.snapshot.at(path).map(|it| &**it);
+            (path.into(), text.map(|text| Source::with_text(path, text, known)))
         };
         let listed: Vec<&TextChange<'_>> = changes.clone().collect();
         let after = self.with(match listed[..] {

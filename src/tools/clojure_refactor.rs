@@ -138,11 +138,7 @@ fn vet(view: &View, mut plan: Plan, operation: Operation) -> Result<(Plan, Vec<P
     ensure!(closed.is_empty(), "This must change what is read-only: {}.", text::list(&closed, MAX_FILES_NAMED));
     let all_names = [&plan.old_names[..], &plan.old_bare_names].concat();
     let search = || (view.other_mentions(&plan.old_names), view.unindexed_mentions(&all_names));
-    // Checking takes the index's lock, whose holder may wait for the project's threads, so it must not run on those.
-    let (mut findings, (others, unindexed)) = std::thread::scope(|scope| {
-        let searching = scope.spawn(search);
-        (view.findings_of(&plan), searching.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-    });
+    let (mut findings, (others, unindexed)) = view.in_parallel(|| rayon::join(|| view.findings_of(&plan), search));
     // An old finding looks new once its line or its file has changed.
     for old in if findings.is_empty() { Vec::new() } else { view.findings_before(&plan) } {
         let same = findings.iter().position(|new| new.message == old.message);

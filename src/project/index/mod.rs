@@ -60,11 +60,6 @@ impl Index {
         (has_it && homes().all(|home| home.stamp.holds(&home.path, now))).then_some(last)
     }
 
-    /// The snapshot of the last look, however old.
-    pub fn last(&self) -> Option<Arc<Snapshot>> {
-        self.last.lock().clone()
-    }
-
     /// Gives the project as it is now. This blocks.
     pub fn current(&self, root: &Path) -> Arc<Snapshot> {
         let last = &mut *self.last.lock();
